@@ -1,0 +1,1 @@
+"""Build names and order, indexes, and cached environments."""

@@ -1,0 +1,123 @@
+"""Make the environment for one wheel."""
+
+import shutil
+import zipfile
+from email.parser import BytesParser
+from pathlib import Path
+
+import tomli_w
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import Version
+
+from regtrack.builds.download import require_space
+from regtrack.builds.index import DEFAULT_INDEX, is_remote, list_wheels, pythons
+from regtrack.builds.model import Build, Wheel, public
+from regtrack.builds.names import order
+from regtrack.builds.prefetch import Downloads
+from regtrack.builds.probe import probe
+from regtrack.builds.runtime import base_environment
+from regtrack.builds.sharing import borrow_bytecode, share_files
+from regtrack.builds.uv import UvRefusal, create_environment, run_uv
+from regtrack.errors import ToolError, UnusableBuildError
+from regtrack.files import digest, file_digest
+
+_CUDA_LIBRARIES = 4 * 2**30  # unpacked; spared when another build has them already
+
+
+def _inspect(path: Path) -> tuple[list[Requirement], int]:
+    """A wheel's dependencies and unpacked size."""
+    with zipfile.ZipFile(path) as archive:
+        names = [
+            n for n in archive.namelist() if n.count("/") == 1 and n.endswith("-info/METADATA")
+        ]
+        if not names:
+            raise zipfile.BadZipFile("it has no METADATA")
+        metadata = BytesParser().parsebytes(archive.read(names[0]))
+        unpacked = sum(item.file_size for item in archive.infolist())
+    listed = [Requirement(line) for line in metadata.get_all("Requires-Dist", [])]
+    return [item for item in listed if "extra" not in str(item.marker)], unpacked
+
+
+def _unpack(
+    home: Path, wheel: Wheel, python: Path, downloads: Downloads
+) -> tuple[str, list[Requirement], int]:
+    """Install torch alone. A wheel is invalid only once a second complete download is, too."""
+    reason = ""
+    for _ in range(2 if wheel.remote else 1):
+        path, scratch = downloads.take(wheel), python.parents[2] / "unpacking"
+        try:
+            sha256 = file_digest(path)
+            if wheel.sha256 not in (None, sha256):
+                raise zipfile.BadZipFile("its hash is not the one that the index lists")
+            requirements, unpacked = _inspect(path)
+            extra = _CUDA_LIBRARIES * any("nvidia" in item.name for item in requirements)
+            require_space(home, unpacked + extra, f"Installing torch {wheel.version}")
+            run_uv(home, "pip", "install", "--no-deps", "--python", python, path, scratch=scratch)
+            return sha256, requirements, unpacked + extra
+        except (zipfile.BadZipFile, InvalidRequirement, UvRefusal) as error:
+            reason = str(error)
+        finally:
+            path.unlink(missing_ok=True)
+            shutil.rmtree(scratch, ignore_errors=True)
+    raise UnusableBuildError(f"The wheel of {wheel.version} is invalid: {reason}", "Try another.")
+
+
+def _pinned(requirement: Requirement, wheel: Wheel) -> str:
+    """Point a pin with a local version, such as Triton's +git..., at the wheel beside torch."""
+    pins = [order(spec.version) for spec in requirement.specifier if spec.operator == "=="]
+    applies = not requirement.marker or requirement.marker.evaluate(
+        {"python_version": wheel.python}
+    )
+    if applies and pins and pins[0].local and wheel.index not in ("", DEFAULT_INDEX):
+        for found in list_wheels(wheel.index, requirement.name):
+            if Version(found.version) == pins[0] and wheel.python in pythons(found.filename):
+                return f"{requirement.name} @ {found.url if found.remote else Path(found.url).as_uri()}"
+    return str(requirement)
+
+
+def index_options(wheel: Wheel | None, scratch: Path) -> list[list[str | Path]]:
+    """Ways to resolve, in order. Torch's index comes last: its copies of other packages are stale."""
+    if wheel is None or wheel.index == DEFAULT_INDEX:
+        return [[]]
+    if not is_remote(wheel.index):
+        return [["--find-links", wheel.index or Path(wheel.url).parent]]
+    config = scratch / "index.toml"
+    config.write_text(tomli_w.dumps({"index": [{"url": wheel.index, "ignore-error-codes": [403]}]}))
+    return [[], ["--config-file", config, "--index-strategy", "unsafe-best-match"]]
+
+
+def _add_dependencies(home: Path, wheel: Wheel, python: Path, needed: list[Requirement]) -> None:
+    # Older torch was compiled against numpy 1.
+    lines = ["numpy<2" if Version("1") < public(wheel) < Version("2.3.dev0") else "numpy"]
+    lines += [_pinned(item, wheel) for item in needed]
+    reason = ""
+    for options in index_options(wheel, python.parents[2]):
+        try:
+            run_uv(home, "pip", "install", "--python", python, *options, "--", *lines)
+            return
+        except UvRefusal as error:
+            reason = str(error)
+    cause = f"The dependencies of {wheel.version} cannot be installed: {reason}"
+    raise UnusableBuildError(cause, "Try another build.")
+
+
+def install(
+    home: Path, wheel: Wheel, folder: Path, downloads: Downloads, donor: Build | None
+) -> Build:
+    python = create_environment(home, folder / "env", wheel.python)
+    sha256, requirements, unpacked = _unpack(home, wheel, python, downloads)
+    packages = next((folder / "env").glob("lib/python*/site-packages"))
+    share_files(packages / "torch", home / "pool")
+    _add_dependencies(home, wheel, python, requirements)
+    if donor:
+        borrow_bytecode(packages, donor.torch_folder.parent)
+    facts = probe(
+        str(python), base_environment(home, str(python)), folder, f"torch {wheel.version}"
+    )
+    if order(facts.version).public != str(public(wheel)) or not Path(
+        facts.file
+    ).resolve().is_relative_to(folder.resolve()):
+        cause = f"The wheel of {wheel.version} loaded torch {facts.version} from {facts.file}."
+        raise ToolError(cause, "Its file name and torch/version.py must agree.")
+    key = digest(wheel.version, wheel.python, sha256)
+    return Build(key, wheel.version, str(python), str(folder), facts, wheel, unpacked)

@@ -1,0 +1,91 @@
+"""Changed Python files laid over a build, which itself stays as it is."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from regtrack.builds.model import Build
+from regtrack.builds.sharing import borrow_bytecode
+from regtrack.files import digest, locked, write_whole
+
+Changes = Mapping[str, bytes | None]  # "torch/..." to its new content, or None to delete it
+
+# Links to these keep the loader's relative search paths pointing into the real environment.
+_BINARY_FOLDERS = ("lib", "bin", "include", "share")
+
+
+def _mirror(source: Path, target: Path) -> None:
+    for parent, folders, names in os.walk(source):
+        ours = target / os.path.relpath(parent, source)
+        ours.mkdir(parents=True, exist_ok=True)
+        linked = [
+            name
+            for name in folders
+            if (parent == str(source) and name in _BINARY_FOLDERS)
+            or os.path.islink(f"{parent}/{name}")
+        ]
+        folders[:] = [name for name in folders if name not in (*linked, "__pycache__")]
+        for name in linked:
+            os.symlink(f"{parent}/{name}", ours / name)
+        for name in names:
+            try:
+                os.link(f"{parent}/{name}", ours / name)
+            except OSError:
+                shutil.copy2(f"{parent}/{name}", ours / name, follow_symlinks=False)
+    borrow_bytecode(target, source)
+
+
+def can_overlay(path: str) -> bool:
+    parts = path.split("/")
+    return (
+        len(parts) > 1
+        and parts[0] == "torch"
+        and ".." not in parts
+        and parts[1] not in _BINARY_FOLDERS
+    )
+
+
+def overlaid(build: Build, changes: Changes, label: str, commit: str = "") -> Build:
+    """The same build with these changes. The caller holds the build meanwhile."""
+    hashes = {
+        p: data is not None and hashlib.sha256(data).hexdigest() for p, data in changes.items()
+    }
+    key = digest(build.key, hashes, commit)
+    folder = Path(build.folder) / "overlays" / key
+    with locked(folder.with_suffix(".lock")):
+        if not folder.is_dir():
+            partial = folder.with_suffix(".partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            _mirror(build.torch_folder, partial / "torch")
+            for path, content in changes.items():
+                file = partial / path
+                if not can_overlay(path) or not file.parent.resolve().is_relative_to(
+                    partial.resolve()
+                ):
+                    raise ValueError(f"{path} is outside torch's Python tree")
+                for stale in (file, *file.parent.glob(f"__pycache__/{file.stem}.*")):
+                    stale.unlink(missing_ok=True)
+                if content is not None:
+                    write_whole(file, content)
+            _drop_emptied(partial, changes)
+            partial.rename(folder)
+    return msgspec.structs.replace(build, key=key, overlay=str(folder), overlay_label=label)
+
+
+def _drop_emptied(root: Path, changes: Changes) -> None:
+    """A deleted package's empty folder would still import, as a namespace package."""
+    emptied = {(root / path).parent for path, content in changes.items() if content is None}
+    for folder in sorted(emptied, reverse=True):
+        if folder.is_dir() and {entry.name for entry in folder.iterdir()} <= {"__pycache__"}:
+            shutil.rmtree(folder)
+
+
+def discard(build: Build) -> None:
+    """Delete an overlay that will not be run again."""
+    if build.overlay:
+        shutil.rmtree(build.overlay, ignore_errors=True)
+        Path(build.overlay).with_suffix(".lock").unlink(missing_ok=True)

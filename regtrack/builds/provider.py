@@ -1,0 +1,104 @@
+"""Turn a candidate into a build that is ready to run, and keep it from eviction meanwhile."""
+
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from regtrack.builds.cache import Cache
+from regtrack.builds.model import Build, Candidate, Wheel, public
+from regtrack.builds.prefetch import Downloads
+from regtrack.builds.probe import UnimportableError
+from regtrack.files import write_whole
+from regtrack.progress import Progress
+from regtrack.settings import Settings
+
+_GRUDGE = 86400  # seconds for which a search trusts that an unchanged wheel will not import
+
+
+class Provider:
+    def __init__(self, settings: Settings, progress: Progress) -> None:
+        self._settings, self._progress = settings, progress
+        self.cache = Cache(settings.home)
+        self._downloads = Downloads(settings.home, progress)
+
+    def is_ready(self, candidate: Candidate) -> bool:
+        return isinstance(candidate, Build) or self.cache.get(candidate.slot) is not None
+
+    def expect(self, candidates: Sequence[Candidate]) -> None:
+        """Download these in the background, in place of any that were expected before."""
+        wheels = [c for c in candidates if isinstance(c, Wheel) and not self.is_ready(c)]
+        self._downloads.expect([wheel for wheel in wheels if not self._mark(wheel).exists()])
+
+    @contextmanager
+    def use(self, candidate: Candidate, *, retry: bool = True) -> Iterator[Build]:
+        """Raises UnusableBuildError. Without `retry`, a recent failure to import stands."""
+        if isinstance(candidate, Build):
+            with self.cache.hold(Path(candidate.folder)):
+                yield candidate
+            return
+        folder = self.cache.root / candidate.slot
+        with self.cache.hold(folder):
+            with self.cache.installing(folder):
+                build = self.cache.get(candidate.slot) or self._install(candidate, folder, retry)
+            self.cache.touch(build)
+            yield build
+
+    def _mark(self, wheel: Wheel) -> Path:
+        return self._settings.home / "unusable" / wheel.slot
+
+    def _state(self, wheel: Wheel) -> str:
+        from regtrack.builds import web
+
+        with web.new_session() as session:
+            return str(web.peek(session, wheel.url)) if wheel.remote else wheel.stamp
+
+    def _install(self, wheel: Wheel, folder: Path, retry: bool) -> Build:
+        from regtrack.builds.install import install
+
+        mark = self._mark(wheel)
+        if not retry and mark.exists() and time.time() - mark.stat().st_mtime < _GRUDGE:
+            state, _, reason = mark.read_text().partition("\n")
+            if state == self._state(wheel):
+                raise UnimportableError(
+                    reason, f"`regtrack builds add {wheel.version}` tries again."
+                )
+        self._progress.say(f"Installing torch {wheel.version} for Python {wheel.python}")
+        self.cache.sweep()
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        try:
+            build = install(self._settings.home, wheel, folder, self._downloads, self._donor(wheel))
+        except BaseException as error:
+            shutil.rmtree(folder, ignore_errors=True)
+            if isinstance(error, UnimportableError):
+                write_whole(mark, f"{self._state(wheel)}\n{error}".encode())
+            raise
+        self.cache.commit(build)
+        mark.unlink(missing_ok=True)
+        self._make_room()
+        return build
+
+    def _donor(self, wheel: Wheel) -> Build | None:
+        """The cached build most likely to have the same files."""
+        peers = [b for b in self.cache.builds() if b.wheel and b.wheel.python == wheel.python]
+        ours = public(wheel)
+        return min(
+            peers,
+            key=lambda b: (
+                abs(public(b).minor - ours.minor),
+                abs((public(b).dev or 0) - (ours.dev or 0)),
+            ),
+            default=None,
+        )
+
+    def _make_room(self) -> None:
+        cap = self._settings.cache_size
+        # Measuring takes a while, so skip it when even a generous estimate fits.
+        if sum(build.bytes + 2**30 for build in self.cache.builds()) > cap:
+            for build in self.cache.shrink(cap):
+                self._progress.say(f"Evicted torch {build.version}, the least recently used build")
+
+    def close(self) -> None:
+        self._downloads.close()

@@ -1,0 +1,142 @@
+"""Which releases and nightlies there are for this machine, and for which Python."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from datetime import timedelta
+from functools import cached_property
+
+import msgspec
+from packaging.version import Version
+
+from regtrack.builds import machine
+from regtrack.builds.index import DEFAULT_INDEX, THIS_PYTHON, pythons
+from regtrack.builds.listings import Listing
+from regtrack.builds.model import Wheel, public
+from regtrack.builds.names import day_of, order
+from regtrack.progress import Progress
+from regtrack.settings import OFF, Settings
+
+PYTORCH = "https://download.pytorch.org/whl"
+_STALE = timedelta(days=7)  # a retired channel keeps its old page
+
+Offers = dict[Version, list[Wheel]]  # oldest first; each version's wheels differ by Python
+
+
+class Sources:
+    def __init__(self, settings: Settings, progress: Progress, channel: str | None = None) -> None:
+        self._settings, self._progress = settings, progress
+        self._override = channel or settings.channel
+        self._listings: dict[str, Listing] = {}
+        self.nightly_index = settings.nightly_index or f"{PYTORCH}/nightly/{{channel}}"
+        self.release_index = settings.release_index or (
+            DEFAULT_INDEX if settings.nightly_index else f"{PYTORCH}/{{channel}}"
+        )
+
+    @cached_property
+    def channels(self) -> list[str]:
+        return machine.channels(self._override)
+
+    def _listing(self, index: str, channel: str) -> Listing:
+        root = index.replace("{channel}", channel)
+        if root not in self._listings:
+            self._listings[root] = Listing(self._settings.home, root)
+        return self._listings[root]
+
+    def _per_channel(self, index: str) -> Iterable[Listing]:
+        for channel in self.channels if "{channel}" in index else self.channels[:1]:
+            yield (listing := self._listing(index, channel))
+            if listing.outage:
+                return
+
+    @cached_property
+    def nightly_listing(self) -> Listing | None:
+        """The best channel that still gets nightlies."""
+        if self.nightly_index == OFF:
+            return None
+        seen = []
+        for listing in self._per_channel(self.nightly_index):
+            seen.append(listing)
+            if listing.outage or len(self.channels) == 1:
+                return listing
+            current = self._listing(self.nightly_index, "cpu").newest_day
+            if listing.listed and current - listing.newest_day <= _STALE:
+                return listing
+        best = max(seen, key=lambda listing: listing.newest_day)
+        self._progress.say(
+            f"No channel for this driver is current; using {best.root}. Update the driver,"
+            " or choose with --channel."
+        )
+        return best
+
+    @cached_property
+    def release_listings(self) -> list[Listing]:
+        if self.release_index == OFF:
+            return []
+        listings = list(self._per_channel(self.release_index))
+        failed = listings[-1].outage or not any(listing.listed for listing in listings)
+        if failed and not self._settings.release_index and self.release_index != DEFAULT_INDEX:
+            self._progress.say("PyTorch's index lists no releases or did not answer; using PyPI.")
+            return [self._listing(DEFAULT_INDEX, "")]
+        return listings
+
+    def _rank(self, wheel: Wheel) -> int | None:
+        """Lower is better; None is a channel that was ruled out."""
+        channel = order(wheel.version).local
+        if channel in self.channels:
+            return self.channels.index(channel)
+        if channel is None:
+            return len(self.channels)
+        return None if self._override else len(self.channels) + 1 + (channel != "cpu")
+
+    def offers(self, wheels: Iterable[Wheel]) -> Offers:
+        """Group by version, keeping the best channel of each."""
+        ranked: dict[Version, dict[int, list[Wheel]]] = defaultdict(lambda: defaultdict(list))
+        for wheel in wheels:
+            if (rank := self._rank(wheel)) is not None:
+                ranked[public(wheel)][rank].append(wheel)
+        return {version: ranks[min(ranks)] for version, ranks in sorted(ranked.items())}
+
+    def releases(self) -> Offers:
+        wheels = (wheel for listing in self.release_listings for wheel in listing.wheels)
+        return self.offers(wheel for wheel in wheels if not public(wheel).is_prerelease)
+
+    def nightlies(self) -> Offers:
+        wheels = self.nightly_listing.wheels if self.nightly_listing else []
+        return self.offers(wheel for wheel in wheels if day_of(public(wheel)))
+
+    def may_supply(self, wheel: Wheel) -> bool:
+        """Whether a cached wheel is what these sources would give, judged without the network."""
+        index = self.nightly_index if day_of(public(wheel)) else self.release_index
+        if index == OFF:
+            return self._rank(wheel) is not None
+        roots = {index.replace("{channel}", channel) for channel in self.channels}
+        if not self._settings.release_index and not day_of(public(wheel)) and not self._override:
+            roots |= {DEFAULT_INDEX, *(f"{PYTORCH}/{channel}" for channel in self.channels)}
+        return wheel.index in roots and self._rank(wheel) is not None
+
+
+def with_python(
+    offers: Sequence[list[Wheel]], wanted: str | None, installed: Callable[[], set[str]]
+) -> list[Wheel]:
+    """One wheel of each offer, all for one Python wherever there is one that they share."""
+    supported = [{p: wheel for wheel in offer for p in pythons(wheel.filename)} for offer in offers]
+    coverage = Counter(python for each in supported for python in each)
+    first = wanted or THIS_PYTHON
+    present = set() if coverage[first] == len(offers) else installed()
+
+    def preference(python: str) -> tuple[object, ...]:
+        distance = int(python[2:]) - int(first[2:])
+        return (
+            python != wanted,
+            -coverage[python],
+            python != first,
+            python not in present,
+            abs(distance),
+            -distance,
+        )
+
+    chosen = [min(each, key=preference) for each in supported]
+    return [
+        msgspec.structs.replace(each[p], python=p)
+        for each, p in zip(supported, chosen, strict=True)
+    ]

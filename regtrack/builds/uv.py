@@ -1,0 +1,91 @@
+"""Running uv, with everything it writes kept inside the regtrack home."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from regtrack.builds.index import THIS_PYTHON
+from regtrack.errors import OutageError, ToolError
+from regtrack.text import one_line
+
+_TRANSIENT = re.compile(
+    r"status (server error|client error \(429)|dns error|error sending request|timed out"
+    r"|connection (refused|reset|closed)|error (decoding|reading a body)|network was disabled"
+    r"|network connectivity is disabled|end of file before message",
+    re.I,
+)
+_REFUSED = re.compile(
+    r"No solution found|status client error \((403|404|410)|Failed to (extract|unzip|build|read)"
+    r"|wheel is invalid|Invalid zip|CRC|Failed to parse|has an invalid package format|Hash mismatch"
+    r"|Wheel (version|package name) does not match|incompatible",
+    re.I,
+)
+# These would send an install somewhere else, or change what it installs.
+_IGNORED = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_TORCH_BACKEND")
+
+
+class UvRefusal(Exception):
+    """The packages are at fault, not the machine or the network."""
+
+
+def uv_path() -> str:
+    import uv
+
+    try:
+        return uv.find_uv_bin()
+    except FileNotFoundError as error:
+        raise ToolError("The uv program is missing.", "Install regtrack again.") from error
+
+
+def run_uv(home: Path, *arguments: str | Path, scratch: Path | None = None) -> str:
+    """Returns all that uv printed. With `scratch`, uv unpacks there and caches nothing."""
+    home.mkdir(parents=True, exist_ok=True)
+    env = {name: value for name, value in os.environ.items() if name not in _IGNORED}
+    env |= {
+        "UV_CACHE_DIR": str(scratch or home / "uv"),
+        "UV_COMPILE_BYTECODE": "0",
+        "NO_COLOR": "1",
+    }
+    env.setdefault("UV_PYTHON_INSTALL_DIR", str(home / "pythons"))
+    if env.get("UV_LINK_MODE") == "symlink":
+        del env["UV_LINK_MODE"]
+    done = subprocess.run(
+        [uv_path(), *arguments],
+        env=env,
+        cwd=home,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+    )
+    if done.returncode == 0:
+        return done.stdout
+    said = " ".join(re.sub(r"[│├╰─▶×]|^Using .*", " ", done.stdout, flags=re.M).split())  # noqa: RUF001
+    reason = one_line(said, 600)
+    if re.search(r"No space left|quota exceeded", said):
+        raise ToolError(f"The disk that holds {home} is full.", "Run `regtrack builds prune`.")
+    if _TRANSIENT.search(said):
+        raise OutageError(f"uv could not download: {reason}", "Check the network, then repeat.")
+    if _REFUSED.search(said) and "os error" not in said:
+        raise UvRefusal(reason)
+    raise ToolError(f"uv failed: {reason}", "Run `regtrack doctor`.")
+
+
+def installed_pythons(home: Path) -> set[str]:
+    listing = run_uv(home, "python", "list", "--only-installed", "--output-format", "json")
+    entries = json.loads(next(line for line in listing.splitlines() if line.startswith("[")))
+    return {f"3.{entry['version_parts']['minor']}" for entry in entries}
+
+
+def create_environment(home: Path, folder: Path, python: str) -> Path:
+    base = getattr(sys, "_base_executable", sys.executable) if python == THIS_PYTHON else python
+    try:
+        run_uv(home, "venv", "--no-project", "--python", base, folder)
+    except (ToolError, UvRefusal) as error:
+        tip = f"Install Python {python}, or choose another with --python."
+        raise ToolError(f"Cannot get Python {python}. {error}", tip) from error
+    return folder / "bin" / "python"

@@ -1,0 +1,1 @@
+"""Find repros and read their headers."""

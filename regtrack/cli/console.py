@@ -1,0 +1,81 @@
+"""Results go to stdout and progress to stderr. Whatever is printed here stays plain text."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TextIO
+
+import msgspec
+import typer
+
+from regtrack.errors import RegtrackError
+from regtrack.progress import Progress
+from regtrack.text import printable, size
+
+_COLOURS = {"pass": "green", "bug": "red", "other": "yellow", "ok": "green", "problem": "red"}
+
+
+def _coloured(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def out(text: str = "") -> None:
+    print(printable(text))
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def complain(error: RegtrackError, word: str = "error") -> None:
+    note(f"{word}: {error}" + (f"\n  {error.tip}" if error.tip else ""))
+
+
+def out_json(value: object) -> None:
+    import json
+
+    print(json.dumps(msgspec.to_builtins(value), indent=2))
+
+
+def out_table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Aligned columns that are never cut or wrapped, so that pipes get whole names."""
+    lines = [[" ".join(printable(cell).split()) for cell in row] for row in (head, *rows)]
+    widths = [max(len(line[column]) for line in lines) for column in range(len(head))]
+    colour = _coloured(sys.stdout)
+    for line in lines:
+        cells = (
+            (typer.style(cell, fg=_COLOURS[cell]) if colour and cell in _COLOURS else cell)
+            + " " * (width - len(cell))
+            for cell, width in zip(line, widths, strict=True)
+        )
+        print("  ".join(cells).rstrip())
+
+
+def confirm(question: str) -> bool:
+    """False when there is nobody to ask."""
+    return sys.stdin.isatty() and typer.confirm(printable(question), err=True)
+
+
+class TerminalProgress(Progress):
+    def say(self, message: str) -> None:
+        note(message)
+
+    @contextmanager
+    def transfer(self, name: str, total: int | None) -> Iterator[Callable[[int], None]]:
+        if not sys.stderr.isatty():
+            note(f"Downloading {name}" + (f" ({size(total)})" if total else ""))
+            yield lambda done: None
+            return
+        from rich import progress
+        from rich.console import Console
+
+        columns = (
+            progress.TextColumn("Downloading {task.description}", markup=False),
+            progress.BarColumn(),
+            progress.DownloadColumn(),
+            progress.TimeRemainingColumn(),
+        )
+        with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task(name, total=total)
+            yield lambda done: bar.update(task, completed=done)

@@ -1,0 +1,1 @@
+"""From two builds down to a commit or a function."""

@@ -1,0 +1,1 @@
+"""One status model, and the views of it."""

@@ -1,0 +1,67 @@
+"""The results of one `run`, for a terminal."""
+
+from collections import Counter, defaultdict
+
+from regtrack.text import counted, one_line
+from regtrack.trials.batch import Batch, Result
+
+
+def _cell(results: list[Result]) -> str:
+    counts = Counter(result.outcome for result in results)
+    return (
+        ", ".join(f"{n} {outcome}" for outcome, n in counts.items())
+        if len(results) > 1
+        else "".join(counts)
+    )
+
+
+def _build(result: Result) -> str:
+    return f"{result.torch} + {result.patch}" if result.patch else result.torch
+
+
+def batch_table(batch: Batch) -> tuple[list[str], list[list[str]]]:
+    """One row for each repro and build, with stock and patched outcomes side by side."""
+    variants = list(dict.fromkeys(result.variant for result in batch.results))
+    patched = any(result.fix_status for result in batch.results)
+    groups: dict[tuple[str, ...], list[Result]] = defaultdict(list)
+    for result in batch.results:
+        groups[result.repro, result.revision, _build(result), result.device].append(result)
+    rows = []
+    for (repro, _, build, device), results in groups.items():
+        cells = [_cell([result for result in results if result.variant == v]) for v in variants]
+        shown = next((result for result in reversed(results) if result.failure), results[-1])
+        applied = [", ".join(results[-1].fixes) or "none needed"] * patched
+        rows.append(
+            [
+                repro,
+                build,
+                device,
+                *cells,
+                *applied,
+                str(shown.trial),
+                one_line(shown.failure or "", 100),
+            ]
+        )
+    outcomes = [variant or "stock" for variant in variants] if len(variants) > 1 else ["outcome"]
+    return ["repro", "torch", "device", *outcomes, *["applied"] * patched, "trial", "failure"], rows
+
+
+def batch_notes(batch: Batch) -> list[str]:
+    notes = [
+        f"{f.repro} is flaky on {f.torch}: it failed in {f.failures} of {f.trials} trials ({f.failures / f.trials:.0%})."
+        for f in batch.flaky
+    ]
+    for result in batch.results:
+        if result.kept:
+            notes.append(f"Kept the folder of trial {result.trial}: {result.kept}")
+        if result.check == "failed":
+            notes.append(
+                f"Check failed: {result.repro} should pass on {_build(result)}, but is {result.outcome}."
+            )
+        elif result.check == "news":
+            notes.append(
+                f"News: {result.repro} unexpectedly passes on {_build(result)}. It looks fixed."
+            )
+    if batch.already_stored:
+        notes.append(f"Left out {counted(batch.already_stored, 'trial')} with a stored result.")
+    return list(dict.fromkeys(notes))

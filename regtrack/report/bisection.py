@@ -1,0 +1,111 @@
+"""A bisection as Markdown that reads well in a terminal and can be pasted into an issue."""
+
+import shlex
+
+from regtrack.bisection.result import GITHUB, Bisection, Commit, Culprit, ErrorChange, Transition
+from regtrack.report.markup import block, code, plain, table
+from regtrack.text import counted
+
+_SHOWN = 20
+_VERDICTS = {
+    "never passes": "It never passes in this range.",
+    "does not reproduce": "It does not reproduce: no build that was tried shows the bug.",
+    "no evidence": "It never passes in this range, and no build shows this bug: there is no evidence.",
+    "cannot decide": "The trials cannot decide where it changed.",
+}
+
+
+def describe_commit(commit: Commit) -> str:
+    pull = f" ({GITHUB}/pull/{commit.pull_request})" if commit.pull_request else ""
+    reverted = f", later reverted by {commit.reverted_by[:12]}" if commit.reverted_by else ""
+    return f"{commit.sha[:12]} {plain(commit.title)}{pull}{reverted}"
+
+
+def _some(items: list[str]) -> list[str]:
+    return items[:_SHOWN] + [f"and {len(items) - _SHOWN} more"] * (len(items) > _SHOWN)
+
+
+def _culprit(culprit: Culprit) -> list[str]:
+    lines = [f"- {plain(culprit.explanation, 600)}"]
+    if culprit.commit:
+        lines.append(f"- Commit: {describe_commit(culprit.commit)}")
+        lines.append(f"- Files: {', '.join(_some([code(file) for file in culprit.commit.files]))}")
+    return lines + [f"  - {line}" for line in _some([*map(describe_commit, culprit.candidates)])]
+
+
+def describe_transition(transition: Transition) -> str:
+    was, now = ("bug", "pass") if transition.kind == "fixed" else ("pass", "bug")
+    where = "somewhere from" if transition.untested else "from"
+    before, after = plain(transition.before), plain(transition.after)
+    lines = [f"**{transition.kind.capitalize()}** {where} {before} ({was}) to {after} ({now}).", ""]
+    if transition.untested:
+        lines.append(f"- No evidence between them: {', '.join(map(plain, transition.untested))}.")
+    if transition.releases:
+        lines.append(
+            f"- Narrowed by nightlies from {' to '.join(map(plain, transition.releases))}."
+        )
+    if not transition.confirmed:
+        lines.append("- Not confirmed: one side could not be run again to the same end.")
+    if transition.compare:
+        lines.append(f"- Commits: {transition.compare}")
+    return "\n".join(lines + (_culprit(transition.culprit) if transition.culprit else [])).rstrip()
+
+
+def _change(change: ErrorChange) -> str:
+    before, after, now = plain(change.before), plain(change.after), code(change.now)
+    if change.was:
+        return f"The error changed at {after}: {before} gives {code(change.was)}, and {after} gives {now}."
+    offer = (
+        f" Search for it with {code('--signature ' + shlex.quote(change.signature), 600)}."
+        if change.signature
+        else ""
+    )
+    return f"It passed on {before} and fails on {after} with a new error, which is a regression too: {now}.{offer}"
+
+
+def _certainty(result: Bisection) -> list[str]:
+    confidence = f"{result.confidence * 100:g}% confidence"
+    if flaky := result.flaky:
+        rate = f"The repro is flaky: the bug showed in {flaky.bugs} of {flaky.trials} trials ({flaky.bugs / flaky.trials:.0%}) on builds that gave both outcomes."
+        needs = f"For {confidence}, a build needs {flaky.passes_needed} passes in a row."
+        return [
+            f"{rate} {needs}"
+            + " Raise --max-repeat to go on." * (result.verdict == "cannot decide")
+        ]
+    if result.transitions and all(transition.confirmed for transition in result.transitions):
+        return [f"Both sides of each boundary were run again in cold processes, for {confidence}."]
+    return []
+
+
+def render_bisection(result: Bisection) -> str:
+    about = f"Device: {result.device}."
+    if result.fixes:
+        about += f" With the fixes {', '.join(map(code, result.fixes))}."
+    if result.signature:
+        about += f" Signature{' (learned)' * result.learned}: {code(result.signature)}"
+    rows = (
+        [
+            plain(e.torch),
+            e.outcome,
+            ", ".join(f"{n} {o}" for o, n in e.trials.items()),
+            plain(e.failure, 140),
+        ]
+        for e in result.evidence
+    )
+    findings = [*map(describe_transition, result.transitions)] or [
+        f"**{_VERDICTS[result.verdict]}**"
+    ]
+    notes = [
+        *map(_change, result.error_changes),
+        *_certainty(result),
+        *(plain(n, 600) for n in result.notes),
+    ]
+    parts = [
+        f"### {plain(result.repro)}: {counted(len(result.transitions), 'transition')} from {plain(result.start)} to {plain(result.end)}",
+        *findings,
+        about,
+        table(["torch", "outcome", "trials", "failure"], rows),
+        "\n".join(f"- {note}" for note in notes),
+        block(result.command, "sh"),
+    ]
+    return "\n\n".join(filter(None, parts))

@@ -1,0 +1,50 @@
+"""Foreign text made inert for GitHub's Markdown."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from regtrack.text import one_line, printable
+
+COMMENT_LIMIT = 65536
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def plain(text: str, width: int = 200) -> str:
+    """One line that cannot become markup, a link, a mention or a cell border."""
+    line = one_line(text, width)
+    line = re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", line)
+    line = line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    # GitHub links mentions, issue numbers and addresses even when they are escaped.
+    return re.sub(
+        r"[@#](?=\w)|:(?=//)|(?<=www)\.|^[-+#=]", lambda m: f"&#{ord(m[0])};&#8203;", line
+    )
+
+
+def code(text: str, width: int = 300) -> str:
+    """A code span, for use outside tables."""
+    line = one_line(text, width)
+    fence = _fence(line, 1)
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
+
+
+def block(text: str, language: str = "") -> str:
+    text = printable(text).strip("\n")
+    fence = _fence(text, 3)
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def row(cells: Iterable[str]) -> str:
+    """The cells must be inert already."""
+    return "| " + " | ".join(cells) + " |"
+
+
+def table(head: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
+    return "\n".join([row(head), row("---" for _ in head), *map(row, rows)])
+
+
+def safe_url(url: str) -> str:
+    """The address if it can be a link's target as it is; otherwise an empty string."""
+    return url if re.fullmatch(r"https?://[\w.:-]+(/[\w./#%?=+-]*)?", url, re.A) else ""

@@ -1,0 +1,204 @@
+"""Find the transitions in one line of builds, oldest first, asking only for trials."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from regtrack.search import odds, picking
+from regtrack.search.ledger import EVIDENCE, Ledger, Sample
+
+Probe = Callable[[int, int, bool], Sequence[Sample]]  # position, how many trials, whether cold
+Kind = Literal["regressed", "fixed"]
+
+_RATE_TRIALS = 20
+
+
+@dataclass(frozen=True)
+class Policy:
+    confidence: float = 0.95
+    repeat: int = 1  # passes before any build counts as passing
+    max_repeat: int = 100  # trials of one build before giving up
+    samples: int = 15  # builds tried between ends that agree, on a line without landmarks
+    scan: bool = False  # try every build
+    insist: bool = True  # repeat the ends before concluding that nothing fails
+    batch: int = 1  # trials that can run at once
+
+
+@dataclass(frozen=True)
+class Line:
+    size: int
+    probe: Probe
+    known: Mapping[int, Sequence[Sample]] = field(default_factory=dict)
+    landmarks: Sequence[int] | None = None  # tried first, and all of them unless the ends differ
+    cheap: Callable[[int], bool] = lambda place: False
+    expect: Callable[[list[int]], None] = lambda places: None  # told what may be probed next
+
+
+@dataclass(frozen=True)
+class Boundary:
+    kind: Kind
+    before: int
+    after: int  # everything between the two was tried and gave no evidence
+    confirmed: bool
+
+
+@dataclass(frozen=True)
+class Finding:
+    boundaries: list[Boundary]
+    ledger: Ledger
+    passes: int  # what a pass at a boundary had to rest on
+    decided: bool  # False when the bug is too rare to place within the limit
+
+
+class _Search:
+    def __init__(self, line: Line, policy: Policy) -> None:
+        self.line, self.policy = line, policy
+        self.ledger = Ledger(line.known)
+        self.last = line.size - 1
+
+    def run(self) -> Finding:
+        ends = [self.last, 0]
+        while (
+            self.visit(next((end for end in ends if end not in self.ledger), None), ends)
+            or self.estimate_rate()
+            or (
+                self.decided
+                and (self.explore() or self.narrow() or self.confirm() or self.insist())
+            )
+        ):
+            pass
+        self.line.expect([])
+        boundaries = [
+            Boundary(
+                "fixed" if self.ledger.state(a) == "bug" else "regressed",
+                a,
+                b,
+                self.owed(a) + self.owed(b) == 0,
+            )
+            for a, b in self.ledger.boundaries()
+        ]
+        return Finding(boundaries if self.decided else [], self.ledger, self.passes, self.decided)
+
+    # Each step below returns whether it ran a trial; the loop then starts over on what is known.
+
+    def visit(self, place: int | None, upcoming: Sequence[int | None] = ()) -> bool:
+        if place is None:
+            return False
+        self.line.expect(
+            [p for p in (place, *upcoming) if p is not None and p not in self.ledger][:3]
+        )
+        self.ledger.add(place, self.line.probe(place, 1, False))
+        while self.ledger.state(place) == "pass" and self.repeat(place, self.policy.repeat):
+            pass
+        return True
+
+    def repeat(self, place: int, target: int, owed: int | None = None) -> bool:
+        """Run cold trials towards `target` that give evidence, unless the build stopped giving it."""
+        samples = self.ledger.samples[place]
+        blank = sum(sample.verdict not in EVIDENCE for sample in samples)
+        if owed is None:
+            owed = target - sum(verdict in EVIDENCE for verdict in self.ledger.verdicts(place))
+        if owed <= 0 or samples[-1].verdict == "unusable" or blank > 2 * target:
+            return False
+        self.ledger.add(place, self.line.probe(place, min(owed, max(self.policy.batch, 1)), True))
+        return True
+
+    @property
+    def passes(self) -> int:
+        least = max(self.policy.repeat, 1 + odds.confirmations(self.policy.confidence))
+        bugs, trials = self.ledger.rate()
+        if not bugs:
+            return least
+        # The risk is shared among the builds that a search may wrongly take for passing.
+        risk = (1 - self.policy.confidence) / (math.log2(self.line.size) + 2)
+        rate = odds.least_rate(bugs, trials, self.policy.confidence)
+        return max(least, odds.passes_to_rule_out(rate, risk))
+
+    @property
+    def decided(self) -> bool:
+        return not self.ledger.flaky() or self.passes <= max(
+            self.policy.max_repeat, self.policy.repeat
+        )
+
+    def estimate_rate(self) -> bool:
+        if not (flaky := self.ledger.flaky()) or (
+            self.ledger.rate()[1] >= _RATE_TRIALS and self.decided
+        ):
+            return False
+        most_tried = max(flaky, key=lambda place: len(self.ledger.samples[place]))
+        return self.repeat(most_tried, self.policy.max_repeat)
+
+    def explore(self) -> bool:
+        """Look between the ends, unless they already hold a transition between them."""
+        state, landmarks = self.ledger.state, self.line.landmarks
+        places: Sequence[int] = ()
+        if self.policy.scan:
+            places = range(self.line.size)
+        elif landmarks is not None:
+            places = () if {state(0), state(self.last)} == set(EVIDENCE) else landmarks[::-1]
+        else:
+            for end, other in ((self.last, 0), (0, self.last)):
+                for place in (end, *picking.inward(end, other)):
+                    if place not in self.ledger:
+                        return self.visit(place)
+                    if state(place) in EVIDENCE:
+                        break
+            if not self.ledger.boundaries():
+                places = picking.spread(self.line.size, self.policy.samples)
+        untried = [place for place in places if place not in self.ledger]
+        return bool(untried) and self.visit(untried[0], untried[1:2])
+
+    def pick(self, low: int, high: int) -> int | None:
+        marks = [place for place in self.line.landmarks or () if low < place < high]
+        found = picking.middle(marks, self.ledger, self.line.cheap)
+        return (
+            picking.middle(range(low + 1, high), self.ledger, self.line.cheap)
+            if found is None
+            else found
+        )
+
+    def edges(self) -> list[tuple[int, int]]:
+        """Where evidence gives out towards an end. A new error begins there, or a transition hides."""
+        evidence, tried = self.ledger.evidence(), sorted(self.ledger.samples)
+        if not evidence:
+            return []
+        later = [(evidence[-1], place) for place in tried if place > evidence[-1]][:1]
+        earlier = [(place, evidence[0]) for place in tried if place < evidence[0]][-1:]
+        skip_earlier = self.ledger.boundaries() and self.line.landmarks is not None
+        return later if skip_earlier else later + earlier
+
+    def narrow(self) -> bool:
+        for low, high in self.ledger.boundaries() + self.edges():
+            passing = [end for end in (low, high) if self.ledger.state(end) == "pass"]
+            if self.ledger.flaky() and any(self.repeat(end, self.passes) for end in passing):
+                return True
+            if (place := self.pick(low, high)) is not None:
+                return self.visit(place, [self.pick(low, place), self.pick(place, high)])
+        return False
+
+    def owed(self, place: int) -> int:
+        """Trials still needed before this side of a boundary may be reported."""
+        reruns = odds.confirmations(self.policy.confidence)
+        total = self.passes if self.ledger.state(place) == "pass" else 1 + reruns
+        have, cold = (
+            sum(verdict in EVIDENCE for verdict in self.ledger.verdicts(place, cold=cold))
+            for cold in (False, True)
+        )
+        return max(total - have, reruns - cold, 0)
+
+    def confirm(self) -> bool:
+        sides = (side for pair in self.ledger.boundaries() for side in pair)
+        return any(self.repeat(side, self.passes, self.owed(side)) for side in sides)
+
+    def insist(self) -> bool:
+        evidence = self.ledger.evidence()
+        if not self.policy.insist or any(self.ledger.state(place) == "bug" for place in evidence):
+            return False
+        target = odds.passes_to_rule_out(odds.RARE, (1 - self.policy.confidence) / 2)
+        suspects = [*filter(self.ledger.disagrees, evidence), *evidence[-1:], *evidence[:1]]
+        return any(self.repeat(place, min(target, self.policy.max_repeat)) for place in suspects)
+
+
+def search(line: Line, policy: Policy) -> Finding:
+    return _Search(line, policy).run()

@@ -1,0 +1,1 @@
+"""Schedule, supervise and classify trials."""

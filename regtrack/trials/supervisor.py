@@ -1,0 +1,120 @@
+"""Watch one running trial: bound its log, time and memory, and see that it ends."""
+
+import json
+import os
+import selectors
+import socket
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import psutil
+
+_HEAD, _TAIL = 64 * 2**10, 192 * 2**10
+_TICK = 0.2
+_KEEPER_GRACE = 10
+
+
+class BoundedLog:
+    """Keeps the start and the end of any amount of output."""
+
+    def __init__(self) -> None:
+        self._data = bytearray()
+        self._dropped = 0
+
+    def add(self, chunk: bytes) -> None:
+        self._data += chunk
+        if (excess := len(self._data) - _HEAD - _TAIL) > 0:
+            del self._data[_HEAD : _HEAD + excess]
+            self._dropped += excess
+
+    def text(self) -> str:
+        gap = f"\n[regtrack: {self._dropped} bytes left out]\n".encode() if self._dropped else b""
+        return (self._data[:_HEAD] + gap + self._data[_HEAD:]).decode(errors="replace")
+
+
+@dataclass
+class Watched:
+    exits: list[tuple[int, int]] | None = None  # None when the keeper never said
+    stopped: str = ""  # timeout, memory or interrupt
+    seconds: float = 0
+    log: BoundedLog = field(default_factory=BoundedLog)
+
+
+def _tree(pid: int | None) -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        return psutil.Process(pid).children(recursive=True) if pid else []
+    return []
+
+
+def _resident(processes: list[psutil.Process], *, exact: bool) -> int:
+    total = 0
+    for process in processes:
+        with suppress(psutil.Error):
+            info = process.memory_full_info() if exact else process.memory_info()
+            total += getattr(info, "pss", info.rss)
+    return total
+
+
+def _exceeds(processes: list[psutil.Process], cap: int) -> bool:
+    # Forked processes share pages, so the cheap sum overstates; the exact one is slow.
+    return _resident(processes, exact=False) > cap and _resident(processes, exact=True) > cap
+
+
+def watch(
+    line: socket.socket,
+    output: int,
+    pid: int | None,
+    timeout: float,
+    cap: int,
+    stop: threading.Event,
+) -> Watched:
+    """`pid` is the root of the tree, or None to take it from the keeper."""
+    watched, said = Watched(), b""
+    seen: set[psutil.Process] = set()
+    start = time.monotonic()
+    deadline, next_check = start + timeout, start + _TICK
+    os.set_blocking(output, False)
+    with selectors.DefaultSelector() as selector:
+        selector.register(line, selectors.EVENT_READ)
+        selector.register(output, selectors.EVENT_READ)
+        while watched.exits is None and line in selector.get_map():
+            for key, _ in selector.select(_TICK):
+                try:
+                    chunk = os.read(key.fd, 2**16)
+                except ConnectionError:
+                    chunk = b""
+                if not chunk:
+                    selector.unregister(key.fileobj)
+                elif key.fd == output:
+                    watched.log.add(chunk)
+                else:
+                    *messages, said = (said + chunk).split(b"\n")
+                    for message in map(json.loads, messages):
+                        pid = pid or message.get("keeper")
+                        watched.exits = message.get("exits")
+            now = time.monotonic()
+            if now < next_check or watched.exits is not None:
+                continue
+            next_check = now + _TICK
+            seen = {process for process in seen if process.is_running()} | set(_tree(pid))
+            if watched.stopped:
+                if now > deadline:
+                    break
+            elif stop.is_set() or now > deadline or _exceeds(list(seen), cap):
+                watched.stopped = (
+                    "interrupt" if stop.is_set() else "timeout" if now > deadline else "memory"
+                )
+                deadline = now + _KEEPER_GRACE
+                with suppress(OSError):
+                    line.shutdown(socket.SHUT_WR)  # the keeper ends the tree
+    watched.seconds = time.monotonic() - start
+    if watched.exits is None:  # no keeper is left to do it
+        for process in seen | set(_tree(pid)):
+            with suppress(psutil.Error):
+                process.kill()
+    with suppress(BlockingIOError):
+        for _ in range(32):
+            watched.log.add(os.read(output, 2**16))
+    return watched

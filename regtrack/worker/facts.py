@@ -1,0 +1,48 @@
+"""What a build really is. As a program, prints that as one line of JSON."""
+
+from __future__ import annotations
+
+import json
+import os
+import platform
+import sys
+from typing import Any
+
+MARKER = "regtrack-facts:"
+_TRITONS = ("triton", "pytorch-triton", "triton-rocm", "pytorch-triton-rocm", "triton-xpu")
+
+
+def loaded(torch: Any) -> dict[str, Any]:
+    return {"version": str(torch.__version__), "file": os.path.abspath(torch.__file__)}
+
+
+def _triton() -> str | None:
+    from importlib import metadata
+
+    for name in _TRITONS:
+        try:
+            return metadata.version(name)
+        except metadata.PackageNotFoundError:
+            continue
+    return None
+
+
+def main() -> None:
+    import torch
+
+    version = getattr(torch, "version", None)
+    facts = dict(
+        loaded(torch),
+        git=getattr(version, "git_version", None),
+        cuda=getattr(version, "cuda", None) or getattr(version, "hip", None),
+        triton=_triton(),
+        python=platform.python_version(),
+    )
+    if "--gpus" in sys.argv:
+        usable = hasattr(torch, "cuda") and torch.cuda.is_available()
+        facts["gpus"] = torch.cuda.device_count() if usable else 0
+    print("\n" + MARKER + json.dumps(facts), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+"""The parent of one trial. It outlives the script, and ends every process the script started.
+
+The tool holds the other end of `line`. When that closes, for whatever reason, the trial ends.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import json
+import os
+import select
+import signal
+import socket
+import sys
+import time
+from typing import Any
+
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_GRACE = 1.0  # seconds for the other ranks to end after one has failed
+
+
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
+
+
+def _children() -> list[int]:
+    found = []
+    for entry in os.listdir("/proc") if sys.platform == "linux" else ():
+        if entry.isdigit():
+            with contextlib.suppress(OSError, IndexError), open(
+                f"/proc/{entry}/stat", "rb"
+            ) as file:
+                if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                    found.append(int(entry))
+    return found
+
+
+def _end_tree(groups: list[int]) -> None:
+    for group in groups:
+        with contextlib.suppress(OSError):
+            os.killpg(group, signal.SIGKILL)
+    # Processes that left their group become our children as their parents die.
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            if os.waitpid(-1, os.WNOHANG)[0] == 0:
+                for pid in _children():
+                    with contextlib.suppress(OSError):
+                        os.kill(pid, signal.SIGKILL)
+                time.sleep(0.002)
+
+
+def _wait(ranks: dict[int, int], line: socket.socket) -> list[tuple[int, int]]:
+    """(rank, exit code or minus the signal) of the ranks that ended by themselves, in order."""
+    woken, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    exits: list[tuple[int, int]] = []
+    deadline = float("inf")
+    while len(exits) < len(ranks) and time.monotonic() < deadline:
+        pid, status = os.waitpid(-1, os.WNOHANG)
+        if pid in ranks:
+            code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+            exits.append((ranks[pid], code))
+            if code:
+                deadline = min(deadline, time.monotonic() + _GRACE)
+        elif pid == 0:
+            ready = select.select([line.fileno(), woken], [], [], 0.2)[0]
+            if line.fileno() in ready:
+                break
+            if ready:
+                os.read(woken, 4096)
+    return exits
+
+
+def _tell(line: socket.socket, **message: Any) -> None:
+    with contextlib.suppress(OSError):
+        line.sendall(json.dumps(message).encode() + b"\n")
+
+
+def keep(job: dict[str, Any], line: socket.socket) -> int:
+    """Fork the trial. Returns its rank in each child, and never returns in the keeper."""
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    _tell(line, keeper=os.getpid())
+    ranks = {}
+    for rank in range(job["ranks"] or 1):
+        pid = os.fork()
+        if pid == 0:
+            line.close()
+            os.setpgid(0, 0)
+            _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            return rank
+        with contextlib.suppress(OSError):
+            os.setpgid(pid, pid)
+        ranks[pid] = rank
+    try:
+        exits = _wait(ranks, line)
+    finally:
+        _end_tree(list(ranks))
+    _tell(line, exits=exits)
+    os._exit(0)

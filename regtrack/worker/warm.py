@@ -1,0 +1,70 @@
+"""The warm parent: imports torch once, then forks a keeper for each trial.
+
+It must never initialise CUDA, run an op or start a compile pool: none of those survive a fork.
+"""
+
+from __future__ import annotations
+
+import array
+import contextlib
+import gc
+import importlib
+import os
+import signal
+import socket
+import sys
+import threading
+
+# Only what torch.compile and torch.export would import anyway.
+_MODULES = (
+    "torch._dynamo",
+    "torch._dynamo.backends.debugging",
+    "torch._functorch.aot_autograd",
+    "torch._inductor.compile_fx",
+    "torch._inductor.scheduler",
+    "torch._inductor.codegen.cpp",
+    "torch.export._trace",
+)
+_FORK_SAFE = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1", "TORCH_WARM_POOL": "0"}
+
+
+def _preload() -> None:
+    gc.disable()
+    os.environ.update(_FORK_SAFE)
+    import torch
+
+    for name in _MODULES:
+        with contextlib.suppress(ModuleNotFoundError):
+            importlib.import_module(name)
+    # The hash of torch's source, which every compile would work out again.
+    getattr(sys.modules.get("torch._inductor.codecache"), "torch_key", lambda: None)()
+    for variable in _FORK_SAFE:
+        del os.environ[variable]
+    initialised = getattr(getattr(torch, "cuda", None), "is_initialized", lambda: False)
+    if initialised() or threading.active_count() > 1:
+        sys.exit("importing torch initialised CUDA or started a thread, so forking is not safe")
+    gc.freeze()
+    gc.enable()
+
+
+def serve(requests: socket.socket) -> tuple[str, socket.socket]:
+    """Returns a job's path and line in each forked keeper. Exits when the tool hangs up."""
+    _preload()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    requests.sendall(b"!")
+    while True:
+        data, attached, _, _ = requests.recvmsg(8192, socket.CMSG_LEN(8))
+        if not data:
+            os._exit(0)
+        line, log = array.array("i", attached[0][2])
+        if os.fork() == 0:
+            requests.close()
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            os.setsid()
+            os.dup2(log, 1)
+            os.dup2(log, 2)
+            os.close(log)
+            return os.fsdecode(data), socket.socket(fileno=line)
+        os.close(line)
+        os.close(log)
+        requests.sendall(b"!")
