@@ -89,6 +89,7 @@ def index_options(wheel: Wheel | None, scratch: Path) -> list[list[str | Path]]:
 def _add_dependencies(home: Path, wheel: Wheel, python: Path, needed: list[Requirement]) -> None:
     # Older torch was compiled against numpy 1.
     lines = ["numpy<2" if Version("1") < public(wheel) < Version("2.3.dev0") else "numpy"]
+    lines.append("setuptools")  # Inductor imports it, though not every wheel asks for it
     lines += [_pinned(item, wheel) for item in needed]
     reason = ""
     for options in index_options(wheel, python.parents[2]):

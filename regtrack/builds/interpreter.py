@@ -76,7 +76,7 @@ def own_build(home: Path, path: Path) -> Build:
             return build
     except (FileNotFoundError, msgspec.DecodeError):
         pass
-    for stale in ("bytecode", "overlays", "layers"):
+    for stale in ("bytecode", "overlays", "layers", "shared"):
         shutil.rmtree(folder / stale, ignore_errors=True)
     folder.mkdir(parents=True, exist_ok=True)
     env = base_environment(home, interpreter) | own_bytecode(folder, torch_folder, key)

@@ -23,7 +23,18 @@ _MODULES = (
     "torch._inductor.compile_fx",
     "torch._inductor.scheduler",
     "torch._inductor.codegen.cpp",
+    "torch._inductor.codegen.cpp_wrapper_cpu_array_ref",
+    "torch._inductor.codegen.cpp_wrapper_gpu",
+    "torch._inductor.codegen.cuda_combined_scheduling",
+    "torch._inductor.codegen.halide",
+    "torch._inductor.codegen.mps",
+    "torch._inductor.codegen.pallas",
+    "torch._inductor.codegen.wrapper_fxir",
     "torch.export._trace",
+    "torch.utils.cpp_extension",
+    "sympy.combinatorics",
+    "sympy.physics.units",
+    "sympy.tensor.tensor",
 )
 _FORK_SAFE = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1", "TORCH_WARM_POOL": "0"}
 
@@ -36,8 +47,12 @@ def _preload() -> None:
     for name in _MODULES:
         with contextlib.suppress(ModuleNotFoundError):
             importlib.import_module(name)
-    # The hash of torch's source, which every compile would work out again.
-    getattr(sys.modules.get("torch._inductor.codecache"), "torch_key", lambda: None)()
+    if "torch.distributed.tensor" in sys.modules:  # then Dynamo's first trace imports this too
+        importlib.import_module("torch.distributed.tensor.experimental")
+    # Hashes of torch's source and Triton's binaries, which every compile would work out again.
+    for name, function in (("codecache", "torch_key"), ("runtime.triton_compat", "triton_key")):
+        with contextlib.suppress(Exception):
+            getattr(sys.modules["torch._inductor." + name], function)()
     for variable in _FORK_SAFE:
         del os.environ[variable]
     initialised = getattr(getattr(torch, "cuda", None), "is_initialized", lambda: False)

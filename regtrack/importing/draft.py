@@ -1,0 +1,154 @@
+"""Put a report's code and clues together as a repro."""
+
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from regtrack.catalog.header import Header, Reported, SignatureTable, header_span, read_header, write_header
+from regtrack.errors import InputError
+from regtrack.importing import clues, review, rewriting
+from regtrack.importing.blocks import Block, find_blocks, parse, python_in
+from regtrack.importing.choice import Choice, choose
+from regtrack.settings import Settings
+from regtrack.signatures import Signature
+from regtrack.text import MAX_TEXT_BYTES, decode, one_line, printable, read_text
+
+_TAGS = {
+    "unbacked": r"unbacked|data.dependent|\bu\d\b|\.item\(\)|nonzero|capture_scalar_outputs",
+    "export": r"torch\.export",
+    "dynamo": r"torch\.compile|_dynamo|dynamo\b",
+    "inductor": r"inductor",
+    "aotautograd": r"aot_eager|aot_?autograd|aotdispatch",
+    "dtensor": r"dtensor|distributed\.tensor",
+}
+
+
+@dataclass(frozen=True)
+class Report:
+    posts: list[str]
+    stem: str  # for the file's name; never taken from the text
+    title: str = ""
+    url: str = ""
+    state: str = ""
+    labels: Sequence[str] = ()
+    is_script: bool = False
+
+
+@dataclass
+class Draft:
+    name: str
+    header: Header
+    code: str
+    packages: list[str]  # become dependencies once the user agrees
+    notes: list[str] = field(default_factory=list)
+
+    def source(self, packages: Sequence[str]) -> str:
+        return write_header(self.header, ("torch", *packages)) + self.code
+
+
+def read_report(source: str, settings: Settings) -> Report:
+    from regtrack.importing.github import GitHub, parse_reference
+
+    path = Path(source).expanduser()
+    if source == "-":
+        text = decode(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "Standard input")
+        return Report([text], "imported", is_script=bool(parse(text)))
+    if len(source) < 255 and not path.exists() and (reference := parse_reference(source)):
+        issue = GitHub(settings).issue(reference)
+        posts = [re.sub(r"\r\n?", "\n", text[:MAX_TEXT_BYTES]) for text in issue.texts]
+        return Report(posts, f"issue_{issue.reference.number}", issue.title, issue.reference.url, issue.state, issue.labels)
+    if "://" in source:
+        raise InputError(f"{source} is not a GitHub issue.", "Save its text, and import that file.")
+    text = read_text(path)
+    return Report([text], path.stem, is_script=path.suffix.lower() == ".py" or bool(parse(text)))
+
+
+def signature_table(signature: Signature) -> SignatureTable:
+    return SignatureTable(signature.type, signature.message)
+
+
+def _nothing_usable(text: str, blocks: Sequence[Block]) -> InputError:
+    if any(block.code for block in blocks):
+        return InputError("None of the Python in the report uses torch.", "Choose a block with --block N.")
+    if link := re.search(r"https?://[^\s)>]+", text):
+        cause = f"The report has no code; the reproducer seems to be behind a link: {one_line(link[0])}"
+        return InputError(cause, "Save the script from there, and import that file.")
+    cause = "No block of the report is valid Python." if blocks else "The report has no code."
+    return InputError(cause, "Write the script by hand, starting from `regtrack new NAME`.")
+
+
+def _pick(report: Report, numbers: Sequence[int], notes: list[str]) -> Choice:
+    text = "\n".join(report.posts)
+    script = python_in(text) if report.is_script else ""
+    blocks = [Block(1, 0, text, script)] if script else find_blocks(report.posts)
+    choice = choose(blocks, numbers)
+    if choice is None:
+        raise _nothing_usable(text, blocks)
+    taken = " and ".join(str(block.number) for block in choice.blocks)
+    if len(blocks) > 1 or choice.blocks[0].post:
+        where = f", from comment {post}" if (post := choice.blocks[-1].post) else ""
+        notes.append(f"Took block {taken} of {len(blocks)}{where}. --block N takes another.")
+    if choice.missing:
+        names = ", ".join(sorted(choice.missing))
+        if not numbers and not script and len(choice.tree.body) < 2:
+            cause = f"The report has only a fragment of code, which does not define {names}."
+            raise InputError(cause, f"--block {choice.blocks[-1].number} imports it anyway.")
+        notes.append(f"warning: The code uses {names} without defining it. Complete it by hand.")
+    return choice
+
+
+def _own_header(report: Report, code: str) -> tuple[Header, list[str], str] | None:
+    """A user's script that has our header already keeps it."""
+    if not report.is_script or "tool.regtrack" not in code:
+        return None
+    header, dependencies = read_header(code, report.stem)
+    lines = code.split("\n")
+    span = header_span(lines, report.stem)
+    return header, [d for d in dependencies if d != "torch"], "\n".join(lines[: span.start] + lines[span.stop :])
+
+
+def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
+    notes: list[str] = []
+    choice = _pick(report, numbers, notes)
+    name = "repro_" + (re.sub(r"\W+", "_", report.stem.lower(), flags=re.A).strip("_").removeprefix("repro_")[:60] or "imported")
+    if own := _own_header(report, choice.code):
+        return Draft(name, replace(own[0], reviewed=False), own[2], own[1], notes)
+    # The post with the code speaks first; a later comment may describe another problem.
+    posts = list(dict.fromkeys([report.posts[choice.blocks[-1].post], *report.posts[:1]]))
+    text = "\n".join(posts)
+    code, on_cuda = rewriting.make_device_selectable(rewriting.without_headers(printable(choice.code)))
+    code, added = rewriting.add_imports(code)
+    notes += [f"Added the missing `{line}`." for line in added if line != "import os"]
+    if on_cuda:
+        notes.append("The report was on CUDA; the device is selectable now. A CPU pass proves no fix.")
+    source_lines = {line.strip() for block in choice.blocks for line in block.code.split("\n")}
+    prose = "\n".join(line.lstrip("# ") if report.is_script else line for line in text.split("\n") if line.strip() not in source_lines or line.startswith("#"))
+    signature = clues.reported_error(prose)
+    env, ignored, ranks = clues.command_line(prose)
+    if ignored:
+        notes.append(f"Left out of the header: {', '.join(ignored)}. Add them to `env` if they matter.")
+    tree, version = parse(code) or choice.tree, clues.reported_version(text)
+    triton = "triton" in review.imported(tree)
+    about = " ".join([report.title, *report.labels, code, str(signature)])
+    url = report.url or next(iter(re.findall(r"\A# (https://github\.com/[\w./-]+/issues/\d+)", text)), "")
+    header = Header(
+        title=one_line(report.title or (not report.is_script and clues.title_of(text)) or report.stem.replace("_", " "), 120),
+        issue=url,
+        issue_state=("closed" if report.state == "closed" else "open") if report.state else None,
+        tags=("imported", *(tag for tag, words in _TAGS.items() if re.search(words, about, re.I))),
+        needs=("cuda", "triton") if triton else (),
+        ranks=ranks or (2 if "torchrun" in text else None),
+        reviewed=False,
+        env=env,
+        reported=Reported(version, "cuda" if on_cuda else None) if version or on_cuda else None,
+        signature=signature_table(signature) if signature else None,
+    )
+    draft = Draft(name, header, code, review.other_packages(tree), notes)
+    # Line numbers are those of the file that will be written.
+    written = parse(draft.source(draft.packages)) or tree
+    notes += [f"warning: {line}" for line in review.silent_failures(written, raises=signature is not None)]
+    return draft
