@@ -104,6 +104,6 @@ class Listing:
             if day <= floor if isinstance(floor, date) else public(models[0]) <= floor:
                 return
             day -= timedelta(1)
-            if day not in known and not self._try(models, day, (0, 1)):
-                if (_day(models[0]) - day).days >= _EXPIRED_AFTER:
-                    day = max((older for older in known if older < day), default=None)
+            absent = day not in known and not self._try(models, day, (0, 1))
+            if absent and (_day(models[0]) - day).days >= _EXPIRED_AFTER:
+                day = max((older for older in known if older < day), default=None)

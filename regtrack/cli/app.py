@@ -9,7 +9,19 @@ from typing import Annotated
 import typer
 
 from regtrack import __version__
-from regtrack.cli import bisect, builds, catalog, doctor, execute, fixes, run
+from regtrack.cli import (
+    bisect,
+    builds,
+    catalog,
+    db,
+    doctor,
+    execute,
+    explain,
+    fixes,
+    importing,
+    run,
+    triage,
+)
 from regtrack.cli.console import complain, note, out
 from regtrack.errors import RegtrackError, ToolError
 
@@ -50,6 +62,10 @@ def regtrack(
 
 app.command("run")(run.run)
 app.command("bisect")(bisect.bisect)
+app.command("explain")(explain.explain)
+app.command("import")(importing.import_issue)
+app.command("status")(triage.status)
+app.command("export")(triage.export)
 app.command("list")(catalog.list_repros)
 app.command("show")(catalog.show)
 app.command("log")(catalog.log)
@@ -58,6 +74,7 @@ app.command("exec", context_settings={"allow_interspersed_args": False})(execute
 app.command("fixes")(fixes.fixes)
 app.command("doctor")(doctor.doctor)
 app.add_typer(builds.app, name="builds")
+app.add_typer(db.app, name="db")
 
 
 def launch() -> None:

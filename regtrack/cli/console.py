@@ -13,11 +13,24 @@ from regtrack.errors import RegtrackError
 from regtrack.progress import Progress
 from regtrack.text import printable, size
 
-_COLOURS = {"pass": "green", "bug": "red", "other": "yellow", "ok": "green", "problem": "red"}
+_COLOURS = {
+    "pass": "green",
+    "bug": "red",
+    "other": "yellow",
+    "ok": "green",
+    "problem": "red",
+    "flaky": "magenta",
+}
 
 
 def _coloured(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def paint(text: str, meaning: str) -> str:
+    """Colour only ever repeats what the text says."""
+    colour = _COLOURS.get(meaning)
+    return typer.style(text, fg=colour) if colour and _coloured(sys.stdout) else text
 
 
 def out(text: str = "") -> None:
@@ -42,11 +55,9 @@ def out_table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Aligned columns that are never cut or wrapped, so that pipes get whole names."""
     lines = [[" ".join(printable(cell).split()) for cell in row] for row in (head, *rows)]
     widths = [max(len(line[column]) for line in lines) for column in range(len(head))]
-    colour = _coloured(sys.stdout)
     for line in lines:
         cells = (
-            (typer.style(cell, fg=_COLOURS[cell]) if colour and cell in _COLOURS else cell)
-            + " " * (width - len(cell))
+            paint(cell, cell) + " " * (width - len(cell))
             for cell, width in zip(line, widths, strict=True)
         )
         print("  ".join(cells).rstrip())

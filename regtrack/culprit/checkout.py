@@ -118,7 +118,7 @@ class Checkout:
         )
         records = (record.split("\x02") for record in (text or "").split("\x01")[1:])
         return [
-            Entry(*r[:3], [path for path in r[-1].split("\n") if path])
+            Entry(r[0], r[1], r[2], [path for path in r[-1].split("\n") if path])
             for r in records
             if len(r) >= 4
         ]

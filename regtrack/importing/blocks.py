@@ -12,9 +12,13 @@ from markdown_it import MarkdownIt
 
 _PROMPT = re.compile(r"\s*(?:>>>|In \[\d+\]:)(?: |$)")
 _CONTINUATION = re.compile(r"\s*\.\.\.:?(?: |$)")
-_NOT_PYTHON = re.compile(r"\s*(?:[$!%] ?[A-Za-z]|(?:[A-Z_]+=\S+ +)*(?:pip3?|python[\d.]*|torchrun) +[\w-])")
+_NOT_PYTHON = re.compile(
+    r"\s*(?:[$!%] ?[A-Za-z]|(?:[A-Z_]+=\S+ +)*(?:pip3?|python[\d.]*|torchrun) +[\w-])"
+)
 _HEREDOC = re.compile(r"<<-? ?['\"]?(\w+)['\"]?.*\n((?:.*\n)*?)\1$", re.M)
-_OPENING = re.compile(r"\s*(?:import \w|from [\w.]+ import |def \w|class \w|@[\w.]+[(\n]|@torch|>>> |\w+ = torch\.)")
+_OPENING = re.compile(
+    r"\s*(?:import \w|from [\w.]+ import |def \w|class \w|@[\w.]+[(\n]|@torch|>>> |\w+ = torch\.)"
+)
 _OUTPUT = re.compile(r"Traceback \(most recent|-{20,}$|(?:\w+\.)*\w*(?:Error|Exception): ")
 _LOOKALIKES = str.maketrans({"\xa0": " ", "\u202f": " ", "\u200b": "", "\ufeff": ""})
 _QUOTES = str.maketrans({"\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'"})
@@ -46,7 +50,9 @@ def _is_prose(statement: ast.stmt) -> bool:
     """Words that happen to parse, such as a heading or `NameError: u0`."""
     if isinstance(statement, ast.AnnAssign):
         return statement.value is None
-    return isinstance(statement, ast.Expr) and not any(isinstance(node, ast.Call) for node in ast.walk(statement))
+    return isinstance(statement, ast.Expr) and not any(
+        isinstance(node, ast.Call) for node in ast.walk(statement)
+    )
 
 
 def _without_prompts(lines: list[str]) -> list[str]:
@@ -69,7 +75,12 @@ def python_in(text: str) -> str:
         lines = plain = _without_prompts(plain)
     trimmed = [line for line in plain if not _NOT_PYTHON.match(line)]
     end = next((number for number, line in enumerate(trimmed) if _OUTPUT.match(line)), None)
-    for attempt in (lines, plain, trimmed[:end], [line.translate(_QUOTES) for line in trimmed[:end]]):
+    for attempt in (
+        lines,
+        plain,
+        trimmed[:end],
+        [line.translate(_QUOTES) for line in trimmed[:end]],
+    ):
         code = textwrap.dedent("\n".join(attempt)).strip("\n")
         if (tree := parse(code)) and not all(map(_is_prose, tree.body)):
             return code + "\n"
@@ -83,7 +94,11 @@ def _unfenced(text: str) -> Iterator[str]:
     while start < len(lines):
         end = start
         if _PROMPT.match(lines[start]):
-            end = 1 + max(n for n, line in enumerate(lines) if _PROMPT.match(line) or _CONTINUATION.match(line))
+            end = 1 + max(
+                n
+                for n, line in enumerate(lines)
+                if _PROMPT.match(line) or _CONTINUATION.match(line)
+            )
         elif _OPENING.match(lines[start] + "\n"):
             end = _end_of_code(lines, start)
         if end > start:
@@ -117,7 +132,14 @@ def _marked_up(text: str) -> Iterator[tuple[str, bool]]:
         if token.type in ("fence", "code_block"):
             yield token.content, token.type == "fence"
     for piece in text.split("<pre")[1:]:
-        yield html.unescape(re.sub(r"</?(?:code|span)[^<>]*>", "", piece.partition(">")[2].partition("</pre>")[0])), True
+        yield (
+            html.unescape(
+                re.sub(
+                    r"</?(?:code|span)[^<>]*>", "", piece.partition(">")[2].partition("</pre>")[0]
+                )
+            ),
+            True,
+        )
 
 
 def find_blocks(posts: list[str]) -> list[Block]:
@@ -130,4 +152,7 @@ def find_blocks(posts: list[str]) -> list[Block]:
             if loose := [(text, True) for text in _unfenced(outside)]:
                 blocks = [*(block for block in blocks if block[1]), *loose]
         found += [(number, text) for text, _ in blocks]
-    return [Block(n, post, text, python_in(text)) for n, (post, text) in enumerate(found[:_MAX_BLOCKS], 1)]
+    return [
+        Block(n, post, text, python_in(text))
+        for n, (post, text) in enumerate(found[:_MAX_BLOCKS], 1)
+    ]

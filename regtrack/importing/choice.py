@@ -72,9 +72,19 @@ class Choice:
             for node in ast.walk(statement)
         )
         generated = "async_compile" in code or "# AOT ID" in code  # Inductor's output, not a repro
-        compiles = any(word in code for word in ("compile", "export", "make_fx", "_dynamo", "_inductor"))
+        compiles = any(
+            word in code for word in ("compile", "export", "make_fx", "_dynamo", "_inductor")
+        )
         first = self.blocks[0]
-        return not self.missing, not generated, acts, compiles, -first.post, -first.number, len(self.blocks)
+        return (
+            not self.missing,
+            not generated,
+            acts,
+            compiles,
+            -first.post,
+            -first.number,
+            len(self.blocks),
+        )
 
 
 def _completed(block: Block, earlier: Sequence[Block]) -> Choice:
@@ -82,10 +92,22 @@ def _completed(block: Block, earlier: Sequence[Block]) -> Choice:
     chosen = [block]
     for other in reversed(earlier):
         tree = other.tree
-        exported = set().union(*(_bound(s) if not isinstance(s, ast.FunctionDef | ast.ClassDef) else {s.name} for s in tree.body))
+        exported = set().union(
+            *(
+                _bound(s) if not isinstance(s, ast.FunctionDef | ast.ClassDef) else {s.name}
+                for s in tree.body
+            )
+        )
         wanted = Choice(tuple(chosen))
-        only_sets_up = all(isinstance(s, ast.Import | ast.ImportFrom | ast.Assign) for s in tree.body)
-        sets_up = only_sets_up and "import torch" in other.code and "torch" in undefined(wanted.tree) and not _missing(tree)
+        only_sets_up = all(
+            isinstance(s, ast.Import | ast.ImportFrom | ast.Assign) for s in tree.body
+        )
+        sets_up = (
+            only_sets_up
+            and "import torch" in other.code
+            and "torch" in undefined(wanted.tree)
+            and not _missing(tree)
+        )
         if exported & wanted.missing or (sets_up and other.post == block.post):
             chosen.insert(0, other)
     return Choice(tuple(chosen))
@@ -96,9 +118,15 @@ def choose(blocks: Sequence[Block], numbers: Sequence[int]) -> Choice | None:
     if numbers:
         usable = {block.number: block for block in python}
         for number in set(numbers) - usable.keys():
-            tip = f"The blocks with Python are {', '.join(map(str, usable))}." if usable else "No block has any."
+            tip = (
+                f"The blocks with Python are {', '.join(map(str, usable))}."
+                if usable
+                else "No block has any."
+            )
             raise InputError(f"Block {number} holds no Python code.", tip)
         return Choice(tuple(usable[number] for number in numbers))
     choices = [_completed(block, python[max(0, n - 20) : n]) for n, block in enumerate(python)]
-    about_torch = [c for c in choices if "torch" in c.code or undefined(c.tree) & {"nn", "F", "dist"}]
+    about_torch = [
+        c for c in choices if "torch" in c.code or undefined(c.tree) & {"nn", "F", "dist"}
+    ]
     return max(about_torch, key=lambda choice: choice.merit, default=None)

@@ -8,19 +8,32 @@ from regtrack.catalog.header import ENV_NAME
 from regtrack.signatures import Signature, generalise
 from regtrack.text import printable
 
-_PREFIX = re.compile(r"^(?:\s|>|\[rank\d+\]:|E(?=\s{3})|[EW]\d{4} [\d:.]+ \d+ \S+\](?: \[[\d/_!]+\])?)+")
+_PREFIX = re.compile(
+    r"^(?:\s|>|\[rank\d+\]:|E(?=\s{3})|[EW]\d{4} [\d:.]+ \d+ \S+\](?: \[[\d/_!]+\])?)+"
+)
 _ERROR = re.compile(
     r"(?<![\w.])((?:[A-Za-z_]\w{0,40}\.){0,8}(?:[A-Z]\w{0,60}(?:Error|Exception|Failed|NotFound|SymNode)"
     r"|Exception|Unsupported))`?(?:: +(.*)|$)"
 )
 # These report that something else failed, which is named elsewhere.
 _UNINFORMATIVE = ("ChildFailedError", "ProcessRaisedException", "CalledProcessError")
-_CRASHES = {"SIGSEGV": r"segmentation fault|segfault|SIGSEGV", "SIGABRT": r"Aborted \(core dumped\)|SIGABRT"}
+_CRASHES = {
+    "SIGSEGV": r"segmentation fault|segfault|SIGSEGV",
+    "SIGABRT": r"Aborted \(core dumped\)|SIGABRT",
+}
 _VERSION = r"(\d\.\d+(?:\.\d+)?(?:\.dev\d{8}|a0|rc\d+)?)"
-_VERSIONS = (rf"PyTorch version\W+{_VERSION}", rf"(?<![\w-])torch ?==? ?{_VERSION}", rf"(?<![\w-])(?:py)?torch[ :`v]+{_VERSION}")
-_COMMAND = re.compile(r"^(?:[\s>`]|\(\S+\) )*(?:\S*[$%#] +)?((?:export +|env +)?(?:\w+=|torchrun|python).*)", re.M)
+_VERSIONS = (
+    rf"PyTorch version\W+{_VERSION}",
+    rf"(?<![\w-])torch ?==? ?{_VERSION}",
+    rf"(?<![\w-])(?:py)?torch[ :`v]+{_VERSION}",
+)
+_COMMAND = re.compile(
+    r"^(?:[\s>`]|\(\S+\) )*(?:\S*[$%#] +)?((?:export +|env +)?(?:\w+=|torchrun|python).*)", re.M
+)
 # Anything else could point the trial at other code, or be a secret.
-_ADOPTED = re.compile(r"(TORCH|PYTORCH_|TRITON_|AOT_?|INDUCTOR_|ATEN_|CUDA_LAUNCH_BLOCKING|OMP_|CUBLAS_)\w*")
+_ADOPTED = re.compile(
+    r"(TORCH|PYTORCH_|TRITON_|AOT_?|INDUCTOR_|ATEN_|CUDA_LAUNCH_BLOCKING|OMP_|CUBLAS_)\w*"
+)
 _LOCAL = re.compile(r"DIR|PATH|FILE|HOME|TOKEN|SECRET|^TORCH_TRACE$|_OUT$|CXX|LIB|EXEC|COMPILER")
 
 
@@ -30,7 +43,9 @@ def _quoted(line: str, start: int, message: str) -> str:
     if before[-1:] in ("`", '"', "\u201c"):
         message = re.split('"|\u201d' if before[-1] != "`" else "`", message)[0]
     elif before and not before.endswith(":"):
-        message = re.split(r"\. |, (?:and|but|when|which)\b| when | after | on (?:torch|\d)", message)[0]
+        message = re.split(
+            r"\. |, (?:and|but|when|which)\b| when | after | on (?:torch|\d)", message
+        )[0]
     return message.removesuffix("...").removesuffix("\u2026")
 
 
@@ -58,14 +73,18 @@ def reported_error(text: str) -> Signature | None:
 
 
 def reported_version(text: str) -> str:
-    return next((found[1] for pattern in _VERSIONS if (found := re.search(pattern, text, re.I))), "")
+    return next(
+        (found[1] for pattern in _VERSIONS if (found := re.search(pattern, text, re.I))), ""
+    )
 
 
 def command_line(text: str) -> tuple[dict[str, str], list[str], int | None]:
     """The variables to adopt, the names of those left out, and torchrun's number of ranks."""
     variables: dict[str, str] = {}
     ranks = None
-    for line in _COMMAND.findall(text.replace("\\\n", " ")) + re.findall(r"`(\w+=[^`\n]+|torchrun [^`\n]+)`", text):
+    for line in _COMMAND.findall(text.replace("\\\n", " ")) + re.findall(
+        r"`(\w+=[^`\n]+|torchrun [^`\n]+)`", text
+    ):
         if not re.search(r"^export |\b(python[\d.]*|torchrun|pytest) ", line):
             continue
         if count := re.search(r"--nproc[-_]per[-_]node[= ]+(\d+)", line):
@@ -87,7 +106,15 @@ def title_of(text: str) -> str:
     for line in text.split("\n"):
         in_code ^= line.lstrip().startswith(("```", "~~~"))
         words = line.strip("# \t")
-        heading = re.search(r"describe the bug|^(versions|error logs|summary|repro\w*)\W*$", words, re.I)
-        if len(words.split()) > 1 and not in_code and not heading and words[0] not in "<~>|" and not words.startswith("```"):
+        heading = re.search(
+            r"describe the bug|^(versions|error logs|summary|repro\w*)\W*$", words, re.I
+        )
+        if (
+            len(words.split()) > 1
+            and not in_code
+            and not heading
+            and words[0] not in "<~>|"
+            and not words.startswith("```")
+        ):
             return words.rstrip(":.")
     return ""

@@ -8,7 +8,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from regtrack.catalog.header import Header, Reported, SignatureTable, header_span, read_header, write_header
+from regtrack.catalog.header import (
+    Header,
+    Reported,
+    SignatureTable,
+    header_span,
+    read_header,
+    write_header,
+)
 from regtrack.errors import InputError
 from regtrack.importing import clues, review, rewriting
 from regtrack.importing.blocks import Block, find_blocks, parse, python_in
@@ -60,7 +67,14 @@ def read_report(source: str, settings: Settings) -> Report:
     if len(source) < 255 and not path.exists() and (reference := parse_reference(source)):
         issue = GitHub(settings).issue(reference)
         posts = [re.sub(r"\r\n?", "\n", text[:MAX_TEXT_BYTES]) for text in issue.texts]
-        return Report(posts, f"issue_{issue.reference.number}", issue.title, issue.reference.url, issue.state, issue.labels)
+        return Report(
+            posts,
+            f"issue_{issue.reference.number}",
+            issue.title,
+            issue.reference.url,
+            issue.state,
+            issue.labels,
+        )
     if "://" in source:
         raise InputError(f"{source} is not a GitHub issue.", "Save its text, and import that file.")
     text = read_text(path)
@@ -73,9 +87,13 @@ def signature_table(signature: Signature) -> SignatureTable:
 
 def _nothing_usable(text: str, blocks: Sequence[Block]) -> InputError:
     if any(block.code for block in blocks):
-        return InputError("None of the Python in the report uses torch.", "Choose a block with --block N.")
+        return InputError(
+            "None of the Python in the report uses torch.", "Choose a block with --block N."
+        )
     if link := re.search(r"https?://[^\s)>]+", text):
-        cause = f"The report has no code; the reproducer seems to be behind a link: {one_line(link[0])}"
+        cause = (
+            f"The report has no code; the reproducer seems to be behind a link: {one_line(link[0])}"
+        )
         return InputError(cause, "Save the script from there, and import that file.")
     cause = "No block of the report is valid Python." if blocks else "The report has no code."
     return InputError(cause, "Write the script by hand, starting from `regtrack new NAME`.")
@@ -108,35 +126,59 @@ def _own_header(report: Report, code: str) -> tuple[Header, list[str], str] | No
     header, dependencies = read_header(code, report.stem)
     lines = code.split("\n")
     span = header_span(lines, report.stem)
-    return header, [d for d in dependencies if d != "torch"], "\n".join(lines[: span.start] + lines[span.stop :])
+    return (
+        header,
+        [d for d in dependencies if d != "torch"],
+        "\n".join(lines[: span.start] + lines[span.stop :]),
+    )
 
 
 def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
     notes: list[str] = []
     choice = _pick(report, numbers, notes)
-    name = "repro_" + (re.sub(r"\W+", "_", report.stem.lower(), flags=re.A).strip("_").removeprefix("repro_")[:60] or "imported")
+    name = "repro_" + (
+        re.sub(r"\W+", "_", report.stem.lower(), flags=re.A).strip("_").removeprefix("repro_")[:60]
+        or "imported"
+    )
     if own := _own_header(report, choice.code):
         return Draft(name, replace(own[0], reviewed=False), own[2], own[1], notes)
     # The post with the code speaks first; a later comment may describe another problem.
     posts = list(dict.fromkeys([report.posts[choice.blocks[-1].post], *report.posts[:1]]))
     text = "\n".join(posts)
-    code, on_cuda = rewriting.make_device_selectable(rewriting.without_headers(printable(choice.code)))
+    code, on_cuda = rewriting.make_device_selectable(
+        rewriting.without_headers(printable(choice.code))
+    )
     code, added = rewriting.add_imports(code)
     notes += [f"Added the missing `{line}`." for line in added if line != "import os"]
     if on_cuda:
-        notes.append("The report was on CUDA; the device is selectable now. A CPU pass proves no fix.")
+        notes.append(
+            "The report was on CUDA; the device is selectable now. A CPU pass proves no fix."
+        )
     source_lines = {line.strip() for block in choice.blocks for line in block.code.split("\n")}
-    prose = "\n".join(line.lstrip("# ") if report.is_script else line for line in text.split("\n") if line.strip() not in source_lines or line.startswith("#"))
+    prose = "\n".join(
+        line.lstrip("# ") if report.is_script else line
+        for line in text.split("\n")
+        if line.strip() not in source_lines or line.startswith("#")
+    )
     signature = clues.reported_error(prose)
     env, ignored, ranks = clues.command_line(prose)
     if ignored:
-        notes.append(f"Left out of the header: {', '.join(ignored)}. Add them to `env` if they matter.")
+        notes.append(
+            f"Left out of the header: {', '.join(ignored)}. Add them to `env` if they matter."
+        )
     tree, version = parse(code) or choice.tree, clues.reported_version(text)
     triton = "triton" in review.imported(tree)
     about = " ".join([report.title, *report.labels, code, str(signature)])
-    url = report.url or next(iter(re.findall(r"\A# (https://github\.com/[\w./-]+/issues/\d+)", text)), "")
+    url = report.url or next(
+        iter(re.findall(r"\A# (https://github\.com/[\w./-]+/issues/\d+)", text)), ""
+    )
     header = Header(
-        title=one_line(report.title or (not report.is_script and clues.title_of(text)) or report.stem.replace("_", " "), 120),
+        title=one_line(
+            report.title
+            or (not report.is_script and clues.title_of(text))
+            or report.stem.replace("_", " "),
+            120,
+        ),
         issue=url,
         issue_state=("closed" if report.state == "closed" else "open") if report.state else None,
         tags=("imported", *(tag for tag, words in _TAGS.items() if re.search(words, about, re.I))),
@@ -150,5 +192,7 @@ def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
     draft = Draft(name, header, code, review.other_packages(tree), notes)
     # Line numbers are those of the file that will be written.
     written = parse(draft.source(draft.packages)) or tree
-    notes += [f"warning: {line}" for line in review.silent_failures(written, raises=signature is not None)]
+    notes += [
+        f"warning: {line}" for line in review.silent_failures(written, raises=signature is not None)
+    ]
     return draft

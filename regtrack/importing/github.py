@@ -55,7 +55,10 @@ def _wait_asked(response: requests.Response) -> float | None:
         return None
     if headers.get("retry-after", "").isdigit():
         return int(headers["retry-after"])
-    if headers.get("x-ratelimit-remaining") == "0" and headers.get("x-ratelimit-reset", "").isdigit():
+    if (
+        headers.get("x-ratelimit-remaining") == "0"
+        and headers.get("x-ratelimit-reset", "").isdigit()
+    ):
         return max(int(headers["x-ratelimit-reset"]) - time.time(), 0) + 1
     return 60 if response.status_code == 429 or "rate limit" in response.text.lower() else None
 
@@ -91,13 +94,19 @@ class GitHub:
             time.sleep(wait)
         problems = {
             401: ("GitHub refused the token.", "Renew or unset GITHUB_TOKEN."),
-            404: (f"{what.url} does not exist or is private.", "Check the number, or set GITHUB_TOKEN."),
+            404: (
+                f"{what.url} does not exist or is private.",
+                "Check the number, or set GITHUB_TOKEN.",
+            ),
             410: (f"{what.url} was deleted.", "Import a saved copy of its text."),
         }
         if response.status_code in problems:
             raise InputError(*problems[response.status_code])
         if not response.ok:
-            raise ToolError(f"GitHub answered {response.status_code} for {what.url}.", "Check the token's rights.")
+            raise ToolError(
+                f"GitHub answered {response.status_code} for {what.url}.",
+                "Check the token's rights.",
+            )
         return response
 
     def _json(self, response: requests.Response, kind: type) -> Any:
@@ -106,7 +115,9 @@ class GitHub:
                 return data
         except ValueError:
             pass
-        raise OutageError(f"{self._root} did not answer as GitHub's API does.", "Check REGTRACK_GITHUB_API.")
+        raise OutageError(
+            f"{self._root} did not answer as GitHub's API does.", "Check REGTRACK_GITHUB_API."
+        )
 
     def _comments(self, url: str, reference: Reference) -> list[str]:
         texts = []
@@ -119,13 +130,24 @@ class GitHub:
         return texts
 
     def issue(self, reference: Reference, *, comments: bool = True) -> Issue:
-        response = self._get(f"{self._root}/repos/{reference.repository}/issues/{reference.number}", reference)
+        response = self._get(
+            f"{self._root}/repos/{reference.repository}/issues/{reference.number}", reference
+        )
         data = self._json(response, dict)
-        moved = parse_reference(str(data.get("html_url"))) or reference  # it may have been transferred
+        moved = (
+            parse_reference(str(data.get("html_url"))) or reference
+        )  # it may have been transferred
         texts = [str(data.get("body") or "")]
         if comments and data.get("comments", 1):
-            base = response.url if urlsplit(response.url)[:2] == urlsplit(self._root)[:2] else response.history[0].url
+            base = (
+                response.url
+                if urlsplit(response.url)[:2] == urlsplit(self._root)[:2]
+                else response.history[0].url
+            )
             texts += self._comments(f"{base.partition('?')[0]}/comments?per_page=100", moved)
-        labels = [str(label.get("name") if isinstance(label, dict) else label) for label in data.get("labels") or ()]
+        labels = [
+            str(label.get("name") if isinstance(label, dict) else label)
+            for label in data.get("labels") or ()
+        ]
         state = "closed" if data.get("state") == "closed" else "open"
         return Issue(moved, str(data.get("title") or ""), state, labels, texts)

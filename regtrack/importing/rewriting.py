@@ -21,7 +21,12 @@ def _is_cuda(node: ast.AST) -> bool:
 
 def _cuda_edits(tree: ast.Module, name: str) -> Iterator[Edit]:
     # A comparison with "cuda" asks about a device, and a custom op's list names kinds of them.
-    questions = [n for n in ast.walk(tree) if isinstance(n, ast.Compare | ast.JoinedStr) or (isinstance(n, ast.keyword) and n.arg == "device_types")]
+    questions = [
+        n
+        for n in ast.walk(tree)
+        if isinstance(n, ast.Compare | ast.JoinedStr)
+        or (isinstance(n, ast.keyword) and n.arg == "device_types")
+    ]
     kept = {id(inner) for node in questions for inner in ast.walk(node)}
     for node in ast.walk(tree):
         if id(node) in kept:
@@ -32,9 +37,15 @@ def _cuda_edits(tree: ast.Module, name: str) -> Iterator[Edit]:
             yield *_span(node), f'("nccl" if {name} == "cuda" else "gloo")'
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
             line, end = _span(node.func)[1]
-            if node.func.attr == "cuda" and not node.keywords and ast.unparse(node).endswith(("cuda()", "cuda(0)")):
+            if (
+                node.func.attr == "cuda"
+                and not node.keywords
+                and ast.unparse(node).endswith(("cuda()", "cuda(0)"))
+            ):
                 yield (line, end - len("cuda")), _span(node)[1], f"to({name})"
-        elif isinstance(node, ast.Expr) and re.match(r"torch\.cuda\.(synchronize|set_device)\(", ast.unparse(node)):
+        elif isinstance(node, ast.Expr) and re.match(
+            r"torch\.cuda\.(synchronize|set_device)\(", ast.unparse(node)
+        ):
             start = _span(node)[0]
             yield start, start, f'{name} == "cuda" and '
 
@@ -58,7 +69,9 @@ def _preamble_end(tree: ast.Module) -> int:
     """The line after the docstring and any __future__ imports."""
     end = 0
     for number, statement in enumerate(tree.body):
-        if getattr(statement, "module", "") != "__future__" and (number or not ast.get_docstring(tree)):
+        if getattr(statement, "module", "") != "__future__" and (
+            number or not ast.get_docstring(tree)
+        ):
             break
         end = statement.end_lineno or end
     return end
@@ -67,15 +80,31 @@ def _preamble_end(tree: ast.Module) -> int:
 def make_device_selectable(code: str) -> tuple[str, bool]:
     """The code, and whether it had CUDA hard-coded."""
     tree = parse(code)
-    name = next(n for n in ("device", "DEVICE", "REPRO_DEVICE", "REPRO_DEVICE_") if not re.search(rf"\b{n}\b(?!=[^=]|\()", code) or n.endswith("_"))
+    name = next(
+        n
+        for n in ("device", "DEVICE", "REPRO_DEVICE", "REPRO_DEVICE_")
+        if not re.search(rf"\b{n}\b(?!=[^=]|\()", code) or n.endswith("_")
+    )
     edits = list(_cuda_edits(tree, name)) if tree and "REGTRACK_DEVICE" not in code else []
     if not tree or not edits:
         return code, False
     first_use = min(edits)[0][0]
-    imports = [s for s in tree.body if isinstance(s, ast.Import | ast.ImportFrom) and s.lineno < first_use]
+    imports = [
+        s for s in tree.body if isinstance(s, ast.Import | ast.ImportFrom) and s.lineno < first_use
+    ]
     line = max([_preamble_end(tree), *(s.end_lineno or 0 for s in imports)])
-    have = {alias.name.partition(".")[0] for s in imports if isinstance(s, ast.Import) for alias in s.names if not alias.asname}
-    late = [f"import {module}" for module in ("os", "torch") if module not in have | undefined(tree) and re.search(rf"\b{module}\b", code)]
+    have = {
+        alias.name.partition(".")[0]
+        for s in imports
+        if isinstance(s, ast.Import)
+        for alias in s.names
+        if not alias.asname
+    }
+    late = [
+        f"import {module}"
+        for module in ("os", "torch")
+        if module not in have | undefined(tree) and re.search(rf"\b{module}\b", code)
+    ]
     changed = _insert(_apply(code, edits), line, "\n".join([*late, "", f"{name} = {DEVICE_VALUE}"]))
     return (changed, True) if parse(changed) else (code, True)
 

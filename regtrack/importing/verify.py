@@ -29,8 +29,12 @@ def _candidates(lab: Lab, repro: Repro) -> list[Candidate]:
 
 def _write_signature(repro: Repro, signature: Signature) -> None:
     lines = repro.source.split("\n")
-    header = write_header(replace(repro.header, signature=signature_table(signature)), repro.dependencies)
-    write_whole(repro.path, (header + "\n".join(lines[header_span(lines, repro.name).stop :])).encode())
+    header = write_header(
+        replace(repro.header, signature=signature_table(signature)), repro.dependencies
+    )
+    write_whole(
+        repro.path, (header + "\n".join(lines[header_span(lines, repro.name).stop :])).encode()
+    )
 
 
 def verify(lab: Lab, repro: Repro) -> Batch:

@@ -1,1 +1,1 @@
-"""One status model, and the views of it."""
+"""Views of the status and of each command's result."""

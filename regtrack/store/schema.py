@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.exc import DatabaseError
 
 from regtrack import resources
 from regtrack.errors import InputError
@@ -66,6 +67,19 @@ def _migrate(connection: Connection) -> None:
     config.set_main_option("script_location", str(resources.MIGRATIONS).replace("%", "%%"))
     connection.exec_driver_sql(f"PRAGMA application_id = {int.from_bytes(APPLICATION_ID)}")
     command.upgrade(config, "head")
+
+
+def check_format(path: Path) -> None:
+    """Refuse a foreign, damaged or newer file, and change nothing."""
+    _recognise(path)
+    engine = _engine(path)
+    try:
+        with engine.connect() as connection:
+            _version(connection, path)
+    except DatabaseError as error:
+        raise InputError(f"Cannot read {path}: {error.orig}.", "Restore a backup.") from error
+    finally:
+        engine.dispose()
 
 
 def open_engine(path: Path) -> Engine:

@@ -1,10 +1,11 @@
 """Saving trials and bisections, and finding them again."""
 
+import sqlite3
 import time
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -66,9 +67,24 @@ class Store:
             yield connection
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        with self._explained(), self._writer.begin() as connection:
-            yield connection
+    def writing(self, attach: Path | None = None) -> Iterator[Connection]:
+        """One transaction, in which the database `attach` goes by the name `other`."""
+        with self._explained(), self._writer.connect() as connection, ExitStack() as stack:
+            if attach:
+                driver = connection.connection.cursor()
+                driver.execute("ATTACH ? AS other", [str(attach)])
+                stack.callback(driver.execute, "DETACH other")
+            with connection.begin():
+                yield connection
+
+    def vacuum(self) -> None:
+        """Give the free pages back to the disk."""
+        with self.reading() as connection:
+            try:
+                connection.connection.cursor().execute("VACUUM")
+            except sqlite3.Error as error:
+                cause = f"The database {self.path} could not be compacted: {error}."
+                raise ToolError(cause, "Free some disk space, then repeat the command.") from error
 
     def _repro_id(self, connection: Connection, repro: Repro) -> int:
         latest = {"source": repro.source, "revision": repro.revision, "seen": time.time()}
@@ -166,7 +182,8 @@ class Store:
     def usual_duration(self, repro: Repro) -> float | None:
         recent = select(TrialRow.duration).join(ReproRow).where(_is(repro)).limit(20).subquery()
         with self.reading() as connection:
-            return connection.scalar(select(func.max(recent.c.duration)))
+            longest: float | None = connection.scalar(select(func.max(recent.c.duration)))
+        return longest
 
     def set_issue_state(self, repro_id: int, state: str) -> None:
         with self.writing() as connection:

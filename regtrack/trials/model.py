@@ -49,6 +49,7 @@ class Request:
     variant: Variant = field(default_factory=Variant)
     cold: bool = False
     keep: bool = False
+    timeout: float | None = None  # in place of the usual one
     observe: Mapping[str, Any] | None = None  # for `explain`; such a trial is not stored
 
 

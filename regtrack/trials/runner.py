@@ -111,7 +111,7 @@ class Runner:
         if unmet:
             return msgspec.structs.replace(trial, failure=Failure("unmet", unmet)), ""
         with self._gpus(repro, device, stop) as gpus:
-            limits = self.timeout(repro), self.memory
+            limits = request.timeout or self.timeout(repro), self.memory
             launch = Launch(home, build, request, device, *limits, gpus, packages, sandboxed)
             if not why_cold:
                 done = attempt(launch, parent(), stop)

@@ -97,6 +97,14 @@ def _run_script(job: dict[str, Any]) -> dict[str, Any]:
     return {}
 
 
+def _run_repro(job: dict[str, Any]) -> dict[str, Any]:
+    if not job["test"]:
+        return _run_script(job)
+    from .pytest_node import run_test
+
+    return run_test(job["path"], job["test"])
+
+
 def run(job: dict[str, Any], rank: int) -> int:
     """Returns the exit code."""
     report = Report(os.path.join(job["folder"], f"report-{rank}.jsonl"))
@@ -108,18 +116,13 @@ def run(job: dict[str, Any], rank: int) -> int:
     when_imported("torch", lambda torch: _on_torch(torch, job, seed, report))
     if "torch" not in sys.modules:
         report.add(would_load=getattr(importlib.util.find_spec("torch"), "origin", None))
-    with contextlib.ExitStack() as stack:
-        if job["observe"]:
-            from .observing import observing
+    report.add(started=True)
+    if job["observe"]:
+        from .observing import observe
 
-            stack.enter_context(observing(job["observe"], job["folder"]))
-        report.add(started=True)
-        if job["test"]:
-            from .pytest_node import run_test
-
-            ending = run_test(job["path"], job["test"])
-        else:
-            ending = _run_script(job)
+        ending = observe(job, rank, lambda: _run_repro(job))
+    else:
+        ending = _run_repro(job)
     report.add(ended=time.time(), **ending)
     with contextlib.suppress(Exception):  # a broken CUDA context must not hide the ending
         gpu = _used_gpu()

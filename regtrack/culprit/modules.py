@@ -1,0 +1,197 @@
+"""A torch's Python source, as named statements that can be compared and moved."""
+
+import ast
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+class Place(NamedTuple):
+    """The same function, class or name in any build."""
+
+    file: str
+    key: str  # its qualified name, with its decorators where the name alone is ambiguous
+
+    @property
+    def name(self) -> str:
+        return self.key.partition(" ")[0]
+
+    @property
+    def last(self) -> str:
+        return self.name.rpartition(".")[2]
+
+
+def _parse(text: str) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return ast.parse(text)
+
+
+class _Behaviour(ast.NodeTransformer):
+    """Drops what cannot change a run: annotations, docstrings and the wording of errors."""
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        for field in ("annotation", "returns", "msg"):
+            if hasattr(node, field):
+                setattr(node, field, None)
+        return super().generic_visit(node)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST | None:
+        return node.value and ast.Assign([node.target], self.visit(node.value), lineno=0)
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
+        return None if isinstance(node.value, ast.Constant) else self.generic_visit(node)
+
+    def visit_Assert(self, node: ast.Assert) -> ast.AST:
+        return ast.Assert(ast.Constant(...))
+
+    def visit_If(self, node: ast.If) -> ast.AST:
+        # PyTorch has been respelling `assert x` as `if not x: raise AssertionError`.
+        first = node.body[0]
+        asserts = isinstance(first, ast.Raise) and "AssertionError" in ast.unparse(first)[:21]
+        if asserts and not node.orelse:
+            return ast.Assert(ast.Constant(...))
+        return self.generic_visit(node)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One statement of a module or a class. A nested function belongs to the outermost one."""
+
+    key: str
+    kind: Literal["function", "class", "import", "value"]
+    owner: tuple[str, ...]  # the classes around it
+    first: int
+    last: int
+    indent: int
+    anchor: int  # the last line of the statement that holds it in its module or class
+    text: str  # without its indentation
+    guarded: bool = False  # inside `if`, `try` or `with`
+
+    @property
+    def node(self) -> ast.stmt:
+        return _parse(self.text).body[0]
+
+    @cached_property
+    def behaviour(self) -> str:
+        return ast.unparse(_Behaviour().visit(self.node))
+
+    @property
+    def decorators(self) -> list[str]:
+        return [ast.unparse(item) for item in getattr(self.node, "decorator_list", ())]
+
+
+def _statements(body: list[ast.stmt], anchor: int = 0) -> Iterator[tuple[ast.stmt, int, bool]]:
+    for node in body:
+        end = anchor or node.end_lineno or node.lineno
+        if not isinstance(node, ast.If | ast.Try | ast.With):
+            yield node, end, bool(anchor)
+            continue
+        typing_only = isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
+        inner = [*([] if typing_only else node.body), *getattr(node, "orelse", ())]
+        yield from _statements(inner, end)
+
+
+def _bound(node: ast.stmt) -> Iterator[tuple[str, ast.stmt | None]]:
+    """Each name that a statement binds, and for an import a statement that binds it alone."""
+    if isinstance(node, Function | ast.ClassDef):
+        yield node.name, None
+    elif isinstance(node, ast.Import | ast.ImportFrom):
+        for alias in node.names:
+            alone = type(node)(**{**vars(node), "names": [alias]})
+            yield (alias.asname or alias.name).partition(".")[0], alone
+    elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+            for name in ast.walk(target):
+                if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store):
+                    yield name.id, None
+
+
+class Module:
+    def __init__(self, text: str) -> None:
+        self.text, self.lines = text, text.split("\n")
+        self.units: dict[str, Unit] = {}
+        try:
+            tree = _parse(text)
+        except (SyntaxError, ValueError):
+            tree = ast.Module([], [])
+        self._collect(tree.body, ())
+        self.docstring_end = (tree.body[0].end_lineno or 0) if ast.get_docstring(tree) else 0
+
+    def _collect(self, body: list[ast.stmt], owner: tuple[str, ...]) -> None:
+        def decorators(node: ast.stmt) -> list[ast.expr]:
+            return getattr(node, "decorator_list", [])
+
+        statements = [
+            item
+            for item in _statements(body)
+            if not any(ast.unparse(d).endswith("overload") for d in decorators(item[0]))
+        ]
+        repeats = Counter(node.name for node, _, _ in statements if isinstance(node, Function))
+        for node, anchor, guarded in statements:
+            first = min([node.lineno, *(item.lineno for item in decorators(node))])
+            last, margin = node.end_lineno or first, " " * node.col_offset
+            text = "\n".join(line.removeprefix(margin) for line in self.lines[first - 1 : last])
+            for name, alone in _bound(node):
+                key = ".".join((*owner, name))
+                kind: Literal["function", "class", "import", "value"] = "value"
+                if isinstance(node, Function):
+                    kind = "function"
+                    if name == "_" or (repeats[name] > 1 and key in self.units):
+                        key += " " + " ".join(map(ast.unparse, decorators(node)))
+                elif alone or isinstance(node, ast.ClassDef):
+                    kind = "import" if alone else "class"
+                source = ast.unparse(alone) if alone else text
+                unit = Unit(key, kind, owner, first, last, len(margin), anchor, source, guarded)
+                self.units.setdefault(key, unit)
+            if isinstance(node, ast.ClassDef):
+                self._collect(node.body, (*owner, node.name))
+
+    @cached_property
+    def _functions(self) -> dict[int, Unit]:
+        functions = (unit for unit in self.units.values() if unit.kind == "function")
+        return {line: unit for unit in functions for line in range(unit.first, unit.last + 1)}
+
+    def function_at(self, line: int) -> Unit | None:
+        return self._functions.get(line)
+
+    @property
+    def postpones_annotations(self) -> bool:
+        return "annotations" in self.units and "__future__" in self.units["annotations"].text
+
+
+class Tree:
+    """The folder that holds torch/. Files are read as they are asked for."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._modules: dict[str, Module] = {}
+
+    def has(self, file: str) -> bool:
+        return (self.root / file).is_file()
+
+    def read(self, file: str) -> str:
+        return (self.root / file).read_text("utf-8", "replace") if self.has(file) else ""
+
+    def module(self, file: str) -> Module:
+        if file not in self._modules:
+            self._modules[file] = Module(self.read(file))
+        return self._modules[file]
+
+    def unit(self, place: Place) -> Unit | None:
+        return self.module(place.file).units.get(place.key)
+
+    def file_of(self, dotted: str) -> str | None:
+        stem = dotted.replace(".", "/")
+        files = (f"{stem}.py", f"{stem}/__init__.py") if dotted.split(".")[0] == "torch" else ()
+        return next(filter(self.has, files), None)
+
+
+def module_name(file: str) -> str:
+    return file.removesuffix(".py").removesuffix("/__init__").replace("/", ".")

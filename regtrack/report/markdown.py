@@ -1,0 +1,123 @@
+"""The status as GitHub comments: one table of everything, or one comment for an issue."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import msgspec
+
+from regtrack.bisection.result import Bisection
+from regtrack.report import markup
+from regtrack.report.answers import answers
+from regtrack.report.bisection import describe_commit
+from regtrack.report.markup import COMMENT_LIMIT, block, code, plain, safe_url, table
+from regtrack.status.model import OUTCOMES, Row, Status
+from regtrack.store.store import Store
+from regtrack.text import counted
+
+_MAX_COLUMNS, _MAX_ANSWERS, _MAX_RUNS = 12, 30, 40
+_ROOM = COMMENT_LIMIT - 200  # for the line that says what was left out
+
+
+def _length(text: str) -> int:
+    return len(text.encode())
+
+
+def _linked(name: str, url: str) -> str:
+    return f"[{plain(name)}]({url})" if safe_url(url) else plain(name)
+
+
+def _answers(status: Status) -> Iterator[str]:
+    for question, items in answers(status):
+        yield f"**{question}:**{'' if items else ' none'}\n"
+        yield from (
+            f"- {_linked(name, url)}: {plain(text)}" for name, text, url in items[:_MAX_ANSWERS]
+        )
+        if len(items) > _MAX_ANSWERS:
+            yield f"- and {len(items) - _MAX_ANSWERS} more"
+        yield from [""] * bool(items)
+
+
+def _table(status: Status) -> Iterator[str]:
+    groups = status.collapsed(status.rows)
+    wide = len(groups) > _MAX_COLUMNS
+    builds = ["history"] if wide else [plain(status.span(*group)) for group in groups]
+    yield table(["repro", "device", "state", *builds, "title"], [])
+    for row in status.rows:
+        for line in row.lines:
+            history = [plain(", ".join(status.history(line)[-6:]))]
+            cells = history if wide else [OUTCOMES[line.cells[first]] for first, _ in groups]
+            name, state = _linked(row.name, row.repro.header.issue), plain(status.headline(row))
+            state += f"; **{row.flag}**" * bool(row.flag)
+            about = (
+                (f"{name} with {plain(line.variant)}", "", "")
+                if line.variant
+                else (name, state, plain(row.repro.header.title, 100))
+            )
+            yield markup.row([about[0], plain(row.device), about[1], *cells, about[2]])
+
+
+def _names(status: Status, room: int) -> Iterator[str]:
+    """When the table is too long: each repro once, under its state, as far as there is room."""
+    for number, row in enumerate(status.rows):
+        heading = number == 0 or row.state != status.rows[number - 1].state
+        line = (
+            f"\n#### {row.state.capitalize()}\n\n" * heading
+            + f"- {plain(row.name)} ({plain(row.device)})"
+        )
+        if (room := room - _length(line) - 1) < 0:
+            yield f"\n{len(status.rows) - number} more did not fit in a comment; the HTML export has all."
+            return
+        yield line
+
+
+def render_markdown(status: Status) -> str:
+    repros = counted(len({row.repro_id for row in status.rows}), "repro")
+    top = [
+        f"### regtrack: {repros} on {counted(len(status.columns), 'build')}\n",
+        *_answers(status),
+    ]
+    whole = "\n".join(chain(top, _table(status)))
+    if _length(whole) < _ROOM:
+        return whole + "\n"
+    top = top if _length("\n".join(top)) < _ROOM // 2 else top[:1]
+    return "\n".join(chain(top, _names(status, _ROOM - _length("\n".join(top))))) + "\n"
+
+
+def _on_device(status: Status, row: Row) -> Iterator[str]:
+    yield f"**On {plain(row.device)}: {plain(status.headline(row))}** ({plain(row.detail)})."
+    runs = [(line, run) for line in row.lines for run in line.runs()]
+    runs = [item for item in runs if not item[0].variant][-_MAX_RUNS:] + [
+        item for item in runs if item[0].variant
+    ][:_MAX_RUNS]
+    yield table(
+        ["torch", "with", "outcome", "builds run"],
+        (
+            [
+                plain(status.span(run.first, run.last)),
+                plain(line.variant or "stock"),
+                run.outcome,
+                str(run.builds),
+            ]
+            for line, run in runs
+        ),
+    )
+    if row.failure:
+        yield f"Newest failure: {code(row.failure)}"
+
+
+def render_comment(status: Status, rows: Sequence[Row], store: Store) -> str:
+    """For the rows of one repro."""
+    repro = rows[0].repro
+    parts = [f"### {plain(repro.header.title or rows[0].name)}"]
+    parts += [part for row in rows for part in _on_device(status, row)]
+    for stored in [] if rows[0].edited else store.bisections(repro)[:1]:
+        for found in msgspec.convert(stored, Bisection).transitions:
+            commit = found.culprit and found.culprit.commit
+            where = describe_commit(commit) if commit else safe_url(found.compare or "")
+            parts.append(
+                f"Bisected: {found.kind} from {plain(found.before)} to {plain(found.after)}. {where}".rstrip()
+            )
+    source = block(store.source(rows[0].revision) if rows[0].edited else repro.source, "python")
+    script = f"<details><summary>The script</summary>\n\n{source}\n\n</details>"
+    fits = _length("\n\n".join([*parts, script])) < _ROOM
+    return "\n\n".join([*parts, script if fits else "The script is too long for a comment."]) + "\n"

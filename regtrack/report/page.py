@@ -1,0 +1,116 @@
+"""The status as one self-contained HTML page."""
+
+import base64
+import hashlib
+import time
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from regtrack.report.answers import answers
+from regtrack.report.markup import safe_url
+from regtrack.status.model import NOT_RUN, PASS, STATES, Line, Row, Status
+from regtrack.store.series import failures
+from regtrack.store.store import Store
+from regtrack.text import printable
+
+_ASSETS = Path(__file__).with_name("assets")
+_LOG_LENGTH, _ALL_LOGS, _MAX_LOGS = 12_000, 12 * 2**20, 5000
+
+
+def _telling(status: Status) -> Iterator[int]:
+    """Trials, those whose logs matter most first: the ends of each run, then the newest."""
+    lines = [line for row in status.rows for line in row.lines]
+    ends = [
+        (line, place) for line in lines for run in line.runs() for place in (run.last, run.first)
+    ]
+    ends.sort(key=lambda end: end[0].cells[end[1]] == PASS)
+    rest = ((line, place) for place in reversed(range(len(status.columns))) for line in lines)
+    return (line.trials[place] for line, place in chain(ends, rest) if line.trials[place])
+
+
+def _logs(status: Status, store: Store) -> dict[int, str]:
+    logs: dict[int, str] = {}
+    used = 0
+    for trial in _telling(status):
+        if used > _ALL_LOGS or len(logs) >= _MAX_LOGS:
+            break
+        if trial not in logs:
+            text = printable(store.log(trial))
+            cut = f"[The start is left out; `regtrack log {trial}` has it.]\n" * (
+                len(text) > _LOG_LENGTH
+            )
+            logs[trial] = cut + text[-_LOG_LENGTH:]
+            used += len(logs[trial])
+    return logs
+
+
+def _data(status: Status, store: Store) -> dict[str, Any]:
+    messages = {"": 0}
+
+    def line_data(line: Line) -> dict[str, Any]:
+        failed = [
+            t
+            for t, code in zip(line.trials, line.cells, strict=True)
+            if code not in (PASS, NOT_RUN)
+        ]
+        numbers = {
+            trial: messages.setdefault(failure.summary(), len(messages))
+            for trial, failure in failures(store, failed)
+            if failure
+        }
+        return {
+            "with": line.variant,
+            "cells": line.cells,
+            "trials": [*line.trials],
+            "failures": [numbers.get(trial, 0) for trial in line.trials],
+            "counts": line.counts,
+        }
+
+    def row_data(row: Row) -> dict[str, Any]:
+        header = row.repro.header
+        return {
+            "name": printable(row.name),
+            "title": printable(header.title),
+            "tags": [*map(printable, header.tags)],
+            "issue": safe_url(header.issue),
+            "device": row.device,
+            "state": row.state,
+            "headline": status.headline(row, short=True),
+            "detail": row.detail,
+            "flag": row.flag,
+            "failure": row.failure,
+            "changes": [change.after for change in row.changes],
+            "source": printable(store.source(row.revision) if row.edited else row.repro.source),
+            "lines": [*map(line_data, row.lines)],
+        }
+
+    return {
+        "rows": [*map(row_data, status.rows)],
+        "builds": [[column.label, column.short] for column in status.columns],
+        "messages": [*messages],
+        "logs": _logs(status, store),
+    }
+
+
+def render_page(status: Status, store: Store) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_ASSETS), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters["printable"] = printable
+    script = (_ASSETS / "page.js").read_text("utf-8")
+    return environment.get_template("page.html").render(
+        data=_data(status, store),
+        answers=answers(status),
+        states=[state for state in STATES if any(row.state == state for row in status.rows)],
+        tags=sorted({tag for row in status.rows for tag in row.repro.header.tags}),
+        devices=sorted({row.device for row in status.rows}),
+        made=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime()),
+        style=(_ASSETS / "page.css").read_text("utf-8"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )

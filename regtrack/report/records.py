@@ -1,0 +1,139 @@
+"""The status for programs: JSON, CSV and JUnit XML."""
+
+import csv
+import io
+import re
+from typing import Any
+from xml.etree import ElementTree
+
+import msgspec
+
+from regtrack.status.model import NOT_RUN, OUTCOMES, Line, Row, Status
+from regtrack.text import one_line, printable
+
+_JUNIT = {"bug": "failure", "flaky": "failure", "other": "error", "skip": "skipped"}
+
+
+def _label(status: Status, place: int | None) -> str | None:
+    return None if place is None else status.columns[place].label
+
+
+def _record(status: Status, row: Row, labels: list[str]) -> dict[str, Any]:
+    def outcomes(line: Line) -> dict[str, str]:
+        return {
+            label: OUTCOMES[c] for label, c in zip(labels, line.cells, strict=True) if c != NOT_RUN
+        }
+
+    header = row.repro.header
+    return {
+        "repro": row.name,
+        "argument": row.repro.argument,
+        "title": header.title,
+        "tags": header.tags,
+        "device": row.device,
+        "revision": row.revision,
+        "state": row.state,
+        "since": _label(status, row.since),
+        "newest": _label(status, row.newest),
+        "detail": row.detail,
+        "issue": header.issue or None,
+        "issue_state": row.issue_state,
+        "flag": row.flag or None,
+        "signature": row.signature or None,
+        "failure": row.failure or None,
+        "changes": [
+            {"before": labels[c.before], "after": labels[c.after], "was": c.was, "now": c.now}
+            for c in status.news(row)
+        ],
+        "outcomes": outcomes(row.stock),
+        "patched": [{"with": line.variant, "outcomes": outcomes(line)} for line in row.patched],
+    }
+
+
+def render_json(status: Status) -> str:
+    labels = [column.label for column in status.columns]
+    document = {
+        "schema": 1,
+        "builds": labels,
+        "broke": [row.name for row in status.broke()],
+        "duplicates": [[row.name for row in group] for group in status.duplicates()],
+        "repros": [_record(status, row, labels) for row in status.rows],
+    }
+    text = msgspec.json.format(msgspec.json.encode(document)).decode()
+    # These are legal in JSON as they are, but a terminal acts on them.
+    return (
+        re.sub("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda m: f"\\u{ord(m[0]):04x}", text)
+        + "\n"
+    )
+
+
+def _cell(text: str | None) -> str:
+    """A spreadsheet takes a leading quote to mean text, not a formula."""
+    line = one_line(text or "", 1000)
+    return f"'{line}" if line.startswith(("=", "+", "-", "@")) else line
+
+
+def render_csv(status: Status) -> str:
+    output = io.StringIO()
+    writer = csv.writer(output)
+    about = [
+        "repro",
+        "device",
+        "with",
+        "state",
+        "since",
+        "flag",
+        "title",
+        "tags",
+        "issue",
+        "failure",
+    ]
+    writer.writerow([*about, *(_cell(column.label) for column in status.columns)])
+    for row in status.rows:
+        header = row.repro.header
+        for line in row.lines:
+            state = (
+                ["", "", ""] if line.variant else [row.state, _label(status, row.since), row.flag]
+            )
+            texts = [
+                header.title,
+                " ".join(header.tags),
+                header.issue,
+                "" if line.variant else row.failure,
+            ]
+            cells = map(_cell, [row.name, row.device, line.variant or "stock", *state, *texts])
+            writer.writerow([*cells, *map(OUTCOMES.__getitem__, line.cells)])
+    return output.getvalue()
+
+
+def _xml(text: str) -> str:
+    return re.sub("[\ufffe\uffff]", "", printable(text))
+
+
+def render_junit(status: Status) -> str:
+    """One test for each repro and device, decided by its newest stock outcome."""
+    root = ElementTree.Element("testsuites", name="regtrack")
+    suite = ElementTree.SubElement(root, "testsuite", name="regtrack")
+    for row in status.rows:
+        case = ElementTree.SubElement(
+            suite, "testcase", classname=f"regtrack.{_xml(row.device)}", name=_xml(row.name)
+        )
+        properties = ElementTree.SubElement(case, "properties")
+        for name, value in (
+            ("state", row.state),
+            ("since", _label(status, row.since)),
+            ("torch", _label(status, row.newest)),
+        ):
+            ElementTree.SubElement(properties, "property", name=name, value=_xml(value or ""))
+        outcome = (
+            "skip" if row.newest is None or row.edited else OUTCOMES[row.stock.cells[row.newest]]
+        )
+        if kind := _JUNIT.get("flaky" if row.state == "flaky" else outcome):
+            message = _xml(f"{status.headline(row)}: {row.detail}")
+            ElementTree.SubElement(case, kind, message=message).text = _xml(row.failure)
+        ElementTree.SubElement(case, "system-out").text = _xml(", ".join(status.history(row.stock)))
+    counts = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+    for element in (root, suite):
+        element.attrib |= {name: str(len([*suite.iter(tag)])) for name, tag in counts.items()}
+    ElementTree.indent(root)
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(root, "unicode") + "\n"

@@ -1,0 +1,129 @@
+"""Find a small set of changes that flips an outcome, asking only for trials.
+
+Groups are tried in rank order on top of all that proved harmless, so a cure is found even when
+its parts lie far apart. A group that breaks the run is split. A single change that does is
+tried alone, with its kin, and with whatever the new failure points at.
+"""
+
+import heapq
+import itertools
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypeVar
+
+T = TypeVar("T", bound=Hashable)
+_SINGLES, _LARGEST_GROUP, _REPAIRS = 6, 16, 4
+
+
+@dataclass(frozen=True)
+class Effect(Generic[T]):
+    kind: Literal["flipped", "unchanged", "broken"]
+    remedies: Sequence[Sequence[T]] = ()  # further changes that may mend a broken run
+
+
+Test = Callable[[list[frozenset[T]]], list[Effect[T]]]
+
+
+@dataclass(order=True)
+class _Experiment(Generic[T]):
+    priority: float
+    serial: int
+    group: tuple[T, ...] = field(compare=False)
+    alone: bool = field(compare=False)  # without the harmless ones
+    repairs: int = field(compare=False)
+
+
+def _groups(ranked: Sequence[T]) -> Iterator[tuple[int, tuple[T, ...]]]:
+    start = 0
+    while start < len(ranked):
+        size = 1 if start < _SINGLES else min(start // 2, _LARGEST_GROUP)
+        yield start, tuple(ranked[start : start + size])
+        start += size
+
+
+class CureSearch(Generic[T]):
+    """`test` ends the search early by raising. `best` is then the smallest flip so far."""
+
+    def __init__(
+        self, ranked: Sequence[T], test: Test[T], kin: Callable[[T], Sequence[T]], width: int
+    ) -> None:
+        self._rank = {item: number for number, item in enumerate(ranked)}
+        self._test, self._kin, self._width = test, kin, width
+        self._queue: list[_Experiment[T]] = []
+        self._serials = itertools.count()
+        self._harmless: frozenset[T] = frozenset()
+        self.effects: dict[frozenset[T], Effect[T]] = {}
+        self.best: frozenset[T] = frozenset()
+        for start, group in _groups(ranked):
+            self._push(start, group)
+
+    def _push(
+        self, priority: float, group: Sequence[T], *, alone: bool = False, repairs: int = 0
+    ) -> None:
+        unique = tuple(dict.fromkeys(group))
+        experiment = _Experiment(priority, next(self._serials), unique, alone, repairs)
+        heapq.heappush(self._queue, experiment)
+
+    def _try(self, sets: list[frozenset[T]]) -> list[Effect[T]]:
+        if new := [each for each in dict.fromkeys(sets) if each not in self.effects]:
+            self.effects.update(zip(new, self._test(new), strict=True))
+        return [self.effects[each] for each in sets]
+
+    def _follow_up(self, tried: _Experiment[T], effect: Effect[T]) -> None:
+        group, later = tried.group, tried.priority * 1.3 + 2
+        if len(group) > 1 and not tried.repairs:
+            for half in (group[: len(group) // 2], group[len(group) // 2 :]):
+                self._push(self._rank[half[0]], half)
+            return
+        if not tried.alone:
+            self._push(tried.priority, group, alone=True, repairs=tried.repairs)
+            return
+        if not tried.repairs:
+            kin = sorted(self._kin(group[0]), key=self._rank.__getitem__)
+            for some in (kin[:3], kin):
+                self._push(later, (*group, *some), alone=True, repairs=1)
+        for remedy in effect.remedies if tried.repairs < _REPAIRS else ():
+            self._push(later, (*group, *remedy), alone=True, repairs=tried.repairs + 1)
+
+    def _minimise(self, found: frozenset[T], last: Sequence[T]) -> frozenset[T]:
+        """Drop ever smaller runs of changes, the least likely first, until each one is needed."""
+        self.best = found
+        if last and self._try([frozenset(last)])[0].kind == "flipped":
+            self.best = frozenset(last)
+        size = len(self.best)
+        while len(self.best) > 1:
+            items = sorted(self.best, key=lambda item: (item in last, -self._rank[item]))
+            size = min(size, len(items) // 2)
+            smaller = [self.best - set(items[n : n + size]) for n in range(0, len(items), size)]
+            for start in range(0, len(smaller), self._width):
+                some = smaller[start : start + self._width]
+                results = zip(some, self._try(some), strict=True)
+                if flips := [each for each, effect in results if effect.kind == "flipped"]:
+                    self.best = flips[0]
+                    break
+            else:
+                if size == 1:
+                    break
+                size //= 2
+        return self.best
+
+    def cures(self) -> Iterator[frozenset[T]]:
+        """Sets from which no one change can be dropped. Asking for more rejects the last."""
+        rejected: set[frozenset[T]] = set()
+        while self._queue:
+            batch = [heapq.heappop(self._queue) for _ in self._queue[: self._width]]
+            sets = [
+                frozenset(e.group) | (frozenset() if e.alone else self._harmless) for e in batch
+            ]
+            for experiment, changes, effect in zip(batch, sets, self._try(sets), strict=True):
+                if effect.kind == "flipped":
+                    if not any(old <= changes for old in rejected):
+                        yield (cure := self._minimise(changes, experiment.group))
+                        rejected.add(cure)
+                        self.best = frozenset()
+                    if len(experiment.group) > 1:
+                        self._follow_up(experiment, effect)
+                elif effect.kind == "broken":
+                    self._follow_up(experiment, effect)
+                elif not experiment.alone:
+                    self._harmless |= set(experiment.group)

@@ -1,0 +1,183 @@
+"""Put the status together from the database and the repro files as they are now."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from regtrack.catalog.folders import Catalog
+from regtrack.catalog.header import Header, read_header
+from regtrack.catalog.repro import Repro, load_repro
+from regtrack.errors import InputError, did_you_mean
+from regtrack.signatures import learn
+from regtrack.status import states
+from regtrack.status.columns import column_since, columns_of, select_columns
+from regtrack.status.lines import Lines
+from regtrack.status.model import (
+    BUG,
+    CLOSED_BUT_FAILING,
+    FAILING,
+    FLAKY,
+    NOT_RUN,
+    OPEN_BUT_FIXED,
+    OTHER,
+    PASS,
+    SKIP,
+    STATES,
+    Column,
+    Row,
+    Status,
+)
+from regtrack.store.series import Series, StoredRepro, failures, read_all
+from regtrack.store.store import Store
+
+
+@dataclass(frozen=True)
+class Filters:
+    names: Sequence[str] = ()
+    tags: Sequence[str] = ()
+    states: Sequence[str] = ()
+    device: str | None = None
+    builds: Sequence[str] = ()
+    since: str | None = None
+
+
+def _current(stored: StoredRepro, catalog: Catalog) -> tuple[Repro, str]:
+    """The repro and its revision: from its file, or as it was stored if that cannot be read."""
+    stem, _, test = stored.name.partition("::")
+    path = Path(stored.origin) if stored.origin else catalog.paths.get(stem)
+    try:
+        if path:
+            repro = load_repro(path, test, listed=not stored.origin)
+            return repro, repro.revision
+    except InputError:
+        pass
+    try:
+        header, dependencies = read_header(stored.source, stored.name)
+    except InputError:
+        header, dependencies = Header(), ()
+    listed = not stored.origin
+    repro = Repro(
+        stored.name, path or Path(stem), stored.source, header, dependencies, test, listed
+    )
+    return repro, stored.revision
+
+
+def _require(kind: str, wanted: Sequence[str], known: set[str]) -> None:
+    for word in sorted(set(wanted) - known):
+        tip = did_you_mean(word, known) or f"There are: {', '.join(sorted(known)[:20]) or 'none'}."
+        raise InputError(f"No stored result has the {kind} {word!r}.", tip)
+
+
+def _wanted_states(words: Sequence[str]) -> set[str]:
+    wanted = {" ".join(word.lower().replace("_", "-").split("-")) for word in words}
+    for word in sorted(wanted - set(STATES)):
+        tip = did_you_mean(word, STATES) or f"The states are {', '.join(STATES)}."
+        raise InputError(f"There is no state called {word!r}.", tip)
+    return wanted
+
+
+def _chosen(
+    stored: list[StoredRepro], catalog: Catalog, filters: Filters
+) -> list[tuple[StoredRepro, Repro, str]]:
+    if filters.names:
+        known = {item.name for item in stored}
+        files = {n: catalog.find(n) for n in filters.names if n not in known}
+        _require("repro", [repro.name for repro in files.values()], known)
+        exact = {(repro.name, repro.origin) for repro in files.values()}
+        stored = [s for s in stored if s.name in filters.names or (s.name, s.origin) in exact]
+    repros = [(item, *_current(item, catalog)) for item in stored]
+    tags = [tag.lower() for tag in filters.tags]
+    _require("tag", tags, {tag for _, repro, _ in repros for tag in repro.header.tags})
+    return [item for item in repros if not tags or set(tags) & set(item[1].header.tags)]
+
+
+def _judge(row: Row, columns: Sequence[Column], store: Store) -> None:
+    line = states.main_line(row.stock.cells, columns)
+    row.changes = states.changes(line)
+    row.state, row.since, row.detail = states.read(row.stock, line, columns)
+    row.newest = len(line.rstrip(NOT_RUN)) - 1 if line.strip(NOT_RUN) else None
+    reported = row.repro.header.reported
+    if row.edited:
+        row.state, row.since, row.detail = "stale", None, "edited since its last run"
+    elif row.state == "not reproduced" and reported and reported.device not in (None, row.device):
+        row.detail += f"; it was reported on {reported.device}, which this says nothing about"
+    elif row.newest is not None and line[row.newest] == BUG and row.state != "flaky":
+        for patched in row.patched:
+            cured = patched.fixes_only and patched.cells[row.newest] == PASS
+            if cured and (applied := store.trial(patched.trials[row.newest]).applied):
+                label = columns[row.newest].label
+                row.state, row.detail = "cured", f"bug on {label}, pass with {', '.join(applied)}"
+
+
+def _add_failures(rows: list[Row], store: Store) -> None:
+    """The newest failure of each row, and for a script without a signature the one it shows."""
+
+    def newest(row: Row, *codes: str) -> int:
+        place = max(map(row.stock.cells.rfind, codes))
+        return row.stock.trials[place] if place >= 0 else 0
+
+    wanted = [
+        (newest(r, BUG, FLAKY, OTHER) or newest(r, SKIP), newest(r, BUG, FLAKY)) for r in rows
+    ]
+    found = {
+        number: (failure.summary(), learn(failure))
+        for number, failure in failures(store, {number for pair in wanted for number in pair})
+        if failure
+    }
+    for row, (last, bug) in zip(rows, wanted, strict=True):
+        row.failure = found[last][0] if last in found else ""
+        row.signature = str(row.repro.signature or (bug in found and found[bug][1]) or "")
+
+
+def _flag(rows: list[Row]) -> None:
+    """For the rows of one repro. An issue cannot be closed while another device shows the bug."""
+    failing = any(row.state in FAILING for row in rows)
+    for row in rows:
+        if row.issue_state == "open" and row.state == "fixed" and not failing:
+            row.flag = OPEN_BUT_FIXED
+        elif row.issue_state == "closed" and row.state in FAILING:
+            row.flag = CLOSED_BUT_FAILING
+
+
+def _last_run(series: Series) -> int:
+    return max(map(int, series.started.split(",")))
+
+
+def load_status(store: Store, catalog: Catalog, filters: Filters) -> Status:
+    wanted_states = _wanted_states(filters.states)
+    stored, builds, all_series = read_all(store)
+    everything, places = columns_of(builds)
+    kept = {old: new for new, old in enumerate(select_columns(everything, filters.builds))}
+    columns = [everything[place] for place in kept]
+    shown = {build: kept[place] for build, place in places.items() if place in kept}
+    lines = Lines(store, len(columns), shown, {b.id: b.overlay for b in builds if b.overlay})
+    grouped: dict[int, dict[str, list[Series]]] = defaultdict(lambda: defaultdict(list))
+    for series in all_series:
+        grouped[series.repro_id][series.device].append(series)
+    namesakes = Counter(item.name for item in stored)
+    rows: list[Row] = []
+    for item, repro, current in _chosen(stored, catalog, filters):
+        name = repro.argument if namesakes[item.name] > 1 else item.name
+        state, own = item.issue_state or repro.header.issue_state, []
+        for device, group in sorted(grouped[item.id].items()):
+            edited = all(series.revision != current for series in group)
+            revision = max(group, key=_last_run).revision if edited else current
+            stock, patched = lines.of([s for s in group if s.revision == revision], repro.signature)
+            if patched or stock.cells.strip(NOT_RUN):
+                own.append(
+                    Row(name, repro, item.id, device, revision, stock, patched, state, edited)
+                )
+                _judge(own[-1], columns, store)
+        _flag(own)
+        rows += own
+    status = Status(columns, [], column_since(columns, filters.since) if filters.since else None)
+    status.rows = [
+        row
+        for row in sorted(rows, key=lambda row: (STATES.index(row.state), row.name, row.device))
+        if (not wanted_states or row.state in wanted_states)
+        and filters.device in (None, row.device)
+        and (status.since is None or status.news(row))
+    ]
+    _add_failures(status.rows, store)
+    return status

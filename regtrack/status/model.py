@@ -1,0 +1,154 @@
+"""What the views are given."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
+
+from packaging.version import Version
+
+from regtrack.catalog.repro import Repro
+
+# A row holds one character for each build, so that a year of nightlies stays small.
+PASS, BUG, OTHER, SKIP, FLAKY, NOT_RUN = "pbosf."
+OUTCOMES = {PASS: "pass", BUG: "bug", OTHER: "other", SKIP: "skip", FLAKY: "flaky", NOT_RUN: ""}
+# The most urgent first.
+STATES = (
+    "back again",
+    "regressed",
+    "newly failing",
+    "flaky",
+    "open",
+    "cured",
+    "stale",
+    "fixed",
+    "not reproduced",
+)
+FAILING = ("back again", "regressed", "flaky", "open", "cured")
+OPEN_BUT_FIXED, CLOSED_BUT_FAILING = "open but fixed", "closed but still failing"
+
+
+class Column(NamedTuple):
+    label: str  # unique
+    short: str  # a nightly's date, where that is unique too
+    version: Version
+    nightly: bool
+
+
+class Change(NamedTuple):
+    before: int  # columns
+    after: int
+    was: str  # outcomes
+    now: str
+
+
+class Run(NamedTuple):
+    """Builds in a row with one outcome. Those that were not run do not break it."""
+
+    outcome: str
+    first: int
+    last: int
+    builds: int
+
+
+@dataclass
+class Line:
+    """One revision on one device, either stock or with one set of fixes, variables or patch."""
+
+    variant: str  # empty for stock
+    cells: str
+    trials: Sequence[int]  # the trial to show for each cell, or 0
+    counts: dict[int, tuple[int, int]] = field(default_factory=dict)  # bugs and passes, of repeats
+    fixes_only: bool = False
+
+    def runs(self) -> Iterator[Run]:
+        ran = (item for item in enumerate(self.cells) if item[1] != NOT_RUN)
+        for code, group in groupby(ran, lambda item: item[1]):
+            places = [place for place, _ in group]
+            yield Run(OUTCOMES[code], places[0], places[-1], len(places))
+
+
+@dataclass
+class Row:
+    name: str
+    repro: Repro
+    repro_id: int
+    device: str
+    revision: str
+    stock: Line
+    patched: list[Line]
+    issue_state: str | None
+    edited: bool  # since these trials
+    state: str = ""
+    since: int | None = None  # the column in which the state began
+    newest: int | None = None  # the newest column with an outcome
+    detail: str = ""
+    changes: list[Change] = field(default_factory=list)
+    failure: str = ""  # the newest one
+    signature: str = ""
+    flag: str = ""
+
+    @property
+    def lines(self) -> list[Line]:
+        return [self.stock, *self.patched]
+
+
+@dataclass
+class Status:
+    columns: list[Column]
+    rows: list[Row]
+    since: int | None = None  # with --since, the last column that is not news
+
+    def headline(self, row: Row, *, short: bool = False) -> str:
+        if row.since is None or row.state not in (
+            "regressed",
+            "fixed",
+            "back again",
+            "newly failing",
+        ):
+            return "cured by a fix" if row.state == "cured" else row.state
+        column = self.columns[row.since]
+        return f"{row.state} in {column.short if short else column.label}"
+
+    def span(self, first: int, last: int) -> str:
+        return "..".join(dict.fromkeys(self.columns[place].short for place in (first, last)))
+
+    def history(self, line: Line) -> list[str]:
+        return [f"{run.outcome} {self.span(run.first, run.last)}" for run in line.runs()]
+
+    def news(self, row: Row) -> list[Change]:
+        return [change for change in row.changes if self.since is None or change.after > self.since]
+
+    def describe(self, change: Change) -> str:
+        before, after = self.columns[change.before].short, self.columns[change.after].short
+        return f"{change.was} on {before}, {change.now} on {after}"
+
+    def collapsed(self, rows: Sequence[Row]) -> list[tuple[int, int]]:
+        """The first and last column of each stretch in which none of these rows changes."""
+        lines = [line.cells for row in rows for line in row.lines]
+        down = enumerate(map("".join, zip(*lines, strict=True)))
+        ran = (item for item in down if item[1].strip(NOT_RUN))
+        groups = ([place for place, _ in group] for _, group in groupby(ran, lambda item: item[1]))
+        return [(places[0], places[-1]) for places in groups]
+
+    def broke(self) -> list[Row]:
+        """Those that passed until the newest build, or the newest nightly."""
+        last = len(self.columns) - 1
+        nightly = max((n for n, column in enumerate(self.columns) if column.nightly), default=last)
+        return [
+            row
+            for row in self.rows
+            if not row.edited
+            and any(c.was == "pass" and c.after in (last, nightly) for c in row.changes[-2:])
+        ]
+
+    def flagged(self, flag: str) -> list[Row]:
+        return [row for row in self.rows if row.flag == flag]
+
+    def duplicates(self) -> list[list[Row]]:
+        """Repros that share a signature and their last change."""
+        groups: dict[object, list[Row]] = {}
+        for row in self.rows:
+            if row.signature and row.changes and "bug" in row.changes[-1][2:] and not row.edited:
+                groups.setdefault((row.signature, row.device, row.changes[-1]), []).append(row)
+        return [group for group in groups.values() if len(group) > 1]
