@@ -7,6 +7,7 @@
 # tags = ["inductor", "distributed", "unbacked", "founding"]
 # fixes = ["bucketing_hinted_unbacked"]
 # affected = { cpu = ">=2.11,<2.13" }
+# fails_otherwise = { cpu = "<2.10" }
 #
 # [tool.regtrack.signature]
 # type = "GuardOnDataDependentSymNode"

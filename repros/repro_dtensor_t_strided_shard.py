@@ -9,6 +9,7 @@
 # tags = ["dtensor", "unbacked", "founding"]
 # fixes = ["dtensor_t_strided_shard"]
 # affected = { cpu = [] }
+# fails_otherwise = { cpu = "<2.13" }
 # note = "No release has this bug: it lived only in nightlies between 2.13 and 2.14."
 #
 # [tool.regtrack.signature]

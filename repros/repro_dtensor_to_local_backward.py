@@ -9,6 +9,7 @@
 # tags = ["dtensor", "unbacked", "founding"]
 # fixes = ["dtensor_to_local_backward"]
 # affected = { cpu = ["==2.10.*", ">=2.12,<2.14"] }
+# fails_otherwise = { cpu = ["<2.10", "==2.11.*"] }
 #
 # [tool.regtrack.signature]
 # type = "GuardOnDataDependentSymNode"

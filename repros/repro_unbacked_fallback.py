@@ -8,6 +8,7 @@
 # signature = { type = "NameError", message = "name 'u\\d+' is not defined" }
 # fixes = ["unbacked_fallback"]
 # affected = { cpu = ">=2.9,<2.13" }
+# fails_otherwise = { cpu = "<2.9" }
 # ///
 """With fresh symbols ignored, Inductor's wrapper never reads a fallback's output size."""
 

@@ -1,0 +1,30 @@
+# /// script
+# dependencies = ["torch"]
+#
+# [tool.regtrack]
+# version = 1
+# title = "A second forward derivative through trace() crashes"
+# issue = "https://github.com/pytorch/pytorch/issues/190856"
+# tags = ["inductor", "crash"]
+# devices = ["cpu"]
+# affected = { cpu = ">=2.8,<2.14" }
+#
+# [tool.regtrack.signature]
+# signal = "SIGSEGV"
+# ///
+"""Forward-over-forward derivative of a function using trace(m) * eye, on Inductor."""
+
+import torch
+
+torch.set_default_dtype(torch.float64)
+
+
+def energy(m):
+    shifted = m + m.trace() * torch.eye(4, dtype=m.dtype)
+    return (1.0 / shifted).mean()
+
+
+m = torch.linspace(0.2, 1.7, 16).reshape(4, 4)
+second = torch.func.jacfwd(torch.func.jacfwd(energy))
+want = second(m)
+torch.testing.assert_close(torch.compile(second)(m), want)
