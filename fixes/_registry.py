@@ -131,7 +131,7 @@ applied = apply  # reads better after `with`
 
 
 def undo(*names: str | Iterable[str]) -> None:
-    """Undo the named fixes, or all. What was compiled meanwhile stays until torch._dynamo.reset()."""
+    """Undo the named fixes, or all. Compiled code stays until torch._dynamo.reset()."""
     with _lock:
         chosen = _selected(names)
         for name in reversed(list(_active)):

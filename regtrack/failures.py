@@ -10,6 +10,7 @@ from regtrack.text import one_line
 Outcome = Literal["pass", "bug", "other", "skip"]
 
 _RAISED = re.compile(r"backend=.* raised:$")
+_TELLING = 20
 
 
 class Link(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -39,12 +40,17 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
         """The exception inside the wrappers, which repeat its message in their own."""
         if not self.chain:
             return None
-        root = self.chain[0]
-        for inner in self.chain[1:]:
-            if (inner.first_line or inner.type) not in root.message:
-                break
-            root = inner
-        return root
+        pending, quoted = [0], {0}
+        while pending:
+            outer = pending.pop()
+            for number, inner in enumerate(self.chain):
+                words = inner.first_line or inner.type
+                # Further away, a short message may be there by chance.
+                telling = number == outer + 1 or len(words) >= _TELLING
+                if number not in quoted and telling and words[:60] in self.chain[outer].message:
+                    quoted.add(number)
+                    pending.append(number)
+        return self.chain[min(quoted, key=lambda n: (len(self.chain[n].message), -n))]
 
     def summary(self) -> str:
         if root := self.root:

@@ -24,7 +24,7 @@ _NO_ATTRIBUTE = re.compile(
 _NO_MEMORY = re.compile(r"out of memory|can't allocate memory|std::bad_alloc", re.I)
 _TYPE_PREFIX = re.compile(r"(?:[A-Za-z_]\w*\.)*([A-Z][a-z]\w*[a-z][A-Z]\w*|\w+Error): ")
 # What follows these varies between builds and says nothing about which bug it is.
-_NOISE = re.compile(r" \(unhinted:|\s*\(Size-like symbols| ?FakeTensor\(|(?<=[a-z)]\.) +[A-Z]")
+_NOISE = re.compile(r" \(unhinted:|\s*\(Size-like symbols| ?FakeTensor\(|(?<=[a-z)][.!]) +[A-Z]")
 _VARYING = re.compile(
     r"(?P<set>(?<=[{\[])(?:(?:u|s|zuf|zf)\d+(?:, )?)+(?=[}\]]))"
     r"|(?P<address>0x[0-9a-fA-F]+)"

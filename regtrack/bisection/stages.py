@@ -45,7 +45,8 @@ class Stages:
     ) -> Stage:
         bench, noun = self.bench, "nightly" if landmarks is None else "release"
         bench.lab.progress.say(
-            f"Searching {counted(len(builds), 'build')} from {builds[0].label} to {builds[-1].label}"
+            f"Searching {counted(len(builds), 'build')} from {builds[0].label} to"
+            f" {builds[-1].label}"
         )
         learning = bench.signature is None
         for place in (

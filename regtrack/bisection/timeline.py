@@ -97,7 +97,10 @@ class Timeline:
             from_nightly = first and day_of(_version(first)) and self._nightlies()
             offers = from_nightly or {**self._releases, **self._nightlies()}
             if not offers:
-                tip = "Check REGTRACK_RELEASE_INDEX and REGTRACK_NIGHTLY_INDEX, or give --start and --end."
+                tip = (
+                    "Check REGTRACK_RELEASE_INDEX and REGTRACK_NIGHTLY_INDEX, or give --start and"
+                    " --end."
+                )
                 raise InputError("There are no builds to search.", tip)
             last = offers[max(offers)]
         if first is None:

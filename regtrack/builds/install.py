@@ -71,12 +71,15 @@ def _pinned(requirement: Requirement, wheel: Wheel) -> str:
     if applies and pins and pins[0].local and wheel.index not in ("", DEFAULT_INDEX):
         for found in list_wheels(wheel.index, requirement.name):
             if Version(found.version) == pins[0] and wheel.python in pythons(found.filename):
-                return f"{requirement.name} @ {found.url if found.remote else Path(found.url).as_uri()}"
+                return (
+                    f"{requirement.name} @"
+                    f" {found.url if found.remote else Path(found.url).as_uri()}"
+                )
     return str(requirement)
 
 
 def index_options(wheel: Wheel | None, scratch: Path) -> list[list[str | Path]]:
-    """Ways to resolve, in order. Torch's index comes last: its copies of other packages are stale."""
+    """Ways to resolve, in order. Torch's index comes last: its other packages are stale."""
     if wheel is None or wheel.index == DEFAULT_INDEX:
         return [[]]
     if not is_remote(wheel.index):

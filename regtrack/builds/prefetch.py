@@ -13,6 +13,8 @@ from regtrack.builds.model import Wheel
 from regtrack.errors import RegtrackError
 from regtrack.progress import Progress
 
+_SPARES = 4  # the next repro may want them
+
 
 class Downloads:
     def __init__(self, home: Path, progress: Progress) -> None:
@@ -22,8 +24,10 @@ class Downloads:
         self._ahead: dict[Wheel, tuple[Future[Path], threading.Event]] = {}
 
     def expect(self, wheels: Sequence[Wheel]) -> None:
-        """Start on these, and give up on any others."""
-        for wheel in self._ahead.keys() - set(wheels):
+        """Start on these, and give up on any others but the last few that are complete."""
+        others = [wheel for wheel in self._ahead if wheel not in wheels]
+        complete = [wheel for wheel in others if self._ahead[wheel][0].done()]
+        for wheel in set(others) - set(complete[-_SPARES:]):
             future, stop = self._ahead.pop(wheel)
             stop.set()
             future.cancel()

@@ -64,7 +64,8 @@ def show(
     for key, value in (about | {"signature": repro.signature or "none"}).items():
         items = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else value
         out(
-            f"{key + ':':<16} {one_line(', '.join(items) if isinstance(items, list | tuple) else str(items), 300)}"
+            f"{key + ':':<16}"
+            f" {one_line(', '.join(items) if isinstance(items, list | tuple) else str(items), 300)}"
         )
     for found in bisections[0]["transitions"] if bisections else ():
         out(f"{'bisected:':<16} {found['kind']} from {found['before']} to {found['after']}")

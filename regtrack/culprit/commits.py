@@ -136,11 +136,15 @@ class _CommitSearch:
                 "These change compiled code or the Triton pin:"
                 if self.compiled
                 else (
-                    "None changes compiled code or the Triton pin, so look at how the wheels were built,"
+                    "None changes compiled code or the Triton pin, so look at how the wheels were"
+                    " built,"
                     " or at what was cherry-picked."
                 )
             )
-            cause = f"Laying Python trees over either build does not reproduce both ends, so none of the {total} is named."
+            cause = (
+                "Laying Python trees over either build does not reproduce both ends, so none of"
+                f" the {total} is named."
+            )
             return self.suspects(f"{cause} {listed}", self.compiled)
         place = {entry.sha: number for number, entry in enumerate(self.entries)}
         stretch = self.entries[place.get(self.shas[0], -1) + 1 : place[self.shas[-1]] + 1]
@@ -155,7 +159,11 @@ class _CommitSearch:
         if self.compiled and named not in self.compiled:
             for other in (base for base in bases if base not in shown):
                 if {other.state(sha) for sha in self.shas} in ({"pass"}, {"bug"}):
-                    cause = f"The first of these flips the outcome on the binaries of {shown[0].base.version} but not on those of {other.base.version}, so compiled code takes part:"
+                    cause = (
+                        "The first of these flips the outcome on the binaries of"
+                        f" {shown[0].base.version} but not on those of {other.base.version}, so"
+                        " compiled code takes part:"
+                    )
                     return self.suspects(cause, [named, *self.compiled])
         explanation = (
             f"Among {total}, found by laying their Python trees over {shown[0].base.version}."

@@ -150,9 +150,10 @@ class FunctionSearch:
             self._say(f"Trying the other way, into {self._passing.label}")
             with suppress(OutOfTimeError):
                 back = next(self._search(forward=False).cures(), back)
-            if back and self._prove(back):
-                self._answer.minimal = len(back) == 1
-                return self._answer
-            self._doubts.pop(back, None)
+            if back and back not in ahead.effects:
+                if self._prove(back):
+                    self._answer.minimal = len(back) == 1
+                    return self._answer
+                del self._doubts[back]  # it never seemed to cure
         self._give_up(ahead, back)
         return self._answer

@@ -97,7 +97,7 @@ class Suspects:
         return sorted(self._changes, key=lambda place: -score(place))
 
     def kin(self, place: Place) -> list[Place]:
-        """Its changed neighbours in its class, and those in its file that it calls or is called by."""
+        """The changed functions of its class, and its changed callers and callees in its file."""
 
         def calls(caller: Place, callee: Place) -> bool:
             return callee.last in self._good.get(caller, ()) or callee.last in self._bug.get(

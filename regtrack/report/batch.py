@@ -48,7 +48,8 @@ def batch_table(batch: Batch) -> tuple[list[str], list[list[str]]]:
 
 def batch_notes(batch: Batch) -> list[str]:
     notes = [
-        f"{f.repro} is flaky on {f.torch}: it failed in {f.failures} of {f.trials} trials ({f.failures / f.trials:.0%})."
+        f"{f.repro} is flaky on {f.torch}: it failed in {f.failures} of {f.trials} trials"
+        f" ({f.failures / f.trials:.0%})."
         for f in batch.flaky
     ]
     for result in batch.results:
@@ -56,7 +57,8 @@ def batch_notes(batch: Batch) -> list[str]:
             notes.append(f"Kept the folder of trial {result.trial}: {result.kept}")
         if result.check == "failed":
             notes.append(
-                f"Check failed: {result.repro} should pass on {_build(result)}, but is {result.outcome}."
+                f"Check failed: {result.repro} should pass on {_build(result)}, but is"
+                f" {result.outcome}."
             )
         elif result.check == "news":
             notes.append(

@@ -10,7 +10,8 @@ _SHOWN = 20
 _VERDICTS = {
     "never passes": "It never passes in this range.",
     "does not reproduce": "It does not reproduce: no build that was tried shows the bug.",
-    "no evidence": "It never passes in this range, and no build shows this bug: there is no evidence.",
+    "no evidence": "It never passes in this range, and no build shows this bug: there is no"
+    " evidence.",
     "cannot decide": "The trials cannot decide where it changed.",
 }
 
@@ -54,19 +55,28 @@ def describe_transition(transition: Transition) -> str:
 def _change(change: ErrorChange) -> str:
     before, after, now = plain(change.before), plain(change.after), code(change.now)
     if change.was:
-        return f"The error changed at {after}: {before} gives {code(change.was)}, and {after} gives {now}."
+        return (
+            f"The error changed at {after}: {before} gives {code(change.was)}, and {after} gives"
+            f" {now}."
+        )
     offer = (
         f" Search for it with {code('--signature ' + shlex.quote(change.signature), 600)}."
         if change.signature
         else ""
     )
-    return f"It passed on {before} and fails on {after} with a new error, which is a regression too: {now}.{offer}"
+    return (
+        f"It passed on {before} and fails on {after} with a new error, which is a regression too:"
+        f" {now}.{offer}"
+    )
 
 
 def _certainty(result: Bisection) -> list[str]:
     confidence = f"{result.confidence * 100:g}% confidence"
     if flaky := result.flaky:
-        rate = f"The repro is flaky: the bug showed in {flaky.bugs} of {flaky.trials} trials ({flaky.bugs / flaky.trials:.0%}) on builds that gave both outcomes."
+        rate = (
+            f"The repro is flaky: the bug showed in {flaky.bugs} of {flaky.trials} trials"
+            f" ({flaky.bugs / flaky.trials:.0%}) on builds that gave both outcomes."
+        )
         needs = f"For {confidence}, a build needs {flaky.passes_needed} passes in a row."
         return [
             f"{rate} {needs}"
@@ -101,7 +111,8 @@ def render_bisection(result: Bisection) -> str:
         *(plain(n, 600) for n in result.notes),
     ]
     parts = [
-        f"### {plain(result.repro)}: {counted(len(result.transitions), 'transition')} from {plain(result.start)} to {plain(result.end)}",
+        f"### {plain(result.repro)}: {counted(len(result.transitions), 'transition')} from"
+        f" {plain(result.start)} to {plain(result.end)}",
         *findings,
         about,
         table(["torch", "outcome", "trials", "failure"], rows),

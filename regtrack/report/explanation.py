@@ -16,7 +16,8 @@ def _evidence(found: Explanation) -> list[str]:
         else "no graph, like the passing build"
     )
     lines = [
-        f"The patched build passes in new processes and compiles {same}, with no new graph break or fall back to eager."
+        f"The patched build passes in new processes and compiles {same}, with no new graph break"
+        " or fall back to eager."
     ]
     if found.reverse == "bug":
         lines.append(f"The reverse transplant brings the bug to {plain(found.passing)}.")

@@ -65,7 +65,10 @@ def _names(status: Status, room: int) -> Iterator[str]:
             + f"- {plain(row.name)} ({plain(row.device)})"
         )
         if (room := room - _length(line) - 1) < 0:
-            yield f"\n{len(status.rows) - number} more did not fit in a comment; the HTML export has all."
+            yield (
+                f"\n{len(status.rows) - number} more did not fit in a comment; the HTML export has"
+                " all."
+            )
             return
         yield line
 
@@ -115,7 +118,8 @@ def render_comment(status: Status, rows: Sequence[Row], store: Store) -> str:
             commit = found.culprit and found.culprit.commit
             where = describe_commit(commit) if commit else safe_url(found.compare or "")
             parts.append(
-                f"Bisected: {found.kind} from {plain(found.before)} to {plain(found.after)}. {where}".rstrip()
+                f"Bisected: {found.kind} from {plain(found.before)} to {plain(found.after)}."
+                f" {where}".rstrip()
             )
     source = block(store.source(rows[0].revision) if rows[0].edited else repro.source, "python")
     script = f"<details><summary>The script</summary>\n\n{source}\n\n</details>"

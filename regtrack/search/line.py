@@ -94,7 +94,7 @@ class _Search:
         return True
 
     def repeat(self, place: int, target: int, owed: int | None = None) -> bool:
-        """Run cold trials towards `target` that give evidence, unless the build stopped giving it."""
+        """Run cold trials towards `target` that give evidence, unless the build gives none."""
         samples = self.ledger.samples[place]
         blank = sum(sample.verdict not in EVIDENCE for sample in samples)
         if owed is None:
@@ -159,7 +159,7 @@ class _Search:
         )
 
     def edges(self) -> list[tuple[int, int]]:
-        """Where evidence gives out towards an end. A new error begins there, or a transition hides."""
+        """Where evidence gives out towards an end: a new error begins, or a transition hides."""
         evidence, tried = self.ledger.evidence(), sorted(self.ledger.samples)
         if not evidence:
             return []

@@ -1,1 +1,1 @@
-"""The one status model that `status` and `export` show: repros against builds, each with a state."""
+"""The one status model that `status` and `export` show: repros against builds."""

@@ -18,7 +18,10 @@ from regtrack.store.models import BuildRow, LogRow, TrialRow
 from regtrack.store.schema import check_format
 from regtrack.store.store import Store, decode_failure
 
-_TRIAL = "uid, revision, variant, asked_device, device, started, duration, mode, failure, outcome, judged_by, details"
+_TRIAL = (
+    "uid, revision, variant, asked_device, device, started, duration, mode, failure, outcome,"
+    " judged_by, details"
+)
 _SAME_REPRO = """JOIN other.repros theirs ON theirs.id = item.repro_id
     JOIN main.repros ours ON (ours.name, ours.origin) = (theirs.name, theirs.origin)"""
 # Numbers differ between databases, so rows are matched by name, key and uid.
@@ -30,7 +33,8 @@ _MERGE = (
         revision = excluded.revision, seen = excluded.seen,
         issue_state = coalesce(issue_state, excluded.issue_state)
     WHERE excluded.seen > seen""",
-    """INSERT OR IGNORE INTO main.builds (key, slot, version, channel, overlay, python, git, cuda, triton)
+    """INSERT OR IGNORE INTO main.builds
+    (key, slot, version, channel, overlay, python, git, cuda, triton)
     SELECT key, slot, version, channel, overlay, python, git, cuda, triton FROM other.builds""",
     f"""INSERT OR IGNORE INTO main.trials (repro_id, build_id, {_TRIAL})
     SELECT ours.id, build.id, {_TRIAL.replace("revision", "item.revision")}

@@ -140,7 +140,10 @@ class Runner:
         fixes = msgspec.convert(first.get("fixes", ()), tuple[FixResult, ...])
         for fix in fixes:
             if fix.status == "incompatible" and launch.request.variant.named:
-                cause = f"The fix {fix.name} is incompatible with torch {launch.build.label}: {fix.reason}"
+                cause = (
+                    f"The fix {fix.name} is incompatible with torch {launch.build.label}:"
+                    f" {fix.reason}"
+                )
                 raise InputError(cause, "--fixes applies only those that fit.")
         failure = failure_of(done.watched, done.reports, launch.timeout, launch.memory)
         raise_machine_trouble(failure)

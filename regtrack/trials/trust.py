@@ -30,7 +30,8 @@ def containment(
         )
     for repro in strangers:
         say(
-            f"{repro.name} was imported and is not reviewed, and it would run uncontained: {reason}."
+            f"{repro.name} was imported and is not reviewed, and it would run uncontained:"
+            f" {reason}."
         )
         consent = home / "trusted" / repro.revision
         if trust or consent.exists():

@@ -76,7 +76,7 @@ def _share_headers(module: Any, folder: str) -> None:
 
     @functools.wraps(precompile)
     def precompile_header(header: str, command_line: str, **options: Any) -> str:
-        # Torch preprocesses the header every time to see whether it changed. In one build it cannot.
+        # Torch preprocesses the header each time to see if it changed. In one build it cannot.
         compiler = builder.get_compiler_version_info(builder.get_cpp_compiler())
         link = os.path.join(folder, _name(header, command_line, options, compiler, _processor()))
         if not os.path.exists(link):
