@@ -1,0 +1,147 @@
+# Runs the repros on each new nightly, bisects what changed, and publishes the status.
+# docs/triage.md says how to set it up.
+name: nightly
+
+on:
+  schedule:
+    - cron: "30 13 * * *"
+  workflow_dispatch:
+
+# Each run extends the database of the one before.
+concurrency: nightly
+
+permissions:
+  contents: read
+
+env:
+  REGTRACK_DB: results/regtrack.db
+
+jobs:
+  plan:
+    runs-on: ubuntu-latest
+    permissions:
+      actions: read
+      contents: read
+    outputs:
+      range: ${{ steps.plan.outputs.range }}
+      previous: ${{ steps.plan.outputs.previous }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install .
+      - name: Fetch the newest database
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          run=$(gh api "repos/$GITHUB_REPOSITORY/actions/artifacts?name=database" --jq \
+            'first(.artifacts[] | select(.expired | not) | .workflow_run
+              | select(.head_branch == env.GITHUB_REF_NAME and .head_repository_id == .repository_id)
+              | .id) // empty')
+          if [ -n "$run" ]; then gh run download "$run" --name database --dir results; fi
+      - name: Choose the nightlies
+        id: plan
+        run: |
+          previous=$(regtrack status --json | jq -r '[.builds[] | select(contains(".dev"))][-1] // ""')
+          echo "previous=$previous" >> "$GITHUB_OUTPUT"
+          echo "range=${previous:+$previous..}nightly" >> "$GITHUB_OUTPUT"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: start
+          path: results/regtrack.db
+          retention-days: 1
+
+  run:
+    needs: plan
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        shard: [1, 2, 3, 4]
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install .
+      - uses: actions/download-artifact@v4
+        with:
+          name: start
+          path: results
+      - env:
+          RANGE: ${{ needs.plan.outputs.range }}
+          SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
+        run: regtrack run --all --torch "$RANGE" --missing --shard "$SHARD" --check
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: shard-${{ matrix.shard }}
+          path: results/regtrack.db
+          retention-days: 1
+
+  report:
+    needs: [plan, run]
+    # A failed gate is when the report matters most.
+    if: ${{ !cancelled() && needs.plan.result == 'success' }}
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: pip install .
+      - uses: actions/download-artifact@v4
+        with:
+          pattern: shard-*
+          path: shards
+      - run: |
+          find shards -name regtrack.db -exec regtrack db merge {} +
+          regtrack db prune
+      - name: Bisect what changed
+        if: needs.plan.outputs.previous != ''
+        env:
+          PREVIOUS: ${{ needs.plan.outputs.previous }}
+        run: |
+          regtrack status --since "$PREVIOUS" --json |
+            jq -r '.repros[] | .argument as $repro | .changes[] | [$repro, .before, .after] | @tsv' |
+            while IFS=$'\t' read -r repro before after; do
+              regtrack bisect "$repro" --start "$before" --end "$after" >> bisections.md < /dev/null ||
+                echo "::warning::No transition was confirmed for $repro."
+              echo >> bisections.md
+            done
+      - name: Ask which issues are open
+        continue-on-error: true
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+        run: regtrack status --refresh
+      - uses: actions/upload-artifact@v4
+        with:
+          name: database
+          path: results/regtrack.db
+      - name: Write the summary and the page
+        run: |
+          regtrack export --format markdown >> "$GITHUB_STEP_SUMMARY"
+          if [ -f bisections.md ]; then { echo; cat bisections.md; } >> "$GITHUB_STEP_SUMMARY"; fi
+          regtrack export --output site/index.html
+      - uses: actions/upload-pages-artifact@v3
+        with:
+          path: site
+
+  publish:
+    needs: report
+    if: ${{ !cancelled() && needs.report.result == 'success' }}
+    runs-on: ubuntu-latest
+    permissions:
+      id-token: write
+      pages: write
+    environment:
+      name: github-pages
+      url: ${{ steps.pages.outputs.page_url }}
+    steps:
+      - id: pages
+        uses: actions/deploy-pages@v4

@@ -1,0 +1,106 @@
+"""Real trials, on one release that has the founding bugs and one that does not."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.world import ROOT, with_header
+
+pytestmark = pytest.mark.real
+AFFECTED, FIXED = ("--torch", "2.12.1", "--device", "cpu"), ("--torch", "2.14.1", "--device", "cpu")
+CONTRACTS = Path(__file__).with_name("contracts")
+TRANSPOSE = "repro_dtensor_t_strided_shard"
+BRING_BACK = """import torch
+from torch.distributed.tensor import DTensor
+strategies = DTensor._op_dispatcher.sharding_propagator.op_single_dim_strategy_funcs
+strategies[torch.ops.aten.t.default].allow_unbacked_sharding = None
+"""
+SUITE = """
+import pytest, torch
+class TestIt:
+    def test_fails(self):
+        torch.testing.assert_close(torch.ones(1), torch.zeros(1))
+    def test_passes(self):
+        assert torch.ones(1).item() == 1
+    @pytest.mark.skip
+    def test_skipped(self):
+        pass
+"""
+
+
+def assert_all_pass(real, *arguments):
+    for result in real.results(*arguments):
+        assert result["outcome"] == "pass", real.run("log", result["trial"]).stdout
+
+
+def test_the_founding_bugs_show_and_the_fixes_cure_them(real):
+    results = real.results("--tag", "founding", "--compare-fixes", *AFFECTED)
+    pairs = {
+        s["repro"]: (s["outcome"], p["outcome"])
+        for s, p in zip(results[::2], results[1::2], strict=True)
+    }
+    assert pairs.pop(TRANSPOSE) == ("other", "other")
+    assert list(pairs.values()) == [("bug", "pass")] * 3
+    stored = real.json("log", results[0]["trial"])
+    assert (
+        stored["details"]["torch_version"].startswith("2.12.1")
+        and len(stored["build"]["git"]) == 40
+    )
+
+
+def test_they_are_gone_on_the_fixed_release_where_no_fix_is_needed(real):
+    assert_all_pass(
+        real,
+        *ROOT.glob("repros/repro_dtensor_*.py"),
+        "repro_unbacked_fallback",
+        "repro_bucketing_hinted_unbacked",
+        CONTRACTS / "unchanged.py",
+        *FIXED,
+    )
+
+
+@pytest.mark.parametrize("name", ["fallback", "bucketing", "to_local"])
+def test_the_contract_of_each_fix(real, name):
+    assert_all_pass(real, CONTRACTS / f"{name}.py", "--fixes", *AFFECTED)
+
+
+def test_compile_caches_are_kept_apart(real):
+    assert_all_pass(real, CONTRACTS / "caches.py", *AFFECTED)
+
+
+def test_the_transpose_bug_brought_back_is_seen_and_cured(real):
+    head, _, body = (ROOT / "repros" / f"{TRANSPOSE}.py").read_text().partition("# ///\n")
+    stock = real.write("stock.py", f"{head}# ///\n{BRING_BACK}{body}")
+    patched = real.write(
+        "patched.py", f"{head}# ///\n{BRING_BACK}import fixes; fixes.apply()\n{body}"
+    )
+    assert real.outcomes(stock, patched, *FIXED) == ["bug", "pass"]
+
+
+def test_forked_trials_draw_different_numbers(real):
+    draw = "import numpy, torch; print(torch.rand(1).item(), numpy.random.rand())"
+    results = real.results(*(real.write(f"r{n}.py", draw) for n in range(3)), *AFFECTED)
+    assert {result["mode"] for result in results} == {"warm"}
+    drawn = [real.run("log", result["trial"]).stdout.split()[-2:] for result in results]
+    assert len({number for pair in drawn for number in pair}) == 6
+
+
+def test_two_gloo_ranks_are_judged_by_the_first_failure(real):
+    body = """
+        import torch, torch.distributed as dist
+        dist.init_process_group("gloo")
+        total = torch.ones(1)
+        dist.all_reduce(total)
+        if dist.get_rank() == 1:
+            raise ValueError(f"the sum is {total.item()}")
+        dist.all_reduce(total)
+    """
+    script = real.write("ranks.py", with_header(body, "ranks = 2"))
+    (result,) = real.results(script, *AFFECTED)
+    assert (result["outcome"], result["failure"]) == ("bug", "ValueError: the sum is 2.0")
+
+
+def test_pytest_nodes(real):
+    suite = real.write("test_suite.py", SUITE)
+    nodes = [f"{suite}::TestIt::test_{name}" for name in ("fails", "passes", "skipped", "absent")]
+    assert real.outcomes(*nodes, *AFFECTED) == ["bug", "pass", "skip", "skip"]

@@ -1,0 +1,156 @@
+"""Whole bisections of stand-in releases and nightlies."""
+
+import shlex
+from collections import Counter
+
+import pytest
+
+from tests.support.wheels import torch_wheel
+from tests.support.world import SIGNATURE, WORK, wait_for
+
+
+@pytest.fixture(autouse=True)
+def _repro(world):
+    world.repro("mine", WORK, SIGNATURE)
+
+
+def day(number):
+    return f"2.10.0.dev202606{number:02}+cpu"
+
+
+def serve(world, index, behaviours, faults=None):
+    for number, behaviour in behaviours.items():
+        wheel = torch_wheel(world.folder / "wheels", day(number), behaviour)
+        index.add(wheel.name, wheel, *(faults or {}).get(number, ()))
+    world.env["REGTRACK_NIGHTLY_INDEX"] = index.root
+
+
+def test_a_bug_that_came_and_went_is_refined_to_patch_releases(world):
+    world.history("pass", "bug", "bug", "pass")
+    world.release("2.11.1", "pass")
+    assert world.transitions("mine") == [
+        ("regressed", "2.9.0", "2.10.0"),
+        ("fixed", "2.11.0", "2.11.1"),
+    ]
+    trials = world.json("show", "mine")["trials"]
+    assert all(
+        Counter(t["build"]["version"] for t in trials if t["mode"] == "cold")[v] > 1
+        for v in ("2.9.0", "2.11.1")
+    )
+    report = world.run("bisect", "mine").stdout
+    assert "Nightlies could not narrow" in report and "/compare/" in report
+    again = world.run(*shlex.split(report.split("```sh\n")[1].splitlines()[0])[1:]).stdout
+    assert "**Fixed** from 2.11.0 (bug) to 2.11.1 (pass)" in again
+    assert len(world.json("show", "mine")["trials"]) == len(trials)
+
+
+def test_builds_without_evidence_are_listed_and_never_named(world):
+    world.history("pass", "other", "unimportable", "bug")
+    assert world.transitions("mine") == [("regressed", "2.9.0", "2.12.0", "2.10.0", "2.11.0")]
+
+
+@pytest.mark.parametrize(
+    ("history", "words"),
+    [
+        (("bug", "bug"), "never passes in this range"),
+        (("pass", "pass"), "does not reproduce"),
+        (("bug", "bug", "other"), "The error changed at 2.11.0"),
+        (("pass", "other"), "--signature"),
+    ],
+)
+def test_no_transition_is_said_plainly(world, history, words):
+    world.history(*history)
+    assert words in world.run("bisect", "mine", code=1).stdout
+
+
+def test_the_offered_signature_finds_the_new_error(world):
+    world.history("pass", "other")
+    (change,) = world.json("bisect", "mine", code=1)["error_changes"]
+    assert world.transitions("mine", "--signature", change["signature"]) == [
+        ("regressed", "2.9.0", "2.10.0")
+    ]
+
+
+def test_a_signature_is_learned_from_the_newest_failure(world):
+    world.history("other", "bug", "pass")
+    found = world.json("bisect", world.write("bare.py", WORK))
+    assert found["learned"] and found["signature"] == r"ValueError:size u\d+ is unknown"
+    assert [(t["before"], t["after"]) for t in found["transitions"]] == [("2.10.0", "2.11.0")]
+
+
+def test_the_default_range_is_eight_minor_releases(world):
+    world.history(*["bug"] * 9, "pass")
+    assert world.json("bisect", "mine")["start"] == "2.11.0"
+
+
+def test_a_flaky_bug_is_measured_and_placed(world):
+    counter = world.folder / "count"
+    counter.write_text("")
+    every_other = f"f = open({str(counter)!r}, 'a'); f.write('x'); assert f.tell() % 2 == 0, 'odd'"
+    world.history("pass", "pass", every_other)
+    found = world.json("bisect", "mine", "--signature", "AssertionError", "-j", "1")
+    assert [(t["before"], t["after"]) for t in found["transitions"]] == [("2.10.0", "2.11.0")]
+    assert found["flaky"]["bugs"] / found["flaky"]["trials"] == pytest.approx(0.5, abs=0.1)
+    assert found["evidence"][1]["trials"]["pass"] >= found["flaky"]["passes_needed"] > 4
+
+
+def test_releases_are_narrowed_to_days_through_the_indexs_faults(world, index):
+    world.history("pass", "bug")
+    behaviours = {n: "pass" if n < 9 else "bug" for n in range(1, 21) if n not in (8, 14)}
+    serve(
+        world,
+        index,
+        behaviours | {6: "unimportable"},
+        {7: [403], 9: ["truncated", None], 10: [404], 11: ["corrupt"]},
+    )
+    assert world.transitions("mine") == [("regressed", day(5), day(9), day(6), day(7))]
+
+
+def test_a_bug_that_lived_only_in_nightlies(world, index):
+    world.history("pass", "pass")
+    serve(world, index, {n: "bug" if n in (3, 4) else "pass" for n in range(1, 7)})
+    assert world.transitions("mine") == [("regressed", day(2), day(3)), ("fixed", day(4), day(5))]
+
+
+def test_nightlies_that_miss_the_change_do_not_replace_the_releases(world, index):
+    world.history("pass", "bug")
+    serve(world, index, {1: "bug", 2: "bug"})
+    found = world.json("bisect", "mine")
+    assert [(t["before"], t["after"]) for t in found["transitions"]] == [("2.9.0", "2.10.0")]
+    assert "do not show the change" in " ".join(found["notes"])
+
+
+def test_an_outage_is_an_error_and_no_skipped_build(world, index):
+    serve(world, index, {1: "pass", 2: "bug", 3: "bug"}, {2: [503]})
+    assert "HTTP 503" in world.refuses(
+        "bisect", "mine", "--start", "2026-06-01", "--end", "2026-06-03", code=3
+    )
+
+
+def test_after_a_kill_no_finished_trial_is_repeated(world):
+    marker = str(world.folder / "reached")
+    stall = (
+        f"import os, time; os.path.exists({marker!r}) or (open({marker!r}, 'w'), time.sleep(60))"
+    )
+    world.history("pass", stall, "bug", "bug")
+    with world.start("bisect", "mine") as process:
+        wait_for((world.folder / "reached").exists)
+        process.kill()
+    assert world.transitions("mine") == [("regressed", "2.10.0", "2.11.0")]
+    counts = Counter(trial["build"]["version"] for trial in world.json("show", "mine")["trials"])
+    assert counts["2.9.0"] == counts["2.12.0"] == 1
+
+
+def test_many_repros_share_their_builds(world, index):
+    serve(world, index, {n: "pass" if n < 4 else "bug" for n in range(1, 6)})
+    for name in ("a", "b"):
+        world.repro(name, WORK, SIGNATURE, 'tags = ["x"]')
+    done = world.run("bisect", "--tag", "x", "--start", "2026-06-01")
+    assert done.stdout.count(f"to {day(4)} (bug)") == 2
+    first, second = done.stderr.split("Bisecting b")
+    assert "Installing" in first and "Installing" not in second
+
+
+def test_reversed_bounds_are_refused(world):
+    world.history("pass", "bug")
+    assert "not older" in world.refuses("bisect", "mine", "--start", "2.10", "--end", "2.9")

@@ -1,0 +1,107 @@
+"""`explain`, on a stand-in torch whose differences are known."""
+
+from textwrap import dedent
+
+import pytest
+
+from tests.support.world import SIGNATURE, WORK
+
+CORE = """
+    from . import shapes
+    class Base:
+        def size(self): return 1
+    class Lowering(Base):
+        def size(self): return {size}
+    def decoy(): return {decoy}
+    def work():
+        decoy()
+        if Lowering().size() + shapes.rank() < 4:
+            raise ValueError("size u3 is unknown")
+"""
+COUNTERS = {
+    "torch/_dynamo/__init__.py": "",
+    "torch/_dynamo/utils.py": "counters = {'graph_break': {'item() is not supported': 1}}",
+}
+
+
+@pytest.fixture(autouse=True)
+def _repro(world):
+    world.repro("mine", WORK, SIGNATURE)
+
+
+def release(world, version, **modules):
+    files = {f"torch/{name}.py": dedent(text) for name, text in modules.items()}
+    world.release(version, files=COUNTERS | files)
+
+
+@pytest.mark.parametrize("mode", [[], ["--cold"]], ids=["warm", "cold"])
+def test_a_cure_across_files_is_proven_and_saved_as_a_patch(world, mode):
+    release(world, "2.9.0", core=CORE.format(size=1, decoy=1), shapes="def rank():\n    return 1\n")
+    release(
+        world,
+        "2.10.0",
+        core=CORE.format(size="super().size() + 1", decoy=2),
+        shapes="import math\nfrom .fresh import TWO\n"
+        "def rank():\n    def inner(): return helper()\n"
+        " "
+        " "
+        " "
+        " return inner()\ndef helper(): return math.floor(TWO)\n",
+        fresh="TWO = 2\nUNUSED = 3\n",
+    )
+    found = world.json("explain", "mine", *mode)
+    assert found["proven"] and found["reverse"] == "bug" and found["differing"] == 3
+    assert sorted((f["file"], f["name"]) for f in found["functions"]) == [
+        ("torch/core.py", "Lowering.size"),
+        ("torch/shapes.py", "rank"),
+    ]
+    assert "UNUSED" not in found["diff"]
+    assert world.outcomes("mine", "--torch", "2.9", "--patch", found["patch"]) == ["pass"]
+    assert "stored bisection" in world.run("explain", "mine").stderr
+
+
+def test_a_pass_through_another_kind_of_graph_break_is_no_proof(world):
+    core = """
+        from ._dynamo.utils import counters
+        def supported(): return {}
+        def trace(): return {}
+        def work():
+            if trace() == "new" and not supported():
+                counters["graph_break"] = {{"the tracer is broken": 1}}
+            elif trace() == "old":
+                raise ValueError("size u3 is unknown")
+    """
+    release(
+        world,
+        "2.9.0",
+        core=core.format("NATIVE", '"old"').replace("def work", "NATIVE = 0\n        def work"),
+    )
+    release(
+        world,
+        "2.10.0",
+        core=core.format("NATIVE", '"new"').replace("def work", "NATIVE = 1\n        def work"),
+    )
+    found = world.json("explain", "mine", code=1)
+    assert not found["proven"] and found["patch"] is None
+    assert found["functions"][0]["name"] == "trace"
+    assert "the tracer is broken" in " ".join(found["notes"])
+
+
+def test_when_time_runs_out_the_suspects_are_printed(world):
+    def core(number):
+        steps = "".join(f"def step{n}(): return {number}\n" for n in range(60))
+        calls = "".join(f"    step{n}()\n" for n in range(60))
+        return (
+            f"{steps}def work():\n{calls}    __import__('time').sleep(0.3)\n    if BAD: raise"
+            f" ValueError('size u3')\nBAD = {number}"
+        )
+
+    release(world, "2.9.0", core=core(0))
+    release(world, "2.10.0", core=core(1))
+    report = world.run("explain", "mine", "--budget", "2", code=1).stdout
+    assert "Unproven" in report and "Time ran out" in report and "1. `step" in report
+
+
+def test_without_a_transition_there_is_nothing_to_explain(world):
+    world.history("bug", "bug")
+    assert "never passes" in world.refuses("explain", "mine", code=1)

@@ -1,0 +1,100 @@
+"""Users' own fixes and --patch, on stand-in builds. tests/real has the bundled fixes."""
+
+import pytest
+
+from tests.support.world import SIGNATURE, WORK
+
+FIX = '''
+    """Make work() work."""
+    import fixes, torch
+    def plan():
+        if torch.__version__ == "2.10.0":
+            raise fixes.NotNeeded("it works")
+        if torch.__version__ == "2.11.0":
+            raise fixes.Incompatible("work() changed")
+        return [fixes.Patch(torch, "work", lambda: None), fixes.Patch(torch, "patched", True)]
+'''
+DIFF = """\
+--- a/torch/core.py
++++ b/torch/core.py
+@@ -1,2 +1,2 @@
+ def work():
+-    raise ValueError('size u3 is unknown')
++    pass
+--- a/test/test_core.py
++++ b/test/test_core.py
+@@ -1 +1 @@
+-old
++new
+"""
+
+
+@pytest.fixture(autouse=True)
+def _history(world):
+    world.history("bug", "pass", "bug")
+    world.repro("mine", WORK, SIGNATURE, 'fixes = ["cure"]', 'tags = ["x"]')
+    world.env["REGTRACK_FIXES"] = str(world.write("own/cure.py", FIX).parent)
+
+
+def test_the_real_outcome_is_reported_with_the_fixes_that_applied(world):
+    results = world.results("mine", "--compare-fixes", "--torch", "2.9..2.11")
+    assert [(r["outcome"], r["fixes"]) for r in results[1::2]] == [
+        ("pass", ["cure"]),
+        ("pass", []),
+        ("bug", []),
+    ]
+    assert [r["outcome"] for r in results[::2]] == ["bug", "pass", "bug"]
+    assert "incompatible" in world.run("run", "mine", "--fixes", "--torch", "2.11").stderr
+    assert "work() changed" in world.refuses("run", "mine", "--fix", "cure", "--torch", "2.11")
+    assert world.transitions("mine", "--fixes") == [("regressed", "2.10.0", "2.11.0")]
+    world.run("exec", "--torch", "2.9", "--fixes", "--", "python", "-c", WORK)
+
+
+def test_the_verdict_on_each_build(world):
+    def verdicts():
+        found = world.json("fixes", "--fix", "cure", "--tag", "x", "--torch", "2.9..2.11")
+        return [row["verdict"] for row in found["results"]]
+
+    assert verdicts() == ["cures", "not needed", "stopped working"]
+    world.repro("victim", "import torch; assert not hasattr(torch, 'patched')", 'tags = ["x"]')
+    assert verdicts()[0] == "breaks"
+
+
+def test_a_fix_never_half_applies_and_a_context_undoes_it(world):
+    world.write(
+        "own/half.py",
+        "import fixes, torch\ndef plan(): return [fixes.Patch(torch, 'x', 1), fixes.Patch(int,"
+        " 'x', 1)]",
+    )
+    body = f"""
+        import fixes, torch
+        fixes.register({str(world.folder / "own")!r})
+        stock = torch.work
+        assert fixes.apply("half")[0].status == "incompatible" and not hasattr(torch, "x")
+        with fixes.applied("cure") as first:
+            patched = torch.work
+            assert fixes.apply("cure") == first and torch.work is patched is not stock
+        assert torch.work is stock and not hasattr(torch, "patched")
+    """
+    assert world.outcomes(world.write("user.py", body), "--torch", "2.9") == ["pass"]
+
+
+def test_a_patch_lies_over_the_build_and_leaves_it_alone(world):
+    (world.folder / "pr.diff").write_bytes(DIFF.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert world.outcomes("mine", "--torch", "2.9", "--patch", "pr.diff") == ["pass"]
+    assert world.outcomes("mine", "--torch", "2.9", "--torch", "2.11", "--missing") == [
+        "bug",
+        "bug",
+    ]
+
+
+def test_a_patch_that_cannot_be_used_is_refused_with_the_reason(world):
+    diffs = {
+        "compiled code": DIFF.replace("test/test_core.py", "aten/Kernel.cpp"),
+        "does not apply": DIFF.replace("u3", "u4"),
+        "not a unified diff": "hello",
+        "changes nothing": DIFF.replace("torch/core.py", "docs/core.py"),
+    }
+    for words, text in diffs.items():
+        (world.folder / "pr.diff").write_text(text)
+        assert words in world.refuses("run", "mine", "--torch", "2.9", "--patch", "pr.diff")

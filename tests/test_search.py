@@ -1,0 +1,104 @@
+"""The pure searches, over made-up histories."""
+
+import math
+import random
+from collections import Counter
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from regtrack.search.cures import CureSearch, Effect
+from regtrack.search.ledger import Sample
+from regtrack.search.line import Line, Policy, search
+
+EVIDENCE = ("pass", "bug")
+
+
+def run(size, outcome, policy=None, **options):
+    probes = Counter()
+
+    def probe(place, count, cold):
+        probes[place] += count
+        return [Sample(outcome(place, cold), cold) for _ in range(count)]
+
+    return search(Line(size, probe, **options), policy or Policy()), probes
+
+
+@given(
+    st.lists(
+        st.sampled_from([*EVIDENCE, *EVIDENCE, "other", "skip", "unusable"]),
+        min_size=2,
+        max_size=80,
+    )
+)
+def test_every_reported_range_holds_a_true_transition(history):
+    found, probes = run(len(history), lambda place, _: history[place])
+    for boundary in found.boundaries:
+        ends = history[boundary.before], history[boundary.after]
+        assert ends == (("bug", "pass") if boundary.kind == "fixed" else ("pass", "bug"))
+        between = range(boundary.before + 1, boundary.after)
+        assert all(probes[place] and history[place] not in EVIDENCE for place in between)
+        assert boundary.confirmed and probes[boundary.before] > 1 and probes[boundary.after] > 1
+    if {history[0], history[-1]} == set(EVIDENCE):
+        assert found.boundaries
+
+
+@given(st.integers(2, 3000), st.data())
+def test_without_gaps_it_takes_about_log2_builds(size, data):
+    first_bug = data.draw(st.integers(1, size - 1))
+    found, probes = run(size, lambda place, _: EVIDENCE[place >= first_bug])
+    assert [(b.before, b.after) for b in found.boundaries] == [(first_bug - 1, first_bug)]
+    assert len(probes) <= math.ceil(math.log2(size)) + 2
+
+
+def test_a_bug_that_shows_in_30_percent_of_runs_is_placed_in_95_percent_of_searches():
+    chance, right, searches = random.Random(0), 0, 400
+    for _ in range(searches):
+        edge, fixed = chance.randrange(1, 60), chance.random() < 0.5
+
+        def outcome(place, cold, edge=edge, fixed=fixed):
+            return EVIDENCE[(place >= edge) != fixed and chance.random() < 0.3]
+
+        found, _ = run(60, outcome)
+        right += [(b.before, b.after) for b in found.boundaries] == [(edge - 1, edge)]
+    assert right / searches >= 0.95
+
+
+def test_a_bug_too_rare_for_the_limit_gets_no_boundary():
+    known = {9: [Sample("bug"), *[Sample("pass")] * 30]}
+    found, _ = run(10, lambda place, _: "pass", Policy(max_repeat=40), known=known)
+    assert not found.decided and not found.boundaries
+
+
+def test_a_bug_seen_only_warm_is_no_transition():
+    found, _ = run(8, lambda place, cold: EVIDENCE[place > 3 and not cold])
+    assert not found.boundaries and found.ledger.disagrees(4)
+
+
+def test_a_cached_build_near_the_middle_goes_first():
+    _, probes = run(100, lambda place, _: EVIDENCE[place > 90], cheap=lambda place: place == 40)
+    assert list(probes)[2] == 40
+
+
+@given(
+    st.sets(st.integers(0, 59), min_size=1, max_size=3), st.sets(st.integers(0, 59), max_size=12)
+)
+def test_a_cure_in_several_parts_is_found_among_changes_that_break_the_run(cure, breaking):
+    def test(sets):
+        kinds = (
+            "broken" if s & (breaking - cure) else "flipped" if cure <= s else "unchanged"
+            for s in sets
+        )
+        return [Effect(kind) for kind in kinds]
+
+    assert next(CureSearch(range(60), test, lambda _: [], 1).cures()) == cure
+
+
+def test_a_broken_transplant_is_mended_by_what_its_failure_names():
+    def effect(changes):
+        if {3, 40} <= changes:
+            return Effect("flipped")
+        return Effect("broken", [[3, 40]]) if changes & {3, 40} else Effect("unchanged")
+
+    found = CureSearch(range(50), lambda sets: [*map(effect, sets)], lambda _: [], 2)
+    assert next(found.cures()) == {3, 40}
