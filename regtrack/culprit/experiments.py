@@ -3,14 +3,13 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import msgspec
 
 from regtrack.builds.diffs import Diff
 from regtrack.builds.model import Build
 from regtrack.builds.overlay import discard
-from regtrack.builds.probe import UnimportableError, probe
-from regtrack.builds.runtime import build_environment
 from regtrack.culprit.observation import Observation
 from regtrack.culprit.transplant import Transplant
 from regtrack.failures import Failure, Outcome
@@ -34,9 +33,10 @@ class Run:
 
 class Experiments:
     def __init__(
-        self, lab: Lab, request: Request, signature: Signature | None, budget: float
+        self, lab: Lab, request: Request, signature: Signature | None, budget: float, scratch: Path
     ) -> None:
         self.lab, self._request, self._signature = lab, request, signature
+        self._scratch = scratch
         self.started = time.monotonic()
         self._deadline = self.started + budget
         self._slowest = 4.0
@@ -56,33 +56,37 @@ class Experiments:
         self.trials += len(requests)
         return [runs[id(request)] for request in requests]
 
-    def profiled(self, build: Build, *, cold: bool = False, times: int = 1) -> list[Run]:
-        observe, cold = {"profile": True, "grafts": []}, cold or self._request.cold
-        requests = [replace(self._request, observe=observe, cold=cold) for _ in range(times)]
-        return self._run(build, requests)
+    def _observed(self, *, profile: bool = False, cold: bool = False) -> Request:
+        observe = {"profile": profile, "grafts": []}
+        return replace(self._request, observe=observe, cold=cold or self._request.cold)
+
+    def profiled(self, build: Build, *, cold: bool = False) -> Run:
+        return self._run(build, [self._observed(profile=True, cold=cold)])[0]
+
+    def _graft(self, build: Build, transplant: Transplant, limit: float) -> Request:
+        kernels = self._scratch / build.key
+        kernels.mkdir(exist_ok=True)
+        observe = {"profile": False, "grafts": transplant.grafts(), "kernels": str(kernels)}
+        return replace(self._request, timeout=limit, observe=observe)
+
+    def grafted_once(self, build: Build, transplant: Transplant) -> Run:
+        """Whatever is left of the budget."""
+        return self._run(build, [self._graft(build, transplant, self._slowest * _PATIENCE)])[0]
 
     def grafted(self, build: Build, transplants: Sequence[Transplant]) -> list[Run]:
         if self.time_left <= 0:
             raise OutOfTimeError
         limit = min(self._slowest * _PATIENCE, self.time_left + 1)
-        requests = [
-            replace(self._request, timeout=limit, observe={"profile": False, "grafts": t.grafts()})
-            for t in transplants
-        ]
-        runs = self._run(build, requests)
+        runs = self._run(build, [self._graft(build, each, limit) for each in transplants])
         if self.time_left <= 0 and any(r.failure and r.failure.kind == "timeout" for r in runs):
             raise OutOfTimeError
         return runs
 
     def patched(self, build: Build, transplant: Transplant, times: int) -> list[Run]:
         """The diff itself, as `run --patch` lays it over the build, in new processes."""
-        home = self.lab.settings.home
         diff = Diff("transplant", transplant.diff(), transplant.files, "-p1")
-        laid = diff.lay_over(build, home)
+        laid = diff.lay_over(build, self.lab.settings.home)
         try:
-            probe(laid.interpreter, build_environment(home, laid), home, "The patched torch")
-            return self.profiled(laid, cold=True, times=times)
-        except UnimportableError as error:
-            return [Run("other", Failure("exit", str(error)), None)]
+            return self._run(laid, [self._observed(cold=True) for _ in range(times)])
         finally:
             discard(laid)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
 import time
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -137,10 +139,14 @@ def explain(
         for t in others
     ]
     signature = parse_signature(found.signature) if found.signature else None
-    trials = Experiments(lab, replace(request, device=found.device), signature, budget)
     with ExitStack() as stack:
+        scratch = stack.enter_context(
+            TemporaryDirectory(dir=lab.settings.home / "work", prefix=f"{os.getpid()}-")
+        )
         builds = [_open(lab, side, checkout, stack) for side in transition.sides]
         stack.callback(lab.cool)
+        request = replace(request, device=found.device)
+        trials = Experiments(lab, request, signature, budget, Path(scratch))
         failing, passing = builds if transition.kind == "fixed" else builds[::-1]
         passes = found.flaky.passes_needed if found.flaky else _PASSES
         answer = FunctionSearch(trials, failing, passing, _script(request), passes).run()

@@ -56,7 +56,7 @@ class FunctionSearch:
     def _baseline(self, build: Build, expected: str) -> Run:
         self._say(f"Tracing the repro on {build.label}")
         for attempt in range(max(self._passes, 2)):
-            (run,) = self._trials.profiled(build, cold=attempt > 0)
+            run = self._trials.profiled(build, cold=attempt > 0)
             if run.outcome == expected:
                 return run
         cause = f"Under the profiler the repro is {run.outcome} on {build.label}, not {expected}."
@@ -104,8 +104,8 @@ class FunctionSearch:
                 return False
         answer = self._answer
         answer.transplant, answer.functions = transplant, [p for p in self._ranked if p in places]
-        reverse = self._trials.patched(self._passing, Transplant(self._backward, places), 1)
-        answer.reverse = reverse[0].outcome
+        reverse = Transplant(self._backward, places)
+        answer.reverse = self._trials.grafted_once(self._passing, reverse).outcome
         return True
 
     def _give_up(self, ahead: CureSearch[Place], back: frozenset[Place]) -> None:

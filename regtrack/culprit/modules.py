@@ -1,9 +1,11 @@
 """A torch's Python source, as named statements that can be compared and moved."""
 
 import ast
+import gc
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -117,10 +119,15 @@ class Module:
     def __init__(self, text: str) -> None:
         self.text, self.lines = text, text.split("\n")
         self.units: dict[str, Unit] = {}
+        self.docstring_end = 0
+        gc.disable()  # a syntax tree has no cycles, and looking for them triples the time
         try:
-            tree = _parse(text)
-        except (SyntaxError, ValueError):
-            tree = ast.Module([], [])
+            with suppress(SyntaxError, ValueError):
+                self._read(_parse(text))
+        finally:
+            gc.enable()
+
+    def _read(self, tree: ast.Module) -> None:
         self._collect(tree.body, ())
         self.docstring_end = (tree.body[0].end_lineno or 0) if ast.get_docstring(tree) else 0
 
@@ -131,7 +138,10 @@ class Module:
         statements = [
             item
             for item in _statements(body)
-            if not any(ast.unparse(d).endswith("overload") for d in decorators(item[0]))
+            if not any(
+                "overload" in (getattr(d, "id", ""), getattr(d, "attr", ""))
+                for d in decorators(item[0])
+            )
         ]
         repeats = Counter(node.name for node, _, _ in statements if isinstance(node, Function))
         for node, anchor, guarded in statements:

@@ -5,46 +5,23 @@ from typing import NamedTuple
 
 import msgspec
 
-from regtrack.text import one_line
+from regtrack.text import counted, one_line
 
 
 class Call(NamedTuple):
     file: str
     line: int
     name: str
-    times: int
     callees: list[str]
-
-
-# A function that runs once for each graph that a stage takes on.
-_STAGES = {
-    "Dynamo": ("torch/_dynamo/output_graph.py", "call_user_compiler"),
-    "export": ("torch/export/_trace.py", "_produce_aten_artifact"),
-    "AOTAutograd": (
-        "torch/_functorch/aot_autograd.py",
-        "(create_aot_state|_create_aot_dispatcher_function)",
-    ),
-    "Inductor": ("torch/_inductor/graph.py", "compile_to_module"),
-}
 
 
 class Observation(msgspec.Struct):
     calls: list[Call] = []  # empty unless the run was profiled
+    stages: dict[str, int] = {}  # graphs that each finished; -1 where they cannot be counted
     counters: dict[str, dict[str, int]] = {}  # Dynamo's own
 
     def _count(self, group: str, name: str) -> int:
         return self.counters.get(group, {}).get(name, 0)
-
-    @property
-    def stages(self) -> dict[str, int]:
-        return {
-            stage: sum(c.times for c in self.calls if c.file == file and re.fullmatch(name, c.name))
-            for stage, (file, name) in _STAGES.items()
-        }
-
-    @property
-    def graphs(self) -> tuple[int, int]:
-        return self._count("stats", "unique_graphs"), self._count("aot_autograd", "ok")
 
     @property
     def fallbacks(self) -> int:
@@ -64,9 +41,12 @@ def difference(cured: Observation, passing: Observation) -> str:
         return f"it has a graph break that the passing build lacks: {one_line(min(new), 120)}"
     if cured.fallbacks > passing.fallbacks:
         return "it falls back to eager"
-    if cured.graphs != passing.graphs:
-        return "it compiles another number of graphs than the passing build"
-    for stage, count in cured.stages.items() if cured.calls else ():
-        if count != passing.stages[stage]:
-            return f"{stage} takes {count} graphs, and {passing.stages[stage]} on the passing build"
+    for stage, count in cured.stages.items():
+        expected = passing.stages.get(stage, 0)
+        if min(count, expected) < 0:
+            return f"the graphs of {stage} cannot be counted in this torch"
+        if count != expected:
+            return (
+                f"{stage} finishes {counted(count, 'graph')}, and {expected} on the passing build"
+            )
     return ""

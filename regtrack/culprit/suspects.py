@@ -43,21 +43,36 @@ def _frames(failure: Failure | None) -> Iterator[tuple[str, int, str]]:
 class Suspects:
     def __init__(self, failing: Tree, passing: Tree, bug: Executed, good: Executed) -> None:
         self._trees, self._bug, self._good = (failing, passing), bug, good
-        self._changes = {
-            place: change for place in sorted({*bug, *good}) if (change := self._change(place))
-        }
+        changes = {place: text for place in sorted({*bug, *good}) if (text := self._change(place))}
+        lone = {place for place in changes if not all(tree.unit(place) for tree in self._trees)}
+        helpers = {place.last: changes[place] for place in sorted(lone)}
+        self._changes: dict[Place, str] = {}
+        named: set[str] = set()
+        for place in (place for place in changes if place not in lone):
+            # A function that only one build has is part of the change that calls it.
+            text, taken = changes[place], set[str]()
+            while called := (set(re.findall(r"\w+", text)) & helpers.keys()) - taken - {"__init__"}:
+                text += "".join(f"\n{helpers[name]}" for name in sorted(called))
+                taken |= called
+            self._changes[place] = text
+            named |= taken
+        self._changes |= {p: changes[p] for p in sorted(lone) if self._acts_alone(p, named)}
+
+    def _acts_alone(self, place: Place, named: set[str]) -> bool:
+        """Whether unchanged code may reach it: it is registered, or a method that nothing new names."""
+        new = self._trees[1].unit(place)
+        if new and any("register" in decorator for decorator in new.decorators):
+            return True
+        owner = Place(place.file, place.name.rpartition(".")[0])
+        return place.last not in named and all(tree.unit(owner) for tree in self._trees)
 
     def _change(self, place: Place) -> str:
         """The lines that differ, or nothing when the function behaves alike in both."""
         old, new = (tree.unit(place) for tree in self._trees)
-        if old and new and old.text == new.text:
-            return ""
         if not (old and new):
-            # A plain function that only one build has matters only through a changed caller.
-            only = old or new
-            outer = Place(place.file, place.name.rpartition(".")[0])
-            overrides = only and only.owner and all(tree.unit(outer) for tree in self._trees)
-            return only.behaviour if only and (overrides or (new and only.decorators)) else ""
+            return only.behaviour if (only := old or new) else ""
+        if old.text == new.text:
+            return ""
         lines = [Counter(map(str.strip, unit.behaviour.split("\n"))) for unit in (old, new)]
         changed = "\n".join((lines[0] - lines[1]) + (lines[1] - lines[0]))
         return changed or ("reordered" if old.behaviour != new.behaviour else "")
@@ -71,6 +86,15 @@ class Suspects:
 
     def ranked(self, failure: Failure | None, script: str) -> list[Place]:
         stack = self._traceback(failure)
+        # When generated code or the script itself raises, the frames above only ran it.
+        root = failure and failure.root
+        inside = (
+            root
+            and root.frames
+            and "/torch/" in root.frames[-1][0]
+            and "/testing/" not in root.frames[-1][0]
+        )
+        weight = 5 if inside else 0.5
         said = " ".join(link.message[:600] for link in failure.chain) if failure else ""
         clues = _words(f"{said} {script} {' '.join(place.last for place in stack[:6])}")
         words = {p: _words(change) for p, change in self._changes.items()}
@@ -90,9 +114,9 @@ class Suspects:
             parting = ((was - ran[1]) | (now - ran[0])) if was and now else set()
             diverges = bool({name.lower().strip("_") for name in parting} & words[place])
             depth = stack.index(place) if place in stack else math.inf
-            beside = any(place.file == frame.file for frame in stack[:3])
+            beside = bool(inside) and any(place.file == frame.file for frame in stack[:3])
             reached = place in self._bug or not self._bug
-            return shared + 0.8 * diverges + 5 / (1 + depth / 2) + 0.5 * beside + 1.0 * reached
+            return shared + 0.8 * diverges + weight / (1 + depth / 2) + 0.5 * beside + 1.0 * reached
 
         return sorted(self._changes, key=lambda place: -score(place))
 

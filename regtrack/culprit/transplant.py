@@ -5,10 +5,12 @@ import difflib
 import importlib.util
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from regtrack.culprit.modules import Place, Tree, Unit, module_name
+
+_COMMON = {name for kind in (dict, list, set, str) for name in dir(kind)}
 
 
 def _evaluated(node: ast.AST, *, annotations: bool) -> Iterator[ast.AST]:
@@ -28,8 +30,8 @@ def _origin(node: ast.ImportFrom, file: str) -> str:
 class Donor:
     """What each statement of `donor` needs that `host` lacks."""
 
-    def __init__(self, donor: Tree, host: Tree, executed: Iterable[Place]) -> None:
-        self.donor, self.host = donor, host
+    def __init__(self, donor: Tree, host: Tree, executed: Mapping[Place, set[str]]) -> None:
+        self.donor, self.host, self._executed = donor, host, executed
         self._needs: dict[Place, list[Place]] = {}
         # An attribute does not say whose it is, so go by the new functions that really ran.
         self._new: dict[str, list[Place]] = defaultdict(list)
@@ -66,7 +68,8 @@ class Donor:
             if isinstance(node, ast.Name):
                 yield Place(file, node.id)
             elif isinstance(node, ast.Attribute):
-                yield from self._new.get(node.attr, ())
+                if node.attr not in _COMMON or node.attr in self._executed.get(place, ()):
+                    yield from self._new.get(node.attr, ())
                 head, dot, rest = ast.unparse(node.value).partition(".")
                 if head in ("self", "cls") and not dot and unit.owner:
                     yield Place(file, ".".join((*unit.owner, node.attr)))
