@@ -15,6 +15,7 @@ _BOMS = (
     (codecs.BOM_UTF8, "utf-8-sig"),
 )
 _CODING = re.compile(rb"\A(?:.*\n)??[ \t]*#.*?coding[:=][ \t]*([-\w.]+)")
+_LOOKALIKES = str.maketrans({"\xa0": " ", "\u202f": " ", "\u200b": "", "\ufeff": ""})
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -44,6 +45,11 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
             return decode(file.read(limit + 1), str(path), limit)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+
+
+def plain_spaces(text: str) -> str:
+    """Undo what copying from a web page does to spaces."""
+    return text.translate(_LOOKALIKES)
 
 
 def printable(text: str) -> str:

@@ -12,6 +12,7 @@ from regtrack.catalog.repro import load_repro
 from regtrack.errors import InputError
 from regtrack.failures import Failure, Link
 from regtrack.signatures import judge, learn, parse_signature
+from regtrack.text import plain_spaces
 from tests.support.world import ROOT, SIGNATURE, WORK, with_header
 
 SOURCE = with_header(WORK, 'title = "Größe"', 'tags = ["export"]', SIGNATURE)
@@ -23,6 +24,7 @@ SOURCE = with_header(WORK, 'title = "Größe"', 'tags = ["export"]', SIGNATURE)
         SOURCE.encode("utf-8-sig"),
         SOURCE.encode("utf-16"),
         SOURCE.encode("cp1252"),
+        SOURCE.replace("title = ", "title\xa0=\xa0").encode(),
         SOURCE.replace("\n", "\r\n").encode(),
         SOURCE.replace("tags", "Tags").replace("export", "Export").rstrip().encode(),
     ],
@@ -53,7 +55,7 @@ def test_a_malformed_header_is_reported_with_its_line(line, words):
 @given(st.text())
 def test_no_title_breaks_out_of_the_header(title):
     written = write_header(Header(title=title), ("torch",))
-    assert read_header(written, "a.py")[0].title == title
+    assert read_header(written, "a.py")[0].title == plain_spaces(title)
     assert not compile(written, "a.py", "exec").co_names
 
 

@@ -53,6 +53,7 @@ def test_the_code_is_found(form):
     [
         f"```\n{ERROR}\n```",
         f"> {ERROR}",
+        ERROR.replace(" ", "\xa0"),
         f"```\n[rank0]: {ERROR}\n```",
         f"I get `{ERROR}` every time.",
     ],

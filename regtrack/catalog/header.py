@@ -9,6 +9,7 @@ import msgspec
 from regtrack.errors import InputError, did_you_mean
 from regtrack.failures import Outcome
 from regtrack.signatures import HANG, Signature, make_signature
+from regtrack.text import plain_spaces
 
 Device = Literal["cpu", "cuda"]
 Ranges = str | tuple[str, ...]
@@ -174,7 +175,7 @@ def read_header(source: str, name: str) -> tuple[Header, tuple[str, ...]]:
     """The header and the dependencies. A script without a header gets the defaults."""
     lines = source.split("\n")
     span = header_span(lines, name)
-    body = [re.sub(r"^# ?", "", lines[number]) for number in span[1:-1]]
+    body = [re.sub(r"^# ?", "", plain_spaces(lines[number])) for number in span[1:-1]]
     try:
         return _convert(tomllib.loads("\n".join(body) + "\n"))
     except tomllib.TOMLDecodeError as error:

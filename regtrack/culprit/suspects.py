@@ -59,7 +59,7 @@ class Suspects:
         self._changes |= {p: changes[p] for p in sorted(lone) if self._acts_alone(p, named)}
 
     def _acts_alone(self, place: Place, named: set[str]) -> bool:
-        """Whether unchanged code may reach it: it is registered, or a method that nothing new names."""
+        """Whether unchanged code may reach it: it is registered, or a method no change names."""
         new = self._trees[1].unit(place)
         if new and any("register" in decorator for decorator in new.decorators):
             return True

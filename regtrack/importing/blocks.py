@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
+from regtrack.text import plain_spaces
+
 _PROMPT = re.compile(r"\s*(?:>>>|In \[\d+\]:)(?: |$)")
 _CONTINUATION = re.compile(r"\s*\.\.\.:?(?: |$)")
 _NOT_PYTHON = re.compile(
@@ -20,7 +22,6 @@ _OPENING = re.compile(
     r"\s*(?:import \w|from [\w.]+ import |def \w|class \w|@[\w.]+[(\n]|@torch|>>> |\w+ = torch\.)"
 )
 _OUTPUT = re.compile(r"Traceback \(most recent|-{20,}$|(?:\w+\.)*\w*(?:Error|Exception): ")
-_LOOKALIKES = str.maketrans({"\xa0": " ", "\u202f": " ", "\u200b": "", "\ufeff": ""})
 _QUOTES = str.maketrans({"\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'"})
 _MAX_UNFENCED_LINES, _MAX_BLOCKS = 2000, 300
 
@@ -70,7 +71,7 @@ def python_in(text: str) -> str:
     if not parse(text) and (heredoc := _HEREDOC.search(text)):
         text = heredoc[2]
     lines = text.split("\n")
-    plain = text.translate(_LOOKALIKES).split("\n")
+    plain = plain_spaces(text).split("\n")
     if any(map(_PROMPT.match, plain)) and not parse(text):
         lines = plain = _without_prompts(plain)
     trimmed = [line for line in plain if not _NOT_PYTHON.match(line)]
@@ -89,7 +90,7 @@ def python_in(text: str) -> str:
 
 def _unfenced(text: str) -> Iterator[str]:
     """Runs of lines that are Python. Markdown rules do not apply: the author ignored them."""
-    lines = text.translate(_LOOKALIKES).split("\n")[:_MAX_UNFENCED_LINES]
+    lines = plain_spaces(text).split("\n")[:_MAX_UNFENCED_LINES]
     start = 0
     while start < len(lines):
         end = start

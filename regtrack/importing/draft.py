@@ -22,7 +22,7 @@ from regtrack.importing.blocks import Block, find_blocks, parse, python_in
 from regtrack.importing.choice import Choice, choose
 from regtrack.settings import Settings
 from regtrack.signatures import Signature
-from regtrack.text import MAX_TEXT_BYTES, decode, one_line, printable, read_text
+from regtrack.text import MAX_TEXT_BYTES, decode, one_line, plain_spaces, printable, read_text
 
 _TAGS = {
     "unbacked": r"unbacked|data.dependent|\bu\d\b|\.item\(\)|nonzero|capture_scalar_outputs",
@@ -144,7 +144,7 @@ def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
         return Draft(name, replace(own[0], reviewed=False), own[2], own[1], notes)
     # The post with the code speaks first; a later comment may describe another problem.
     posts = list(dict.fromkeys([report.posts[choice.blocks[-1].post], *report.posts[:1]]))
-    text = "\n".join(posts)
+    text = plain_spaces("\n".join(posts))
     code, on_cuda = rewriting.make_device_selectable(
         rewriting.without_headers(printable(choice.code))
     )
