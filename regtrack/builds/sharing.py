@@ -2,10 +2,21 @@
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 from regtrack.files import file_digest
+
+_LARGE = 2**20
+
+
+def _same_bytes(first: str, second: str) -> bool:
+    with open(first, "rb", buffering=0) as one, open(second, "rb", buffering=0) as other:
+        while (block := one.read(_LARGE)) == other.read(_LARGE):
+            if not block:
+                return True
+    return False
 
 
 def _files(folder: Path) -> Iterator[str]:
@@ -13,26 +24,38 @@ def _files(folder: Path) -> Iterator[str]:
         yield from (os.path.join(parent, name) for name in names)
 
 
+def _share(path: str, content: str, pool: Path) -> None:
+    pooled = os.path.join(pool, f"{content}-{os.lstat(path).st_mode & 0o111:o}")
+    try:
+        os.link(path, pooled)
+    except FileExistsError:
+        if _same_bytes(path, pooled):
+            os.link(pooled, path + "~")
+            os.replace(path + "~", path)
+        else:  # it was edited in place, through some environment, and must not spread
+            os.unlink(pooled)
+            os.link(path, pooled)
+
+
 def share_files(folder: Path, pool: Path) -> None:
     """Hard-link each file to the pool's copy of the same content.
 
     Contents are hashed here, since a repacked wheel's RECORD may be out of date.
     """
+
+    def share(paths: list[str]) -> None:
+        for path in paths:
+            content = file_digest(path)
+            with suppress(OSError):  # a file that cannot be linked just stays a copy
+                _share(path, content, pool)
+
     pool.mkdir(parents=True, exist_ok=True)
-    for path in _files(folder):
-        stat = os.lstat(path)
-        pooled = os.path.join(pool, f"{file_digest(path)}-{stat.st_mode & 0o111:o}")
-        with suppress(OSError):  # a file that cannot be linked just stays a copy
-            try:
-                os.link(path, pooled)
-            except FileExistsError:
-                # A file that was edited in place, through some environment, must not spread.
-                if file_digest(pooled) != os.path.basename(pooled).partition("-")[0]:
-                    os.unlink(pooled)
-                    os.link(path, pooled)
-                    continue
-                os.link(pooled, path + "~")
-                os.replace(path + "~", path)
+    paths = list(_files(folder))
+    large = {path for path in paths if os.lstat(path).st_size > _LARGE}
+    # Threads only slow each other down on small files, so those go together.
+    batches = [[path for path in paths if path not in large], *([path] for path in large)]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
+        list(threads.map(share, batches))
 
 
 def borrow_bytecode(packages: Path, donor: Path) -> None:
