@@ -254,6 +254,17 @@ def test_check_goes_by_the_header_or_the_last_result(world):
     world.run("run", "unsaid", "--check", "--torch", "2.12", code=1)
 
 
+def test_check_confirms_a_warm_surprise_cold(world):
+    header = SIGNATURE, 'affected = { cpu = ">=2.13" }'
+    world.repro("always", WORK, *header)
+    world.repro("only_warm", "import gc\nassert not gc.get_freeze_count()", *header)
+    world.repro("sound", "", *header)
+    batch = world.json("run", "always", "only_warm", "sound", "--check", code=1)
+    ends = [(result["outcome"], result["mode"], result["check"]) for result in batch["results"]]
+    assert ends == [("bug", "cold", "failed"), ("pass", "cold", None), ("pass", "warm", None)]
+    assert [(d["repro"], d["warm"]) for d in batch["disagreements"]] == [("only_warm", "other")]
+
+
 def test_shards_cover_each_repro_once(world):
     names = [world.repro(f"r{n}", "", 'tags = ["x"]').stem for n in range(9)]
     shards = [world.results("--tag", "x", "--shard", f"{n}/3") for n in (1, 2, 3)]

@@ -52,6 +52,11 @@ def batch_notes(batch: Batch) -> list[str]:
         f" ({f.failures / f.trials:.0%})."
         for f in batch.flaky
     ]
+    notes += [
+        f"{d.repro} is {d.warm} warm but {d.cold} cold on {d.torch}; the cold run counts."
+        " It is flaky, or needs `cold = true` in its header."
+        for d in batch.disagreements
+    ]
     for result in batch.results:
         if result.kept:
             notes.append(f"Kept the folder of trial {result.trial}: {result.kept}")

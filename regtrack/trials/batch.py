@@ -46,6 +46,13 @@ class Flaky(msgspec.Struct):
     trials: int
 
 
+class Disagreement(msgspec.Struct):
+    repro: str
+    torch: str
+    warm: str
+    cold: str
+
+
 class Unusable(msgspec.Struct):
     torch: str
     reason: str
@@ -57,6 +64,7 @@ class Batch(msgspec.Struct):
     schema: int = 1
     results: list[Result] = []
     flaky: list[Flaky] = []
+    disagreements: list[Disagreement] = []
     unusable: list[Unusable] = []
     already_stored: int = 0
 
@@ -132,17 +140,33 @@ class _Run:
             check=check(repro, trial, signature, earlier) if self.options.check else None,
         )
 
-    def on_build(self, build: Build, requests: Sequence[Request], since: int) -> None:
-        repeat = self.options.repeat
-        # Forked children share hash seeds and memory layout, so repeats must not be forks.
-        plan = [replace(request, cold=request.cold or repeat > 1) for request in requests]
+    def results(
+        self, build: Build, plan: list[Request], repeat: int, since: int
+    ) -> list[list[Result]]:
+        """Those of each request, in the order of the plan."""
         grouped: dict[int, list[Result]] = defaultdict(list)
         for request, trial in self.lab.run(build, plan * repeat):
             result = self.result(request.repro, trial, since)
             grouped[id(request)].append(result)
             words = (f"  {build.label}", f"{result.outcome:<5}", result.repro, result.variant)
             self.lab.progress.say(" ".join(filter(None, words)) + f" ({result.duration:.1f} s)")
-        for results in (grouped[id(request)] for request in plan):
+        return [grouped[id(request)] for request in plan]
+
+    def on_build(self, build: Build, requests: Sequence[Request], since: int) -> None:
+        repeat = self.options.repeat
+        # Forked children share hash seeds and memory layout, so repeats must not be forks.
+        plan = [replace(request, cold=request.cold or repeat > 1) for request in requests]
+        ran = self.results(build, plan, repeat, since)
+        # A surprise is acted on, and a fork can change an outcome, if only by when Python collects.
+        doubted = [n for n, (first, *_) in enumerate(ran) if first.check and first.mode == "warm"]
+        again = self.results(build, [replace(plan[n], cold=True) for n in doubted], 1, since)
+        for number, (cold,) in zip(doubted, again, strict=True):
+            if (warm := ran[number][0].outcome) != cold.outcome:
+                self.batch.disagreements.append(
+                    Disagreement(cold.repro, cold.torch, warm, cold.outcome)
+                )
+            ran[number] = [cold]
+        for results in ran:
             self.batch.results += results
             counts, first = Counter(result.outcome for result in results), results[0]
             if counts["pass"] and (failures := counts["bug"] + counts["other"]):
