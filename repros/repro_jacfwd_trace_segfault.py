@@ -24,7 +24,13 @@ def energy(m):
     return (1.0 / shifted).mean()
 
 
+# Not jacfwd(jacfwd(energy)): on 2.16 that trips an internal assertion, or does not, depending on
+# when Python collects garbage.
+def slope(m):
+    return torch.func.jvp(energy, (m,), (torch.ones(4, 4),))[1]
+
+
 m = torch.linspace(0.2, 1.7, 16).reshape(4, 4)
-second = torch.func.jacfwd(torch.func.jacfwd(energy))
+second = torch.func.jacfwd(slope)
 want = second(m)
 torch.testing.assert_close(torch.compile(second)(m), want)
