@@ -60,6 +60,43 @@ def test_a_cure_across_files_is_proven_and_saved_as_a_patch(world, mode):
     assert "stored bisection" in world.run("explain", "mine").stderr
 
 
+def test_a_namesake_of_an_attribute_neither_breaks_the_cure_nor_joins_it(world):
+    core = """
+        def size(): {}
+        def work():
+            {}
+            if size() < 2:
+                raise ValueError("size u3 is unknown")
+    """
+    release(world, "2.9.0", core=core.format("return 1", "pass"))
+    release(
+        world,
+        "2.10.0",
+        core=core.format(
+            "from .buffer import Buffer; return Buffer().size(2)",
+            "from .writer import Writer; Writer().numerator()",
+        ),
+        buffer="class Buffer:\n    def size(self, n): return n.numerator\n",
+        writer="from .buffer import Buffer\nclass Writer(Buffer):\n    def numerator(self): pass\n",
+    )
+    found = world.json("explain", "mine")
+    assert [function["name"] for function in found["functions"]] == ["size"]
+    assert [helper["name"] for helper in found["helpers"]] == ["Buffer"]
+
+
+def test_a_new_attribute_of_an_old_class_comes_along(world):
+    core = """
+        from .shapes import Shape
+        def work():
+            if {} < 2:
+                raise ValueError("size u3 is unknown")
+    """
+    release(world, "2.9.0", core=core.format(1), shapes="class Shape:\n    OLD = 1\n")
+    shapes = "class Shape:\n    OLD = 1\n    RANK = 2\n"
+    release(world, "2.10.0", core=core.format("Shape.RANK"), shapes=shapes)
+    assert [helper["name"] for helper in world.json("explain", "mine")["helpers"]] == ["Shape.RANK"]
+
+
 def test_a_pass_through_another_kind_of_graph_break_is_no_proof(world):
     core = """
         from ._dynamo.utils import counters

@@ -94,9 +94,17 @@ class FunctionSearch:
         search = CureSearch(self._ranked, test, self._suspects.kin, self._trials.lab.jobs)
         return search
 
+    def _leanest(self, places: frozenset[Place]) -> Transplant:
+        full, lean = (Transplant(self._forward, places, lean=lean) for lean in (False, True))
+        if len(lean.places) < len(full.places):
+            run = self._trials.grafted_once(self._failing, lean)
+            if run.outcome == "pass" and not self._doubt(run):
+                return lean
+        return full
+
     def _prove(self, places: frozenset[Place]) -> bool:
         self._say(f"Running the patch of {_names(places)} in new processes")
-        transplant = Transplant(self._forward, places)
+        transplant = self._leanest(places)
         for run in self._trials.patched(self._failing, transplant, self._passes):
             failed = run.failure and f"as a patch it gives {run.failure.summary()}"
             if doubt := failed or self._doubt(run):

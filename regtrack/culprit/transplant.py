@@ -31,11 +31,13 @@ class Donor:
     """What each statement of `donor` needs that `host` lacks."""
 
     def __init__(self, donor: Tree, host: Tree, executed: Mapping[Place, set[str]]) -> None:
-        self.donor, self.host, self._executed = donor, host, executed
+        self.donor, self.host = donor, host
         self._needs: dict[Place, list[Place]] = {}
-        # An attribute does not say whose it is, so go by the new functions that really ran.
+        self._attributes: dict[Place, set[str]] = {}
         self._new: dict[str, list[Place]] = defaultdict(list)
-        for place in executed:
+        self._called: dict[Place, set[str]] = defaultdict(set)
+        for place, callees in executed.items():
+            self._called[self.whole(place)] |= callees
             if not host.unit(place):
                 self._new[place.last].append(place)
 
@@ -68,17 +70,21 @@ class Donor:
             if isinstance(node, ast.Name):
                 yield Place(file, node.id)
             elif isinstance(node, ast.Attribute):
-                if node.attr not in _COMMON or node.attr in self._executed.get(place, ()):
-                    yield from self._new.get(node.attr, ())
                 head, dot, rest = ast.unparse(node.value).partition(".")
                 if head in ("self", "cls") and not dot and unit.owner:
                     yield Place(file, ".".join((*unit.owner, node.attr)))
-                elif (
-                    head in modules
-                    and re.fullmatch(r"[\w.]*", rest)
-                    and (source := self.donor.file_of(modules[head] + dot + rest))
-                ):
-                    yield Place(source, node.attr)
+                elif head in modules and re.fullmatch(r"[\w.]*", rest):
+                    yield from self._member(modules[head] + dot + rest, node.attr)
+                elif head.isidentifier() and not dot:
+                    yield Place(file, f"{head}.{node.attr}")
+
+    def _member(self, owner: str, name: str) -> Iterator[Place]:
+        """`owner` is the dotted name of a module, or of a class in one."""
+        module, _, last = owner.rpartition(".")
+        if source := self.donor.file_of(owner):
+            yield Place(source, name)
+        elif module and (source := self.donor.file_of(module)):
+            yield Place(source, f"{last}.{name}")
 
     def whole(self, place: Place) -> Place:
         """A method of a class that the host lacks comes with its class."""
@@ -94,9 +100,21 @@ class Donor:
             self._needs[place] = [*map(self.whole, lacking)]
         return self._needs[place]
 
+    def guesses(self, place: Place, *, lean: bool) -> list[Place]:
+        """An attribute does not say whose it is, so go by the new functions that really ran.
+
+        With `lean`, only by those that this one called itself, which misses wrapped ones.
+        """
+        if place not in self._attributes:
+            nodes = ast.walk(unit.node) if (unit := self.donor.unit(place)) else ()
+            self._attributes[place] = {n.attr for n in nodes if isinstance(n, ast.Attribute)}
+        used, called = self._attributes[place], self._called[place]
+        names = used & called if lean else used - (_COMMON - called)
+        return [self.whole(new) for name in sorted(names) for new in self._new.get(name, ())]
+
 
 class Transplant:
-    def __init__(self, source: Donor, functions: Collection[Place]) -> None:
+    def __init__(self, source: Donor, functions: Collection[Place], *, lean: bool = False) -> None:
         self._donor, self._host = source.donor, source.host
         self.places: list[Place] = []  # each after what it needs
         seen: set[Place] = set()
@@ -110,6 +128,10 @@ class Transplant:
 
         for function in sorted(functions):
             add(source.whole(function) if self._donor.unit(function) else function)
+        # Guesses come last, where they cannot get ahead of a definition that they import.
+        for place in self.places:  # it grows meanwhile
+            for guess in source.guesses(place, lean=lean):
+                add(guess)
         self.helpers = [place for place in self.places if place not in functions]
 
     def grafts(self) -> list[dict[str, Any]]:
