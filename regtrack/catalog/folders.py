@@ -58,5 +58,5 @@ class Catalog:
         wanted = {tag.lower() for tag in tags}
         for tag in wanted - known:
             tip = did_you_mean(tag, known) or "`regtrack list` shows the tags."
-            raise InputError(f"No repro has the tag {tag!r}.", tip)
+            raise InputError(f"No {'named ' * bool(names)}repro has the tag {tag!r}.", tip)
         return [repro for repro in repros if not wanted or wanted & set(repro.header.tags)]

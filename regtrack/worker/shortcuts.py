@@ -12,6 +12,7 @@ import sys
 from typing import Any
 
 from .hooks import when_imported
+from .lazy_isa import probe_lazily
 
 
 def _name(*question: object) -> str:
@@ -43,6 +44,7 @@ def _check_quickly(module: Any, check: Any, isa: Any, code: str) -> bool:
 
 
 def _remember_isa_checks(module: Any, folder: str) -> None:
+    probe_lazily(module)
     check = getattr(getattr(module, "VecISA", None), "check_build", None)
     fingerprint = getattr(module, "_get_isa_dry_compile_fingerprint", None)
     if check is None or fingerprint is None:

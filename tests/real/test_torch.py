@@ -33,6 +33,10 @@ def assert_all_pass(real, *arguments):
         assert result["outcome"] == "pass", real.run("log", result["trial"]).stdout
 
 
+def test_the_lazy_isa_probe_picks_what_torch_would(real):
+    assert_all_pass(real, CONTRACTS / "isa.py", *FIXED)
+
+
 def test_the_founding_bugs_show_and_the_fixes_cure_them(real):
     results = real.results("--tag", "founding", "--compare-fixes", *AFFECTED)
     pairs = {
