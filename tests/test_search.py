@@ -94,6 +94,28 @@ def test_a_cure_in_several_parts_is_found_among_changes_that_break_the_run(cure,
     assert next(CureSearch(range(60), test, lambda _: [], 1).cures()) == cure
 
 
+def test_blame_saves_trials_and_a_wrong_blame_loses_no_cure():
+    def trials(blame):
+        def effect(changes):
+            if 50 in changes:
+                return Effect("broken", blamed=blame)
+            return Effect("flipped" if 55 in changes else "unchanged")
+
+        found = CureSearch(range(60), lambda sets: [*map(effect, sets)], lambda _: [], 1)
+        assert next(found.cures()) == {55}
+        return sum(effect.kind == "broken" for effect in found.effects.values())
+
+    assert trials([50]) < trials([]) <= trials([55])
+
+
+def test_a_prime_suspect_that_breaks_the_run_meets_its_harmless_partner():
+    def effect(changes):
+        return Effect("unchanged" if 0 not in changes else "flipped" if 45 in changes else "broken")
+
+    found = CureSearch(range(50), lambda sets: [*map(effect, sets)], lambda _: [], 2)
+    assert next(found.cures()) == {0, 45}
+
+
 def test_a_broken_transplant_is_mended_by_what_its_failure_names():
     def effect(changes):
         if {3, 40} <= changes:

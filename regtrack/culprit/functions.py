@@ -9,7 +9,7 @@ from regtrack.builds.model import Build
 from regtrack.culprit.experiments import Experiments, OutOfTimeError, Run
 from regtrack.culprit.modules import Place, Tree
 from regtrack.culprit.observation import Observation, difference
-from regtrack.culprit.suspects import Suspects, executed
+from regtrack.culprit.suspects import Suspects, executed, in_traceback
 from regtrack.culprit.transplant import Donor, Transplant
 from regtrack.errors import NoAnswerError
 from regtrack.search.cures import CureSearch, Effect
@@ -78,7 +78,8 @@ class FunctionSearch:
                 return Effect("broken")
             if run.outcome in (was, wanted) or not run.failure:
                 return Effect("unchanged" if run.outcome == was else "flipped")
-            return Effect("broken", self._suspects.remedies(run.failure, places, donor.donor))
+            remedies = self._suspects.remedies(run.failure, places, donor.donor)
+            return Effect("broken", remedies, in_traceback(run.failure, sorted(places), 4))
 
         def test(sets: list[frozenset[Place]]) -> list[Effect[Place]]:
             runs = self._trials.grafted(host, [Transplant(donor, places) for places in sets])

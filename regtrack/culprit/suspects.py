@@ -40,6 +40,16 @@ def _frames(failure: Failure | None) -> Iterator[tuple[str, int, str]]:
                 yield "torch/" + file.rpartition("/torch/")[2], line, name
 
 
+def in_traceback(failure: Failure, places: Collection[Place], depth: int) -> list[Place]:
+    """Innermost first. By name, since the lines of a transplant match neither build."""
+    return [
+        place
+        for file, _, name in [*_frames(failure)][:depth]
+        for place in places
+        if place.file == file and place.last == name
+    ]
+
+
 class Suspects:
     def __init__(self, failing: Tree, passing: Tree, bug: Executed, good: Executed) -> None:
         self._trees, self._bug, self._good = (failing, passing), bug, good
@@ -153,10 +163,5 @@ class Suspects:
         elif attribute := re.search(r"has no attribute '(\w+)'", line):
             sets = re.compile(rf"\.{attribute[1]}\b(: [^=\n]+)? = |def {attribute[1]}\(")
             named = [p for p in others if (unit := donor.unit(p)) and sets.search(unit.text)]
-        stack = [
-            place
-            for file, _, name in [*_frames(failure)][:8]
-            for place in others
-            if place.file == file and place.last == name
-        ]
+        stack = in_traceback(failure, others, 8)
         return [group for group in (named[:4], stack[:1]) if group]

@@ -1,8 +1,9 @@
 """Find a small set of changes that flips an outcome, asking only for trials.
 
-Groups are tried in rank order on top of all that proved harmless, so a cure is found even when
-its parts lie far apart. A group that breaks the run is split. A single change that does is
-tried alone, with its kin, and with whatever the new failure points at.
+Groups are tried in rank order on top of all that proved harmless, so a cure is found even when its
+parts lie far apart. A group that breaks the run loses the change that the failure blames, or else
+is split. A single change that breaks it is tried alone, with its kin, with whatever the new
+failure points at, and later again on top of what has proved harmless since.
 """
 
 import heapq
@@ -19,6 +20,7 @@ _SINGLES, _LARGEST_GROUP, _REPAIRS = 6, 16, 4
 class Effect(Generic[T]):
     kind: Literal["flipped", "unchanged", "broken"]
     remedies: Sequence[Sequence[T]] = ()  # further changes that may mend a broken run
+    blamed: Sequence[T] = ()  # the changes in a broken run's traceback, innermost first
 
 
 Test = Callable[[list[frozenset[T]]], list[Effect[T]]]
@@ -72,11 +74,18 @@ class CureSearch(Generic[T]):
     def _follow_up(self, tried: _Experiment[T], effect: Effect[T]) -> None:
         group, later = tried.group, tried.priority * 1.3 + 2
         if len(group) > 1 and not tried.repairs:
+            if blamed := [item for item in effect.blamed if item in group][:1]:
+                self._push(tried.priority, [item for item in group if item not in blamed])
+                self._push(self._rank[blamed[0]] * 1.5, blamed)
+                return
             for half in (group[: len(group) // 2], group[len(group) // 2 :]):
                 self._push(self._rank[half[0]], half)
             return
         if not tried.alone:
             self._push(tried.priority, group, alone=True, repairs=tried.repairs)
+            # A prime suspect may only lack a partner that is harmless by itself and ranks lower.
+            if self._rank[group[0]] < _SINGLES and tried.priority < len(self._rank):
+                self._push(tried.priority * 2 + 12, group)
             return
         if not tried.repairs:
             kin = sorted(self._kin(group[0]), key=self._rank.__getitem__)
