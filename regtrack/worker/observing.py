@@ -103,7 +103,7 @@ def observe(job: dict[str, Any], rank: int, run: Callable[[], dict[str, Any]]) -
             "stages": stages,
             "counters": {
                 group: {str(key): int(count) for key, count in counters[group].items()}
-                for group in ("frames", "stats", "graph_break", "unimplemented", "aot_autograd")
+                for group in ("frames", "graph_break", "unimplemented", "aot_autograd")
                 if group in counters
             },
         }
