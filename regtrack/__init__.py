@@ -1,3 +1,5 @@
 """Run, track and bisect PyTorch compiler bugs. This package never imports torch."""
 
-__version__ = "0.1.0"
+from regtrack.support.resources import VERSION
+
+__version__ = VERSION

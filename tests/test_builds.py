@@ -8,9 +8,9 @@ from datetime import date
 import pytest
 
 from regtrack.builds.index import pythons
-from regtrack.builds.model import Wheel
-from regtrack.builds.names import Nightly, parse_name
 from regtrack.builds.sources import with_python
+from regtrack.model.build import Wheel
+from regtrack.model.names import Nightly, parse_name
 from tests.support.wheels import make_wheel, torch_files, torch_wheel
 from tests.support.world import wait_for
 

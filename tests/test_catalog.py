@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from regtrack.catalog.header import Header, HeaderError, read_header, write_header
 from regtrack.catalog.repro import load_repro
-from regtrack.errors import InputError
-from regtrack.failures import Failure, Link
-from regtrack.signatures import judge, learn, parse_signature
-from regtrack.text import plain_spaces
+from regtrack.model.failures import Failure, Link
+from regtrack.model.signatures import judge, learn, parse_signature
+from regtrack.support.errors import InputError
+from regtrack.support.text import plain_spaces
 from tests.support.world import ROOT, SIGNATURE, WORK, with_header
 
 SOURCE = with_header(WORK, 'title = "Größe"', 'tags = ["export"]', SIGNATURE)

@@ -6,8 +6,8 @@ import threading
 import pytest
 
 from regtrack.builds.machine import Gpu
-from regtrack.errors import InputError
-from regtrack.trials.leases import GpuPool
+from regtrack.execution.local.leases import GpuPool
+from regtrack.support.errors import InputError
 from tests.support.wheels import torch_wheel
 
 INVENTORY = [Gpu(str(n), f"GPU-{n}", "H100", busy=n == 0) for n in range(4)]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from regtrack.trials.sandbox import unavailable
+from regtrack.execution.local.sandbox import unavailable
 from tests.support.world import WORK
 
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from regtrack.builds.model import Build, public
 from regtrack.builds.sharing import release_unused
 from regtrack.builds.uv import run_uv
-from regtrack.files import locked, write_whole
+from regtrack.model.build import Build, public
+from regtrack.support.files import locked, write_whole
 
 _RECORD = "build.json"  # written last and removed first: a folder without it is debris
 _REGISTERED = "registered"

@@ -8,10 +8,10 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from regtrack.builds.model import Build
 from regtrack.builds.overlay import Changes, can_overlay, overlaid
-from regtrack.errors import InputError, ToolError
-from regtrack.text import one_line, read_text
+from regtrack.model.build import Build
+from regtrack.support.errors import InputError, ToolError
+from regtrack.support.text import one_line, read_text
 
 _MAX_BYTES = 16 * 2**20
 _COMPILED_FOLDERS = (

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import requests
 
-from regtrack.builds import web
-from regtrack.builds.model import Wheel
-from regtrack.errors import OutageError, ToolError, UnusableBuildError
-from regtrack.progress import Progress
-from regtrack.text import size
+from regtrack.model.build import Wheel
+from regtrack.support import web
+from regtrack.support.errors import OutageError, ToolError, UnusableBuildError
+from regtrack.support.progress import Progress
+from regtrack.support.text import size
 
 _MIRROR, _MAIN = "//download-r2.pytorch.org/", "//download.pytorch.org/"
 _CHUNK = 2**20

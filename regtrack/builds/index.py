@@ -9,8 +9,8 @@ from packaging.tags import platform_tags
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion
 
-from regtrack.builds.model import Wheel
-from regtrack.errors import InputError, OutageError
+from regtrack.model.build import Wheel
+from regtrack.support.errors import InputError, OutageError
 
 DEFAULT_INDEX = "default"  # the package index that the client library defaults to
 THIS_PYTHON = f"3.{sys.version_info.minor}"
@@ -65,7 +65,7 @@ def _list_page(root: str, project: str) -> Iterable[Wheel | None]:
     import pypi_simple
     import requests
 
-    from regtrack.builds import web
+    from regtrack.support import web
 
     endpoint = pypi_simple.PYPI_SIMPLE_ENDPOINT if root == DEFAULT_INDEX else root
     with pypi_simple.PyPISimple(endpoint, session=web.new_session()) as client:

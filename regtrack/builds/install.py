@@ -11,15 +11,15 @@ from packaging.version import Version
 
 from regtrack.builds.download import require_space
 from regtrack.builds.index import DEFAULT_INDEX, is_remote, list_wheels, pythons
-from regtrack.builds.model import Build, Wheel, public
-from regtrack.builds.names import order
 from regtrack.builds.prefetch import Downloads
 from regtrack.builds.probe import probe
 from regtrack.builds.runtime import base_environment
 from regtrack.builds.sharing import borrow_bytecode, share_files
 from regtrack.builds.uv import UvRefusal, create_environment, run_uv
-from regtrack.errors import ToolError, UnusableBuildError
-from regtrack.files import digest, file_digest
+from regtrack.model.build import Build, Wheel, public
+from regtrack.model.names import order
+from regtrack.support.errors import ToolError, UnusableBuildError
+from regtrack.support.files import digest, file_digest
 
 _CUDA_LIBRARIES = 4 * 2**30  # unpacked; spared when another build has them already
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import msgspec
 
-from regtrack.builds.model import Build
 from regtrack.builds.probe import probe
 from regtrack.builds.runtime import base_environment, own_bytecode
-from regtrack.errors import InputError
-from regtrack.files import digest, write_whole
+from regtrack.model.build import Build
+from regtrack.support.errors import InputError
+from regtrack.support.files import digest, write_whole
 
 _FIND = (
     "import importlib.util as u; s = u.find_spec('torch'); print('torch:', s and s.origin or '')"

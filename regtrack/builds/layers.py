@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 from regtrack.builds.install import index_options
-from regtrack.builds.model import Build
 from regtrack.builds.uv import UvRefusal, run_uv
-from regtrack.files import digest, locked
+from regtrack.model.build import Build
+from regtrack.support.files import digest, locked
 
 
 def _plan(home: Path, build: Build, packages: tuple[str, ...], *options: str | Path) -> list[str]:

@@ -8,10 +8,10 @@ import msgspec
 from packaging.version import Version
 
 from regtrack.builds.index import is_remote, list_wheels
-from regtrack.builds.model import Wheel, public
-from regtrack.builds.names import day_of
-from regtrack.errors import OutageError
-from regtrack.files import digest, locked, write_whole
+from regtrack.model.build import Wheel, public
+from regtrack.model.names import day_of
+from regtrack.support.errors import OutageError
+from regtrack.support.files import digest, locked, write_whole
 
 _EXPIRED_AFTER = 14  # days in a row without a wheel; the real index misses a day or two
 
@@ -61,7 +61,7 @@ class Listing:
 
     def _try(self, models: list[Wheel], day: date, backs: Iterable[int]) -> list[Wheel]:
         """Ask for the wheels that `models`, all of one nightly, would be on another day."""
-        from regtrack.builds import web
+        from regtrack.support import web
 
         with web.new_session() as session:
             for back in backs:

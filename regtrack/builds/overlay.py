@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from regtrack.builds.model import Build
 from regtrack.builds.sharing import borrow_bytecode
-from regtrack.files import digest, locked, write_whole
+from regtrack.model.build import Build
+from regtrack.support.files import digest, locked, write_whole
 
 Changes = Mapping[str, bytes | None]  # "torch/..." to its new content, or None to delete it
 

@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from regtrack.builds.download import CancelledError, download
-from regtrack.builds.model import Wheel
-from regtrack.errors import RegtrackError
-from regtrack.progress import Progress
+from regtrack.model.build import Wheel
+from regtrack.support.errors import RegtrackError
+from regtrack.support.progress import Progress
 
 _SPARES = 4  # the next repro may want them
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from regtrack.builds.model import Facts
-from regtrack.errors import ToolError, UnusableBuildError
-from regtrack.text import one_line
+from regtrack.model.build import Facts
+from regtrack.support.errors import ToolError, UnusableBuildError
+from regtrack.support.text import one_line
 from regtrack.worker.facts import MARKER
 
 _TIMEOUT = 600

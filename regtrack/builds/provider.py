@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from regtrack.builds.cache import Cache
-from regtrack.builds.model import Build, Candidate, Wheel, public
 from regtrack.builds.prefetch import Downloads
 from regtrack.builds.probe import UnimportableError
-from regtrack.files import write_whole
-from regtrack.progress import Progress
-from regtrack.settings import Settings
+from regtrack.model.build import Build, Candidate, Wheel, public
+from regtrack.support.files import write_whole
+from regtrack.support.progress import Progress
+from regtrack.support.settings import Settings
 
 _GRUDGE = 86400  # seconds for which a search trusts that an unchanged wheel will not import
 
@@ -49,7 +49,7 @@ class Provider:
         return self._settings.home / "unusable" / wheel.slot
 
     def _state(self, wheel: Wheel) -> str:
-        from regtrack.builds import web
+        from regtrack.support import web
 
         with web.new_session() as session:
             return str(web.peek(session, wheel.url)) if wheel.remote else wheel.stamp

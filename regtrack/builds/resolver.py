@@ -10,8 +10,10 @@ from regtrack.builds.cache import Cache
 from regtrack.builds.index import THIS_PYTHON, is_remote, local_wheel
 from regtrack.builds.interpreter import active_interpreter, interpreter_at, own_build
 from regtrack.builds.listings import Listing
-from regtrack.builds.model import Build, Candidate, Wheel, public
-from regtrack.builds.names import (
+from regtrack.builds.sources import Offers, Sources, with_python
+from regtrack.builds.uv import installed_pythons
+from regtrack.model.build import Build, Candidate, Wheel, public
+from regtrack.model.names import (
     Name,
     Nightly,
     Release,
@@ -21,11 +23,9 @@ from regtrack.builds.names import (
     order,
     parse_selection,
 )
-from regtrack.builds.sources import Offers, Sources, with_python
-from regtrack.builds.uv import installed_pythons
-from regtrack.errors import InputError
-from regtrack.progress import Progress
-from regtrack.settings import OFF, Settings
+from regtrack.support.errors import InputError
+from regtrack.support.progress import Progress
+from regtrack.support.settings import OFF, Settings
 
 
 def _fits(name: Release | Nightly, version: Version) -> bool:

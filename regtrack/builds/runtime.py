@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from regtrack import resources
-from regtrack.builds.model import Build
-from regtrack.files import digest, file_digest
+from regtrack.model.build import Build
+from regtrack.support import resources
+from regtrack.support.files import digest, file_digest
 
 _MACHINE = (
     "PATH LD_LIBRARY_PATH CC CXX CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER CUDA_HOME CUDA_PATH"

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
-from regtrack.files import file_digest
+from regtrack.support.files import file_digest
 
 _LARGE = 2**20
 

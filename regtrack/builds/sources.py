@@ -11,10 +11,10 @@ from packaging.version import Version
 from regtrack.builds import machine
 from regtrack.builds.index import DEFAULT_INDEX, THIS_PYTHON, pythons
 from regtrack.builds.listings import Listing
-from regtrack.builds.model import Wheel, public
-from regtrack.builds.names import day_of, order
-from regtrack.progress import Progress
-from regtrack.settings import OFF, Settings
+from regtrack.model.build import Wheel, public
+from regtrack.model.names import day_of, order
+from regtrack.support.progress import Progress
+from regtrack.support.settings import OFF, Settings
 
 PYTORCH = "https://download.pytorch.org/whl"
 _STALE = timedelta(days=7)  # a retired channel keeps its old page

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 from regtrack.builds.index import THIS_PYTHON
-from regtrack.errors import OutageError, ToolError
-from regtrack.text import one_line
+from regtrack.support.errors import OutageError, ToolError
+from regtrack.support.text import one_line
 
 _TRANSIENT = re.compile(
     r"status (server error|client error \(429)|dns error|error sending request|timed out"

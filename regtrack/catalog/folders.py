@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from regtrack import resources
 from regtrack.catalog.repro import Repro, load_repro
-from regtrack.errors import InputError, did_you_mean
+from regtrack.support import resources
+from regtrack.support.errors import InputError, did_you_mean
 
 
 class Catalog:

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from regtrack.errors import InputError, did_you_mean
-from regtrack.failures import Outcome
-from regtrack.signatures import HANG, Signature, make_signature
-from regtrack.text import plain_spaces
+from regtrack.model.failures import Outcome
+from regtrack.model.signatures import HANG, Signature, make_signature
+from regtrack.support.errors import InputError, did_you_mean
+from regtrack.support.text import plain_spaces
 
 Device = Literal["cpu", "cuda"]
 Ranges = str | tuple[str, ...]
@@ -211,7 +211,7 @@ def expected_outcome(header: Header, device: str, version: str) -> Outcome | Non
     """What the header expects of this version, or None when it does not say."""
     from packaging.specifiers import SpecifierSet
 
-    from regtrack.builds.names import order
+    from regtrack.model.names import order
 
     if device not in header.affected:
         return None

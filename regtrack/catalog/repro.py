@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from regtrack.catalog.header import Header, header_span, read_header
-from regtrack.files import digest, file_digest
-from regtrack.signatures import Signature
-from regtrack.text import read_text
+from regtrack.model.signatures import Signature
+from regtrack.support.files import digest, file_digest
+from regtrack.support.text import read_text
 
 _IMPORT = re.compile(r"^\s*(?:from\s+(\w+)|import\s+([\w., \t]+))", re.M)
 _TORCH_REQUIREMENT = re.compile(r"\s*torch\s*(?:\[.*?\])?\s*(?:$|(?=[<>=!~;@(])([^;@]*))", re.I)

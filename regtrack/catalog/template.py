@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from regtrack.catalog.header import Header, write_header
-from regtrack.errors import InputError
+from regtrack.support.errors import InputError
 
 DEVICE_VALUE = (
     'os.environ.get("REGTRACK_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu")'

@@ -23,7 +23,7 @@ from regtrack.cli import (
     triage,
 )
 from regtrack.cli.console import complain, note, out
-from regtrack.errors import RegtrackError, ToolError
+from regtrack.support.errors import RegtrackError, ToolError
 
 app = typer.Typer(
     add_completion=False,

@@ -8,8 +8,8 @@ from typer import Option
 from regtrack.cli import options as opt
 from regtrack.cli.console import note, out, out_json
 from regtrack.cli.context import chosen_repros, open_checkout, open_lab, settings_of, variant_of
-from regtrack.errors import InputError
-from regtrack.signatures import parse_signature
+from regtrack.model.signatures import parse_signature
+from regtrack.support.errors import InputError
 
 _REPEATED = ("repo", "timeout", "memory", "channel", "python", "confidence", "repeat", "max_repeat")
 
@@ -65,13 +65,13 @@ def bisect(
 
     By default the range is the last eight minor releases, up to the newest nightly.
     """
-    from regtrack.bisection import conclusion
-    from regtrack.bisection.timeline import Timeline
-    from regtrack.culprit.commits import commit_stage
-    from regtrack.culprit.refs import resolve_bound
+    from regtrack.model.trial import Request
     from regtrack.report.bisection import render_bisection
     from regtrack.search.line import Policy
-    from regtrack.trials.model import Request
+    from regtrack.workflows.bisect import conclusion
+    from regtrack.workflows.bisect.commits import commit_stage
+    from regtrack.workflows.bisect.timeline import Timeline
+    from regtrack.workflows.refs import resolve_bound
 
     confidence = confidence / 100 if confidence >= 50 else confidence
     if not 0.5 < confidence < 1:

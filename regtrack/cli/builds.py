@@ -10,9 +10,9 @@ from typer import Argument, Option
 from regtrack.cli import options as opt
 from regtrack.cli.console import out, out_json, out_table
 from regtrack.cli.context import open_lab, settings_of
-from regtrack.errors import InputError
-from regtrack.settings import parse_size
-from regtrack.text import counted, size
+from regtrack.support.errors import InputError
+from regtrack.support.settings import parse_size
+from regtrack.support.text import counted, size
 
 if TYPE_CHECKING:
     from regtrack.builds.cache import Cache
@@ -111,8 +111,8 @@ def containing(
     as_json: opt.Json = False,
 ) -> None:
     """Name the first nightly and release that hold a commit."""
-    from regtrack.culprit.checkout import Checkout
-    from regtrack.culprit.shipping import describe_shipping, shipping
+    from regtrack.upstream.checkout import Checkout
+    from regtrack.upstream.containing import describe_shipping, shipping
 
     found = shipping(Checkout(repo), ref)
     out_json(found) if as_json else out(describe_shipping(found))

@@ -13,8 +13,8 @@ from regtrack.catalog.template import new_repro
 from regtrack.cli import options as opt
 from regtrack.cli.console import note, out, out_json, out_table
 from regtrack.cli.context import settings_of, warn
-from regtrack.signatures import judge
-from regtrack.text import one_line
+from regtrack.model.signatures import judge
+from regtrack.support.text import one_line
 
 
 def _about(repro: Repro) -> dict[str, Any]:
@@ -42,9 +42,9 @@ def show(
     """Show a repro's header and history."""
     from contextlib import closing
 
-    from regtrack.builds.names import order
+    from regtrack.model.names import order
+    from regtrack.model.trial import describe_variant
     from regtrack.store.store import Store
-    from regtrack.trials.model import describe_variant
 
     settings = settings_of(ctx)
     repro = Catalog(settings.repros).find(name)

@@ -9,9 +9,9 @@ from typing import TextIO
 import msgspec
 import typer
 
-from regtrack.errors import RegtrackError
-from regtrack.progress import Progress
-from regtrack.text import printable, size
+from regtrack.support.errors import RegtrackError
+from regtrack.support.progress import Progress
+from regtrack.support.text import printable, size
 
 _COLOURS = {
     "pass": "green",

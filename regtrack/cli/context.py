@@ -10,13 +10,13 @@ from regtrack.catalog.folders import Catalog
 from regtrack.catalog.header import ENV_NAME
 from regtrack.catalog.repro import Repro
 from regtrack.cli.console import TerminalProgress, complain, confirm, note
-from regtrack.errors import InputError
-from regtrack.settings import Settings, load_settings
+from regtrack.support.errors import InputError
+from regtrack.support.settings import Settings, load_settings
 
 if TYPE_CHECKING:
-    from regtrack.culprit.checkout import Checkout
-    from regtrack.trials.lab import Lab
-    from regtrack.trials.model import Variant
+    from regtrack.model.trial import Variant
+    from regtrack.upstream.checkout import Checkout
+    from regtrack.workflows.lab import Lab
 
 
 def settings_of(ctx: typer.Context) -> Settings:
@@ -54,8 +54,8 @@ def chosen_repros(
 def variant_of(
     settings: Settings, all_fixes: bool, names: Sequence[str] | None, env: Sequence[str] | None
 ) -> "Variant":
-    from regtrack.trials.fixset import select_fixes
-    from regtrack.trials.model import Variant
+    from regtrack.catalog.fixset import select_fixes
+    from regtrack.model.trial import Variant
 
     if all_fixes and names:
         raise InputError("--fixes and --fix exclude each other.", "Give one of them.")
@@ -75,8 +75,8 @@ def open_lab(
     sandbox: bool | None = None,
     trust: bool = False,
 ) -> "Lab":
-    from regtrack.trials.lab import Lab
-    from regtrack.trials.trust import containment
+    from regtrack.workflows.lab import Lab
+    from regtrack.workflows.trust import containment
 
     contained = containment(settings.home, repros, sandbox, trust, note, confirm)
     return Lab(settings, TerminalProgress(), contained)
@@ -85,6 +85,6 @@ def open_lab(
 def open_checkout(path: Path | None) -> "Checkout | None":
     if path is None:
         return None
-    from regtrack.culprit.checkout import Checkout
+    from regtrack.upstream.checkout import Checkout
 
     return Checkout(path)

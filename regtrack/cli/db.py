@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from regtrack.cli.console import out
 from regtrack.cli.context import settings_of
-from regtrack.text import counted, size
+from regtrack.support.text import counted, size
 
 app = typer.Typer(
     rich_markup_mode=None, no_args_is_help=True, help="Merge, back up and prune the database."

@@ -9,7 +9,7 @@ from regtrack.cli.context import settings_of
 
 def doctor(ctx: typer.Context, as_json: opt.Json = False) -> None:
     """Check uv, the compiler, the GPU, the disk and the indexes."""
-    from regtrack.health import examine
+    from regtrack.workflows.doctor import examine
 
     checks = examine(settings_of(ctx))
     if as_json:

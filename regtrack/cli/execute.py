@@ -6,7 +6,7 @@ import typer
 
 from regtrack.cli import options as opt
 from regtrack.cli.context import open_checkout, open_lab, settings_of, variant_of
-from regtrack.errors import InputError
+from regtrack.support.errors import InputError
 
 
 def execute(
@@ -25,8 +25,8 @@ def execute(
 ) -> None:
     """Run any command in a build, attached to the terminal."""
     from regtrack.builds.diffs import read_diff
-    from regtrack.culprit.refs import resolve_many
-    from regtrack.trials.attached import run_attached
+    from regtrack.execution.local.attached import run_attached
+    from regtrack.workflows.refs import resolve_many
 
     settings = settings_of(ctx)
     variant = variant_of(settings, all_fixes, fix, env)

@@ -10,8 +10,8 @@ from regtrack.catalog.folders import Catalog
 from regtrack.cli import options as opt
 from regtrack.cli.console import out, out_json
 from regtrack.cli.context import open_checkout, open_lab, settings_of
-from regtrack.errors import InputError
-from regtrack.signatures import parse_signature
+from regtrack.model.signatures import parse_signature
+from regtrack.support.errors import InputError
 
 
 def explain(
@@ -43,9 +43,9 @@ def explain(
 
     Without --start and --end it takes the newest transition of the stored bisection.
     """
-    from regtrack.culprit import explain as explaining
+    from regtrack.model.trial import Request
     from regtrack.report.explanation import render_explanation
-    from regtrack.trials.model import Request
+    from regtrack.workflows.explain import explain as explaining
 
     if output and output.exists():
         raise InputError(f"{output} exists already.", "Choose another name.")

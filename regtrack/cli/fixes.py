@@ -21,8 +21,8 @@ def fixes(
 
     With --torch it first runs the trials that are missing. Without, it goes by stored ones.
     """
+    from regtrack.catalog.fixset import select_fixes
     from regtrack.report.fixes import assess, fill_in
-    from regtrack.trials.fixset import select_fixes
 
     settings = settings_of(ctx)
     chosen = select_fixes(settings.fixes, fix or ())

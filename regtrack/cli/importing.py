@@ -57,7 +57,7 @@ def import_issue(
         note(line)
     out(str(path))
     if run:
-        from regtrack.importing.verify import verify
+        from regtrack.workflows.verify import verify
 
         repro = Catalog(settings.repros).find(str(path.absolute()))
         with open_lab(settings, [repro], sandbox, trust) as lab:

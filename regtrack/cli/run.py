@@ -11,11 +11,11 @@ from typer import Option
 from regtrack.cli import options as opt
 from regtrack.cli.console import complain, note, out, out_json, out_table
 from regtrack.cli.context import chosen_repros, open_checkout, open_lab, settings_of, variant_of
-from regtrack.errors import InputError, RegtrackError, ToolError, UnusableBuildError
-from regtrack.signatures import parse_signature
+from regtrack.model.signatures import parse_signature
+from regtrack.support.errors import InputError, RegtrackError, ToolError, UnusableBuildError
 
 if TYPE_CHECKING:
-    from regtrack.trials.batch import Batch
+    from regtrack.workflows.run import Batch
 
 _GIT_SKIP, _GIT_ABORT = 125, 128
 
@@ -93,9 +93,9 @@ def run(
 ) -> None:
     """Run repros on builds of torch and store the outcomes."""
     from regtrack.builds.diffs import read_diff
-    from regtrack.culprit.refs import resolve_many
-    from regtrack.trials.batch import Options, in_shard, run_batch
-    from regtrack.trials.model import Request
+    from regtrack.model.trial import Request
+    from regtrack.workflows.refs import resolve_many
+    from regtrack.workflows.run import Options, in_shard, run_batch
 
     with _for_git(git_bisect):
         settings = settings_of(ctx)

@@ -15,8 +15,8 @@ from regtrack.catalog.folders import Catalog
 from regtrack.cli import options as opt
 from regtrack.cli.console import note, out, paint
 from regtrack.cli.context import settings_of, warn
-from regtrack.errors import InputError
-from regtrack.files import write_whole
+from regtrack.support.errors import InputError
+from regtrack.support.files import write_whole
 
 if TYPE_CHECKING:
     from regtrack.status.model import Status
@@ -66,7 +66,7 @@ def _loaded(ctx: typer.Context) -> Iterator[tuple["Status", "Store"]]:
     with closing(Store(settings.db)) as store:
         found = load_status(store, catalog, filters)
         if given["refresh"]:
-            from regtrack.status.upstream import refresh
+            from regtrack.workflows.refresh import refresh
 
             refresh(store, settings, found.rows, warn)
             found = load_status(store, catalog, filters)

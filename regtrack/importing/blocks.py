@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
-from regtrack.text import plain_spaces
+from regtrack.support.text import plain_spaces
 
 _PROMPT = re.compile(r"\s*(?:>>>|In \[\d+\]:)(?: |$)")
 _CONTINUATION = re.compile(r"\s*\.\.\.:?(?: |$)")

@@ -5,8 +5,8 @@ import builtins
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from regtrack.errors import InputError
 from regtrack.importing.blocks import Block, parse
+from regtrack.support.errors import InputError
 
 # Names that reports use without importing them.
 USUAL_IMPORTS = {

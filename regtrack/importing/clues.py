@@ -5,8 +5,8 @@ import shlex
 from contextlib import suppress
 
 from regtrack.catalog.header import ENV_NAME
-from regtrack.signatures import Signature, generalise
-from regtrack.text import printable
+from regtrack.model.signatures import Signature, generalise
+from regtrack.support.text import printable
 
 _PREFIX = re.compile(
     r"^(?:\s|>|\[rank\d+\]:|E(?=\s{3})|[EW]\d{4} [\d:.]+ \d+ \S+\](?: \[[\d/_!]+\])?)+"

@@ -16,13 +16,20 @@ from regtrack.catalog.header import (
     read_header,
     write_header,
 )
-from regtrack.errors import InputError
 from regtrack.importing import clues, review, rewriting
 from regtrack.importing.blocks import Block, find_blocks, parse, python_in
 from regtrack.importing.choice import Choice, choose
-from regtrack.settings import Settings
-from regtrack.signatures import Signature
-from regtrack.text import MAX_TEXT_BYTES, decode, one_line, plain_spaces, printable, read_text
+from regtrack.model.signatures import Signature
+from regtrack.support.errors import InputError
+from regtrack.support.settings import Settings
+from regtrack.support.text import (
+    MAX_TEXT_BYTES,
+    decode,
+    one_line,
+    plain_spaces,
+    printable,
+    read_text,
+)
 
 _TAGS = {
     "unbacked": r"unbacked|data.dependent|\bu\d\b|\.item\(\)|nonzero|capture_scalar_outputs",
@@ -58,7 +65,7 @@ class Draft:
 
 
 def read_report(source: str, settings: Settings) -> Report:
-    from regtrack.importing.github import GitHub, parse_reference
+    from regtrack.upstream.github import GitHub, parse_reference
 
     path = Path(source).expanduser()
     if source == "-":

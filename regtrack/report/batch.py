@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 
-from regtrack.text import counted, one_line
-from regtrack.trials.batch import Batch, Result
+from regtrack.support.text import counted, one_line
+from regtrack.workflows.run import Batch, Result
 
 
 def _cell(results: list[Result]) -> str:

@@ -2,9 +2,16 @@
 
 import shlex
 
-from regtrack.bisection.result import GITHUB, Bisection, Commit, Culprit, ErrorChange, Transition
+from regtrack.model.results.bisection import (
+    GITHUB,
+    Bisection,
+    Commit,
+    Culprit,
+    ErrorChange,
+    Transition,
+)
 from regtrack.report.markup import block, code, plain, table
-from regtrack.text import counted
+from regtrack.support.text import counted
 
 _SHOWN = 20
 _VERDICTS = {

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from regtrack.builds.model import Candidate
-from regtrack.builds.names import order
 from regtrack.catalog.repro import Repro
-from regtrack.signatures import judge
+from regtrack.model.build import Candidate
+from regtrack.model.names import order
+from regtrack.model.signatures import judge
+from regtrack.model.trial import FixFile, FixResult, Request, Trial, Variant
 from regtrack.store.store import Store
-from regtrack.text import counted
-from regtrack.trials.batch import Options, run_batch
-from regtrack.trials.lab import Lab
-from regtrack.trials.model import FixFile, FixResult, Request, Trial, Variant
+from regtrack.support.text import counted
+from regtrack.workflows.lab import Lab
+from regtrack.workflows.run import Options, run_batch
 
 
 class Assessment(msgspec.Struct):

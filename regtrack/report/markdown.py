@@ -5,14 +5,14 @@ from itertools import chain
 
 import msgspec
 
-from regtrack.bisection.result import Bisection
+from regtrack.model.results.bisection import Bisection
 from regtrack.report import markup
 from regtrack.report.answers import answers
 from regtrack.report.bisection import describe_commit
 from regtrack.report.markup import COMMENT_LIMIT, block, code, plain, safe_url, table
 from regtrack.status.model import OUTCOMES, Row, Status
 from regtrack.store.store import Store
-from regtrack.text import counted
+from regtrack.support.text import counted
 
 _MAX_COLUMNS, _MAX_ANSWERS, _MAX_RUNS = 12, 30, 40
 _ROOM = COMMENT_LIMIT - 200  # for the line that says what was left out

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from regtrack.text import one_line, printable
+from regtrack.support.text import one_line, printable
 
 COMMENT_LIMIT = 65536
 

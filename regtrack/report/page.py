@@ -15,7 +15,7 @@ from regtrack.report.markup import safe_url
 from regtrack.status.model import NOT_RUN, PASS, STATES, Line, Row, Status
 from regtrack.store.series import failures
 from regtrack.store.store import Store
-from regtrack.text import printable
+from regtrack.support.text import printable
 
 _ASSETS = Path(__file__).with_name("assets")
 _LOG_LENGTH, _ALL_LOGS, _MAX_LOGS = 12_000, 12 * 2**20, 5000

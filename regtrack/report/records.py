@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import msgspec
 
 from regtrack.status.model import NOT_RUN, OUTCOMES, Line, Row, Status
-from regtrack.text import one_line, printable
+from regtrack.support.text import one_line, printable
 
 _JUNIT = {"bug": "failure", "flaky": "failure", "other": "error", "skip": "skipped"}
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from regtrack.report.answers import answers
 from regtrack.status.model import NOT_RUN, OUTCOMES, STATES, Line, Row, Status
-from regtrack.text import counted, one_line
+from regtrack.support.text import counted, one_line
 
 Paint = Callable[[str, str], str]  # text and its outcome, to the text in colour
 _MARKS = {"pass": ".", "bug": "B", "other": "o", "skip": "s", "flaky": "F", "": " "}

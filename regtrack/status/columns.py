@@ -6,7 +6,7 @@ from datetime import date
 
 from packaging.version import Version
 
-from regtrack.builds.names import (
+from regtrack.model.names import (
     Name,
     Nightly,
     Release,
@@ -17,10 +17,10 @@ from regtrack.builds.names import (
     parse_name,
     parse_selection,
 )
-from regtrack.errors import InputError
 from regtrack.status.model import Column
 from regtrack.store.series import StoredBuild
-from regtrack.text import one_line
+from regtrack.support.errors import InputError
+from regtrack.support.text import one_line
 
 _TIP = "Give a version, a date or a range of them; `regtrack status --json` lists the builds."
 

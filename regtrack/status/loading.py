@@ -8,11 +8,10 @@ from pathlib import Path
 from regtrack.catalog.folders import Catalog
 from regtrack.catalog.header import Header, read_header
 from regtrack.catalog.repro import Repro, load_repro
-from regtrack.errors import InputError, did_you_mean
-from regtrack.signatures import learn
+from regtrack.model.signatures import learn
 from regtrack.status import states
+from regtrack.status.cells import Lines
 from regtrack.status.columns import column_since, columns_of, select_columns
-from regtrack.status.lines import Lines
 from regtrack.status.model import (
     BUG,
     CLOSED_BUT_FAILING,
@@ -30,6 +29,7 @@ from regtrack.status.model import (
 )
 from regtrack.store.series import Series, StoredRepro, failures, read_all
 from regtrack.store.store import Store
+from regtrack.support.errors import InputError, did_you_mean
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import DatabaseError
 
-from regtrack import resources
-from regtrack.errors import InputError
+from regtrack.support import resources
+from regtrack.support.errors import InputError
 
 HEAD = "0001"
 APPLICATION_ID = b"RGTK"

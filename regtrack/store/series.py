@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Integer, cast, func, select
 
-from regtrack.failures import Failure
+from regtrack.model.failures import Failure
 from regtrack.store.models import BuildRow, ReproRow, TrialRow
 from regtrack.store.store import Store, decode_failure
 

@@ -14,15 +14,15 @@ from sqlalchemy import ColumnElement, Connection, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.exc import DatabaseError
 
-from regtrack.builds.model import Build
 from regtrack.catalog.repro import Repro
-from regtrack.errors import InputError, ToolError
-from regtrack.failures import Failure
-from regtrack.files import digest
-from regtrack.signatures import Signature, judge
+from regtrack.model.build import Build
+from regtrack.model.failures import Failure
+from regtrack.model.signatures import Signature, judge
+from regtrack.model.trial import BuildInfo, Details, Trial
 from regtrack.store.models import BisectionRow, BuildRow, LogRow, ReproRow, RevisionRow, TrialRow
 from regtrack.store.schema import open_engine
-from regtrack.trials.model import BuildInfo, Details, Trial
+from regtrack.support.errors import InputError, ToolError
+from regtrack.support.files import digest
 
 _RULES = 1  # raise when `judge` changes, so that cached outcomes are worked out again
 _FAILURE = msgspec.json.Decoder(Failure)

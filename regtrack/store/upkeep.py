@@ -11,12 +11,12 @@ from pathlib import Path
 
 from sqlalchemy import Connection, delete, func, select
 
-from regtrack.builds.names import day_of, order
-from regtrack.errors import InputError
-from regtrack.signatures import learn
+from regtrack.model.names import day_of, order
+from regtrack.model.signatures import learn
 from regtrack.store.models import BuildRow, LogRow, TrialRow
 from regtrack.store.schema import check_format
 from regtrack.store.store import Store, decode_failure
+from regtrack.support.errors import InputError
 
 _TRIAL = (
     "uid, revision, variant, asked_device, device, started, duration, mode, failure, outcome,"

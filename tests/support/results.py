@@ -6,11 +6,11 @@ import time
 from contextlib import closing
 from datetime import date, timedelta
 
-from regtrack.builds.model import Build, Facts
 from regtrack.catalog.repro import load_repro
-from regtrack.failures import Failure, Link
+from regtrack.model.build import Build, Facts
+from regtrack.model.failures import Failure, Link
+from regtrack.model.trial import BuildInfo, Details, FixResult, Trial
 from regtrack.store.store import Store
-from regtrack.trials.model import BuildInfo, Details, FixResult, Trial
 
 _clock = itertools.count()
 RELEASES = [f"2.{minor}.0" for minor in range(9, 20)]

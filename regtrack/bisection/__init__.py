@@ -1,1 +1,0 @@
-"""A whole bisection: bounds, real trials for the pure search, stages and the result."""

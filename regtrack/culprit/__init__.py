@@ -1,1 +1,0 @@
-"""From two builds down to a commit or a function."""

@@ -1,0 +1,1 @@
+"""Executors turn trial specs into trials. They know nothing of SQL."""

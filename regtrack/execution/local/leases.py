@@ -1,0 +1,64 @@
+"""Lending GPUs to trials on a shared machine."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from regtrack.builds.machine import Gpu
+from regtrack.support.errors import InputError
+from regtrack.support.files import locked
+
+
+class GpuPool:
+    def __init__(
+        self, inventory: Callable[[], list[Gpu]], wanted: Sequence[str] | None, locks: Path
+    ) -> None:
+        self._inventory, self._locks = inventory, locks
+        self._turn = threading.Lock()
+        gpus = inventory()
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        names = None if visible is None else [name.strip() for name in visible.split(",")]
+        self.gpus = [gpu for gpu in gpus if names is None or self._is_named(gpu, names)]
+        if wanted:
+            for index in set(wanted) - {gpu.index for gpu in self.gpus}:
+                there = ", ".join(gpu.index for gpu in self.gpus) or "none"
+                tip = f"GPUs that nvidia-smi and CUDA_VISIBLE_DEVICES allow: {there}."
+                raise InputError(f"There is no GPU {index} to use.", tip)
+            self.gpus = [gpu for gpu in self.gpus if gpu.index in wanted]
+
+    @staticmethod
+    def _is_named(gpu: Gpu, names: list[str]) -> bool:
+        return any(
+            n == gpu.index or (n.startswith("GPU-") and gpu.uuid.startswith(n)) for n in names
+        )
+
+    def _take(self, count: int, held: ExitStack) -> list[Gpu]:
+        busy = {gpu.uuid for gpu in self._inventory() if gpu.busy}
+        free, ours = [], 0
+        with ExitStack() as trying:
+            locks = {gpu: trying.enter_context(ExitStack()) for gpu in self.gpus}
+            for gpu, lock in locks.items():
+                if lock.enter_context(locked(self._locks / f"gpu-{gpu.uuid}", wait=False)):
+                    free.append(gpu)
+                else:
+                    ours += 1
+            chosen = sorted(free, key=lambda gpu: gpu.uuid in busy)[:count]
+            # Wait for a trial to give one back, but never for strangers, who may take days.
+            if len(chosen) < count or (ours and any(gpu.uuid in busy for gpu in chosen)):
+                return []
+            for gpu in chosen:
+                held.enter_context(locks[gpu].pop_all())
+        return chosen
+
+    @contextmanager
+    def lease(self, count: int, stop: threading.Event) -> Iterator[list[Gpu]]:
+        """Idle GPUs if there are any. Empty only when there are too few, or on `stop`."""
+        with ExitStack() as held:
+            chosen: list[Gpu] = []
+            with self._turn:
+                while count <= len(self.gpus) and not (chosen := self._take(count, held)):
+                    if stop.wait(0.2):
+                        break
+            yield chosen

@@ -1,0 +1,1 @@
+"""Plain data, and the rules that turn trials into verdicts."""

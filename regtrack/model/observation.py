@@ -1,0 +1,52 @@
+"""What torch's compiler did in one run, and whether a cured run did the same as a passing one."""
+
+import re
+from typing import NamedTuple
+
+import msgspec
+
+from regtrack.support.text import counted, one_line
+
+
+class Call(NamedTuple):
+    file: str
+    line: int
+    name: str
+    callees: list[str]
+
+
+class Observation(msgspec.Struct):
+    calls: list[Call] = []  # empty unless the run was profiled
+    stages: dict[str, int] = {}  # graphs that each finished; -1 where they cannot be counted
+    counters: dict[str, dict[str, int]] = {}  # Dynamo's own
+
+    def _count(self, group: str, name: str) -> int:
+        return self.counters.get(group, {}).get(name, 0)
+
+    @property
+    def fallbacks(self) -> int:
+        """Frames and graphs that were given up on, and so ran in eager."""
+        given_up = self._count("frames", "total") - self._count("frames", "ok")
+        return given_up + self._count("aot_autograd", "not_ok")
+
+    @property
+    def breaks(self) -> set[str]:
+        reasons = (r for g in ("graph_break", "unimplemented") for r in self.counters.get(g, ()))
+        return {re.sub(r"0x\w+|\d+", "N", reason.strip().partition("\n")[0]) for reason in reasons}
+
+
+def difference(cured: Observation, passing: Observation) -> str:
+    """Why this pass may be for the wrong reason, or an empty string."""
+    if new := cured.breaks - passing.breaks:
+        return f"it has a graph break that the passing build lacks: {one_line(min(new), 120)}"
+    if cured.fallbacks > passing.fallbacks:
+        return "it falls back to eager"
+    for stage, count in cured.stages.items():
+        expected = passing.stages.get(stage, 0)
+        if min(count, expected) < 0:
+            return f"the graphs of {stage} cannot be counted in this torch"
+        if count != expected:
+            return (
+                f"{stage} finishes {counted(count, 'graph')}, and {expected} on the passing build"
+            )
+    return ""

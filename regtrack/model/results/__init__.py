@@ -1,0 +1,1 @@
+"""What each command answers, as it is stored and as --json prints it."""

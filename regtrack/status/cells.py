@@ -1,0 +1,75 @@
+"""From stored series of trials to lines of cells, judged by the signature in force."""
+
+import json
+from array import array
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from regtrack.model.signatures import Signature, judge
+from regtrack.model.trial import describe_variant
+from regtrack.status.model import BUG, FLAKY, NOT_RUN, PASS, SKIP, Line
+from regtrack.store.series import Series, failures
+from regtrack.store.store import Store, signature_key
+from regtrack.support.text import one_line
+
+Entry = tuple[int, str, int]  # when it started, its outcome's letter, its number
+
+
+def _settle(entries: list[Entry]) -> tuple[str, int, tuple[int, int]]:
+    """Several trials of one cell: its letter, the trial to show, and its bugs and passes."""
+    codes = [code for _, code, _ in entries]
+    _, code, trial = max(entries, key=lambda entry: (entry[1] == BUG, entry[1] != SKIP, entry))
+    counts = codes.count(BUG), codes.count(PASS)
+    return FLAKY if all(counts) else code, trial, counts
+
+
+class Lines:
+    def __init__(
+        self, store: Store, width: int, places: Mapping[int, int], overlays: Mapping[int, str]
+    ) -> None:
+        """`places` has the column of each build that is shown, `overlays` each one's label."""
+        self._store, self._width = store, width
+        self._places = {str(build): place for build, place in places.items()}
+        self._overlays = {str(build): label for build, label in overlays.items()}
+
+    def _codes(self, series: Series, signature: Signature | None, trials: list[str]) -> list[str]:
+        if series.judged_by == signature_key(signature):
+            return series.outcomes.split(",")
+        judged = {
+            n: judge(failure, signature)[0]
+            for n, failure in failures(self._store, map(int, trials))
+        }
+        return [judged.get(int(trial), SKIP) for trial in trials]
+
+    def _line(self, variant: str, overlay: str, entries: list[tuple[str, str, str, str]]) -> Line:
+        cells, trials = [NOT_RUN] * self._width, array("q", bytes(8 * self._width))
+        repeated: dict[int, list[Entry]] = {}
+        for build, code, _, trial in entries:
+            place = self._places[build]
+            if trials[place]:
+                repeated[place] = []
+            cells[place], trials[place] = code, int(trial)
+        for build, code, started, trial in entries if repeated else ():
+            repeated.get(self._places[build], []).append((int(started), code, int(trial)))
+        counts = {}
+        for place, several in repeated.items():
+            cells[place], trials[place], counts[place] = _settle(several)
+        label = one_line(" ".join([describe_variant(variant), overlay]), 60)
+        fixes_only = not overlay and [*json.loads(variant or "{}")] == ["fixes"]
+        return Line(label, "".join(cells), trials, counts, fixes_only)
+
+    def of(self, group: Sequence[Series], signature: Signature | None) -> tuple[Line, list[Line]]:
+        """The stock line and the others, for the series of one repro, revision and device."""
+        entries: dict[tuple[str, str], list[tuple[str, str, str, str]]] = defaultdict(list)
+        for series in group:
+            builds, trials = series.builds.split(","), series.trials.split(",")
+            codes = self._codes(series, signature, trials)
+            items = zip(builds, codes, series.started.split(","), trials, strict=True)
+            shown = [item for item in items if item[0] in self._places]
+            if self._overlays.keys().isdisjoint(builds):
+                entries[series.variant, ""] += shown
+                continue
+            for item in shown:
+                entries[series.variant, self._overlays.get(item[0], "")].append(item)
+        stock = self._line("", "", entries.pop(("", ""), []))
+        return stock, [self._line(*key, items) for key, items in sorted(entries.items()) if items]

@@ -1,0 +1,1 @@
+"""Errors, files, text, settings and progress."""

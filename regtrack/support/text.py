@@ -1,0 +1,75 @@
+"""Text from outside: reading it however it was saved, and showing it as nothing but text."""
+
+import codecs
+import re
+from pathlib import Path
+
+from regtrack.support.errors import InputError
+
+MAX_TEXT_BYTES = 2 * 2**20
+
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8-sig"),
+)
+_CODING = re.compile(rb"\A(?:.*\n)??[ \t]*#.*?coding[:=][ \t]*([-\w.]+)")
+_LOOKALIKES = str.maketrans({"\xa0": " ", "\u202f": " ", "\u200b": "", "\ufeff": ""})
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def decode(data: bytes, name: str, limit: int = MAX_TEXT_BYTES) -> str:
+    """Decode UTF-8, UTF-16 or Windows text, with any line ending, to text with plain newlines."""
+    if len(data) > limit:
+        raise InputError(f"{name} is larger than the limit of {size(limit)}.", "Cut it down.")
+    encodings = [encoding for bom, encoding in _BOMS if data.startswith(bom)] or ["utf-8"]
+    if declared := _CODING.match(data):
+        encodings.append(declared[1].decode())
+    for encoding in (*encodings, "cp1252"):
+        try:
+            text = data.decode(encoding)
+        except (UnicodeError, LookupError):
+            continue
+        if "\0" not in text:
+            return (
+                text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+            )
+    raise InputError(f"{name} is not a text file.", "Save it as UTF-8.")
+
+
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    try:
+        with path.open("rb") as file:
+            return decode(file.read(limit + 1), str(path), limit)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+
+
+def plain_spaces(text: str) -> str:
+    """Undo what copying from a web page does to spaces."""
+    return text.translate(_LOOKALIKES)
+
+
+def printable(text: str) -> str:
+    """Drop terminal escapes, control characters and direction overrides."""
+    return _CONTROLS.sub("", _ESCAPES.sub("", text))
+
+
+def one_line(text: str, width: int = 160) -> str:
+    line = " ".join(printable(text).split())
+    return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def size(count: float) -> str:
+    for unit in ("B", "KB", "MB", "GB"):
+        if count < 1024:
+            return f"{count:.1f} {unit}".replace(".0 ", " ")
+        count /= 1024
+    return f"{count:.1f} TB"
+
+
+def counted(count: int, noun: str) -> str:
+    plural = noun[:-1] + "ies" if noun.endswith("ly") else noun + "s"
+    return f"{count} {noun if count == 1 else plural}"

@@ -1,0 +1,1 @@
+"""Comparing and moving pieces of torch's source. No processes, network or SQL."""

@@ -1,0 +1,167 @@
+"""The functions that a repro executes and that differ between two builds, likeliest first."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+
+from regtrack.model.failures import Failure
+from regtrack.model.observation import Observation
+from regtrack.transplant.modules import Place, Tree
+
+Executed = dict[Place, set[str]]  # each function, with the names of those that it called
+
+
+def executed(tree: Tree, other: Tree, seen: Observation) -> Executed:
+    """In the files that differ between the two trees."""
+    differing = {
+        file for file in {c.file for c in seen.calls} if tree.read(file) != other.read(file)
+    }
+    found: Executed = defaultdict(set)
+    for call in seen.calls:
+        if call.file in differing and (unit := tree.module(call.file).function_at(call.line)):
+            found[Place(call.file, unit.key)].update(call.callees)
+    return dict(found)
+
+
+def _words(text: str) -> set[str]:
+    """Whole identifiers, and their parts."""
+    names = set(re.findall(r"[A-Za-z_]\w{2,}", text))
+    parts = {part for name in names for part in re.findall(r"[A-Z]?[a-z]{3,}", name)}
+    symbols = {"unbacked"} if re.search(r"\b(zuf|u)\d+\b", text) else set()
+    return {word.lower().strip("_") for word in names | parts} | symbols
+
+
+def _frames(failure: Failure | None) -> Iterator[tuple[str, int, str]]:
+    """Inside torch, innermost first."""
+    for link in reversed(failure.chain if failure else ()):
+        for file, line, name in reversed(link.frames):
+            if "/torch/" in file:
+                yield "torch/" + file.rpartition("/torch/")[2], line, name
+
+
+def in_traceback(failure: Failure, places: Collection[Place], depth: int) -> list[Place]:
+    """Innermost first. By name, since the lines of a transplant match neither build."""
+    return [
+        place
+        for file, _, name in [*_frames(failure)][:depth]
+        for place in places
+        if place.file == file and place.last == name
+    ]
+
+
+class Suspects:
+    def __init__(self, failing: Tree, passing: Tree, bug: Executed, good: Executed) -> None:
+        self._trees, self._bug, self._good = (failing, passing), bug, good
+        changes = {place: text for place in sorted({*bug, *good}) if (text := self._change(place))}
+        lone = {place for place in changes if not all(tree.unit(place) for tree in self._trees)}
+        helpers = {place.last: changes[place] for place in sorted(lone)}
+        self._changes: dict[Place, str] = {}
+        named: set[str] = set()
+        for place in (place for place in changes if place not in lone):
+            # A function that only one build has is part of the change that calls it.
+            text, taken = changes[place], set[str]()
+            while called := (set(re.findall(r"\w+", text)) & helpers.keys()) - taken - {"__init__"}:
+                text += "".join(f"\n{helpers[name]}" for name in sorted(called))
+                taken |= called
+            self._changes[place] = text
+            named |= taken
+        self._changes |= {p: changes[p] for p in sorted(lone) if self._acts_alone(p, named)}
+
+    def _acts_alone(self, place: Place, named: set[str]) -> bool:
+        """Whether unchanged code may reach it: it is registered, or a method no change names."""
+        new = self._trees[1].unit(place)
+        if new and any("register" in decorator for decorator in new.decorators):
+            return True
+        owner = Place(place.file, place.name.rpartition(".")[0])
+        return place.last not in named and all(tree.unit(owner) for tree in self._trees)
+
+    def _change(self, place: Place) -> str:
+        """The lines that differ, or nothing when the function behaves alike in both."""
+        old, new = (tree.unit(place) for tree in self._trees)
+        if not (old and new):
+            return only.behaviour if (only := old or new) else ""
+        if old.text == new.text:
+            return ""
+        lines = [Counter(map(str.strip, unit.behaviour.split("\n"))) for unit in (old, new)]
+        changed = "\n".join((lines[0] - lines[1]) + (lines[1] - lines[0]))
+        return changed or ("reordered" if old.behaviour != new.behaviour else "")
+
+    def _traceback(self, failure: Failure | None) -> list[Place]:
+        places = []
+        for file, line, _ in _frames(failure):
+            if unit := self._trees[0].module(file).function_at(line):
+                places.append(Place(file, unit.key))
+        return list(dict.fromkeys(places))
+
+    def ranked(self, failure: Failure | None, script: str) -> list[Place]:
+        stack = self._traceback(failure)
+        # When generated code or the script itself raises, the frames above only ran it.
+        root = failure and failure.root
+        inside = (
+            root
+            and root.frames
+            and "/torch/" in root.frames[-1][0]
+            and "/testing/" not in root.frames[-1][0]
+        )
+        weight = 5 if inside else 0.5
+        said = " ".join(link.message[:600] for link in failure.chain) if failure else ""
+        clues = _words(f"{said} {script} {' '.join(place.last for place in stack[:6])}")
+        words = {p: _words(change) for p, change in self._changes.items()}
+        names = {p: _words(f"{p.name} {p.file.rpartition('/')[2]}") for p in self._changes}
+        spread = Counter(word for place in words for word in words[place] | names[place])
+        ran = [set().union(*each.values()) for each in (self._bug, self._good)]
+
+        def rarity(found: set[str]) -> float:
+            return sum(math.log(len(words) / spread[word]) for word in found & clues)
+
+        def score(place: Place) -> float:
+            shared = (
+                rarity(words[place]) / math.sqrt(len(words[place]) + 12) + rarity(names[place]) / 4
+            )
+            # The runs part ways here: it calls something that the other run never reaches.
+            was, now = self._bug.get(place, set()), self._good.get(place, set())
+            parting = ((was - ran[1]) | (now - ran[0])) if was and now else set()
+            diverges = bool({name.lower().strip("_") for name in parting} & words[place])
+            depth = stack.index(place) if place in stack else math.inf
+            beside = bool(inside) and any(place.file == frame.file for frame in stack[:3])
+            reached = place in self._bug or not self._bug
+            return shared + 0.8 * diverges + weight / (1 + depth / 2) + 0.5 * beside + 1.0 * reached
+
+        return sorted(self._changes, key=lambda place: -score(place))
+
+    def kin(self, place: Place) -> list[Place]:
+        """The changed functions of its class, and its changed callers and callees in its file."""
+
+        def calls(caller: Place, callee: Place) -> bool:
+            return callee.last in self._good.get(caller, ()) or callee.last in self._bug.get(
+                caller, ()
+            )
+
+        owner = place.name.rpartition(".")[0]
+        return [
+            other
+            for other in self._changes
+            if other.file == place.file
+            and (
+                (owner and other.name.rpartition(".")[0] == owner)
+                or calls(place, other)
+                or calls(other, place)
+            )
+        ]
+
+    def remedies(
+        self, failure: Failure, moved: Collection[Place], donor: Tree
+    ) -> list[list[Place]]:
+        """What else to move, when a transplant fails in a new way."""
+        root = failure.root
+        line = root.first_line if root else ""
+        others = [place for place in self._changes if place not in moved]
+        named = []
+        if call := re.match(r"([\w.]+)(?:\.<locals>\.\w+)*\(\) (got|missing|takes)", line):
+            named = [p for p in others if call[1] in (p.name, p.last)]
+        elif attribute := re.search(r"has no attribute '(\w+)'", line):
+            sets = re.compile(rf"\.{attribute[1]}\b(: [^=\n]+)? = |def {attribute[1]}\(")
+            named = [p for p in others if (unit := donor.unit(p)) and sets.search(unit.text)]
+        stack = in_traceback(failure, others, 8)
+        return [group for group in (named[:4], stack[:1]) if group]

@@ -1,0 +1,215 @@
+"""Move functions from one build's source into another's, with the helpers that they need."""
+
+import ast
+import difflib
+import importlib.util
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from regtrack.transplant.modules import Place, Tree, Unit, module_name
+
+_COMMON = {name for kind in (dict, list, set, str) for name in dir(kind)}
+
+
+def _evaluated(node: ast.AST, *, annotations: bool) -> Iterator[ast.AST]:
+    yield node
+    for field, value in ast.iter_fields(node):
+        if annotations or field not in ("annotation", "returns"):
+            for child in value if isinstance(value, list) else [value]:
+                if isinstance(child, ast.AST):
+                    yield from _evaluated(child, annotations=annotations)
+
+
+def _origin(node: ast.ImportFrom, file: str) -> str:
+    package = file.rpartition("/")[0].replace("/", ".")
+    return importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+
+
+class Donor:
+    """What each statement of `donor` needs that `host` lacks."""
+
+    def __init__(self, donor: Tree, host: Tree, executed: Mapping[Place, set[str]]) -> None:
+        self.donor, self.host = donor, host
+        self._needs: dict[Place, list[Place]] = {}
+        self._attributes: dict[Place, set[str]] = {}
+        self._new: dict[str, list[Place]] = defaultdict(list)
+        self._called: dict[Place, set[str]] = defaultdict(set)
+        for place, callees in executed.items():
+            self._called[self.whole(place)] |= callees
+            if not host.unit(place):
+                self._new[place.last].append(place)
+
+    def _imports(self, node: ast.AST, file: str) -> Iterator[Place]:
+        if isinstance(node, ast.ImportFrom) and (source := self.donor.file_of(_origin(node, file))):
+            yield from (Place(source, alias.name) for alias in node.names)
+
+    def _modules_named(self, file: str, nodes: list[ast.AST]) -> dict[str, str]:
+        """The dotted module that each imported name may stand for."""
+        used = {node.id for node in nodes if isinstance(node, ast.Name)}
+        units = (self.donor.unit(Place(file, name)) for name in used)
+        names = {"torch": "torch"}
+        for node in (*(unit.node for unit in units if unit and unit.kind == "import"), *nodes):
+            if isinstance(node, ast.ImportFrom):
+                names |= {a.asname or a.name: f"{_origin(node, file)}.{a.name}" for a in node.names}
+            elif isinstance(node, ast.Import):
+                names |= {alias.asname: alias.name for alias in node.names if alias.asname}
+        return names
+
+    def _mentions(self, place: Place, unit: Unit) -> Iterator[Place]:
+        file = place.file
+        postponed = self.donor.module(file).postpones_annotations
+        if postponed:
+            yield Place(file, "annotations")
+        evaluates = not (postponed or self.host.module(file).postpones_annotations)
+        nodes = [*_evaluated(unit.node, annotations=evaluates)]
+        modules = self._modules_named(file, nodes) if unit.kind != "import" else {}
+        for node in nodes:
+            yield from self._imports(node, file)
+            if isinstance(node, ast.Name):
+                yield Place(file, node.id)
+            elif isinstance(node, ast.Attribute):
+                head, dot, rest = ast.unparse(node.value).partition(".")
+                if head in ("self", "cls") and not dot and unit.owner:
+                    yield Place(file, ".".join((*unit.owner, node.attr)))
+                elif head in modules and re.fullmatch(r"[\w.]*", rest):
+                    yield from self._member(modules[head] + dot + rest, node.attr)
+                elif head.isidentifier() and not dot:
+                    yield Place(file, f"{head}.{node.attr}")
+
+    def _member(self, owner: str, name: str) -> Iterator[Place]:
+        """`owner` is the dotted name of a module, or of a class in one."""
+        module, _, last = owner.rpartition(".")
+        if source := self.donor.file_of(owner):
+            yield Place(source, name)
+        elif module and (source := self.donor.file_of(module)):
+            yield Place(source, f"{last}.{name}")
+
+    def whole(self, place: Place) -> Place:
+        """A method of a class that the host lacks comes with its class."""
+        parts = place.name.split(".")
+        outer = (Place(place.file, ".".join(parts[:size])) for size in range(1, len(parts)))
+        return next((each for each in outer if not self.host.unit(each)), place)
+
+    def needs(self, place: Place) -> list[Place]:
+        if place not in self._needs:
+            unit = self.donor.unit(place)
+            mentioned = dict.fromkeys(self._mentions(place, unit)) if unit else {}
+            lacking = (p for p in mentioned if not self.host.unit(p) and self.donor.unit(p))
+            self._needs[place] = [*map(self.whole, lacking)]
+        return self._needs[place]
+
+    def guesses(self, place: Place, *, lean: bool) -> list[Place]:
+        """An attribute does not say whose it is, so go by the new functions that really ran.
+
+        With `lean`, only by those that this one called itself, which misses wrapped ones.
+        """
+        if place not in self._attributes:
+            nodes = ast.walk(unit.node) if (unit := self.donor.unit(place)) else ()
+            self._attributes[place] = {n.attr for n in nodes if isinstance(n, ast.Attribute)}
+        used, called = self._attributes[place], self._called[place]
+        names = used & called if lean else used - (_COMMON - called)
+        return [self.whole(new) for name in sorted(names) for new in self._new.get(name, ())]
+
+
+class Transplant:
+    def __init__(self, source: Donor, functions: Collection[Place], *, lean: bool = False) -> None:
+        self._donor, self._host = source.donor, source.host
+        self.places: list[Place] = []  # each after what it needs
+        seen: set[Place] = set()
+
+        def add(place: Place) -> None:
+            if place not in seen:
+                seen.add(place)
+                for needed in source.needs(place):
+                    add(needed)
+                self.places.append(place)
+
+        for function in sorted(functions):
+            add(source.whole(function) if self._donor.unit(function) else function)
+        # Guesses come last, where they cannot get ahead of a definition that they import.
+        for place in self.places:  # it grows meanwhile
+            for guess in source.guesses(place, lean=lean):
+                add(guess)
+        self.helpers = [place for place in self.places if place not in functions]
+
+    def grafts(self) -> list[dict[str, Any]]:
+        """For the worker, which applies them to loaded modules."""
+        grafts = []
+        for place in self.places:
+            old, new = self._host.unit(place), self._donor.unit(place)
+            unit = new or old
+            if unit and "__future__" not in unit.text[:20]:
+                graft = {
+                    "module": module_name(place.file),
+                    "path": str(self._host.root / place.file),
+                    "new_file": not self._host.has(place.file),
+                    "owner": unit.owner,
+                    "name": place.last,
+                    "lines": (old.first, old.last) if old else (0, -1),
+                    "text": new.text if new else "",
+                    "swap": bool(old and new)
+                    and old.kind == new.kind == "function"  # type: ignore[union-attr]
+                    and old.decorators == new.decorators,  # type: ignore[union-attr]
+                }
+                grafts.append(graft)
+        return grafts
+
+    def _insertion(self, file: str, new: Unit) -> tuple[int, int]:
+        """The line to put it after, and its indentation: beside its neighbour in the donor."""
+        host = self._host.module(file)
+        siblings = [u for u in host.units.values() if u.owner == new.owner and not u.guarded]
+        indent = siblings[0].indent if siblings else 4 * len(new.owner)
+        earlier = [
+            host.units[unit.key]
+            for unit in self._donor.module(file).units.values()
+            if unit.owner == new.owner and unit.first < new.first and unit.key in host.units
+        ]
+        if "__future__" in new.text[:20]:
+            return host.docstring_end, 0
+        if new.kind == "import":  # a name may be imported twice, far apart
+            earlier = earlier[-1:]
+        if earlier:
+            return max(unit.anchor for unit in earlier[-3:]), indent
+        if new.owner:
+            return host.units[".".join(new.owner)].last, indent
+        return host.units[
+            "annotations"
+        ].last if host.postpones_annotations else host.docstring_end, 0
+
+    def _patched(self, file: str) -> str:
+        edits: set[tuple[int, int, int, str]] = set()  # lines from and to, order, text
+        for place in (place for place in self.places if place.file == file):
+            old, new = self._host.unit(place), self._donor.unit(place)
+            if old and old.kind != "import":
+                start, stop, indent, gap = old.first - 1, old.last, old.indent, ""
+            elif new:
+                start, indent = (old.anchor, 0) if old else self._insertion(file, new)
+                stop, gap = start, "\n" * (new.kind in ("function", "class")) * (1 if indent else 2)
+            else:
+                continue
+            text = re.sub(r"(?m)^(?=.)", " " * indent, new.text if new else "pass")
+            edits.add((start, stop, new.first if new else 0, gap + text))
+        lines = list(self._host.module(file).lines)
+        for start, stop, _, text in sorted(edits, reverse=True):
+            lines[start:stop] = [text]
+        return "\n".join(lines)
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return tuple(sorted({place.file for place in self.places}))
+
+    def diff(self) -> str:
+        """A unified diff against the host, with the paths of the PyTorch repository."""
+        parts: list[str] = []
+        for file in self.files:
+            old, new = (
+                re.findall(r"[^\n]*\n|[^\n]+", text)
+                for text in (self._host.module(file).text, self._patched(file))
+            )
+            before = f"a/{file}" if self._host.has(file) else "/dev/null"
+            parts += difflib.unified_diff(old, new, before, f"b/{file}")
+        return "".join(
+            p if p.endswith("\n") else p + "\n\\ No newline at end of file\n" for p in parts
+        )

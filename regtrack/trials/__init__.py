@@ -1,1 +1,0 @@
-"""Schedule, supervise and classify trials."""

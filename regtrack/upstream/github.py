@@ -1,0 +1,153 @@
+"""Reading issues from GitHub's REST API."""
+
+import os
+import re
+import time
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+
+from regtrack.support import web
+from regtrack.support.errors import InputError, OutageError, ToolError
+from regtrack.support.settings import OFF, Settings
+
+_API = "https://api.github.com"
+_MAX_PAGES, _MAX_WAIT = 20, 60
+_REFERENCE = re.compile(
+    r"(?:(?:https?://)?(?:www\.)?github\.com/([\w-]+/\w[\w.-]*)/(?:issues|pull)/|([\w-]+/\w[\w.-]*)#|#?)"
+    r"(\d{1,9})(?:(?<=\d)[/#?]\S*)?",
+    re.I | re.A,
+)
+
+
+@dataclass(frozen=True)
+class Reference:
+    repository: str
+    number: int
+
+    @property
+    def url(self) -> str:
+        return f"https://github.com/{self.repository}/issues/{self.number}"
+
+
+@dataclass(frozen=True)
+class Issue:
+    reference: Reference
+    title: str
+    state: str
+    labels: list[str]
+    texts: list[str]  # the body, then the comments
+
+
+def parse_reference(text: str) -> Reference | None:
+    found = _REFERENCE.fullmatch(text.strip())
+    if not found or (text.strip()[0].isdigit() and "/" in text and not found[2]):
+        return None
+    return Reference(found[1] or found[2] or "pytorch/pytorch", int(found[3]))
+
+
+def _wait_asked(response: requests.Response) -> float | None:
+    """Seconds to wait if this is a rate limit, which comes as 403 or 429."""
+    headers = response.headers
+    if response.status_code not in (403, 429):
+        return None
+    if headers.get("retry-after", "").isdigit():
+        return int(headers["retry-after"])
+    if (
+        headers.get("x-ratelimit-remaining") == "0"
+        and headers.get("x-ratelimit-reset", "").isdigit()
+    ):
+        return max(int(headers["x-ratelimit-reset"]) - time.time(), 0) + 1
+    return 60 if response.status_code == 429 or "rate limit" in response.text.lower() else None
+
+
+class GitHub:
+    def __init__(self, settings: Settings) -> None:
+        self._root = settings.github_api or _API
+        if self._root == OFF or "://" not in self._root:
+            tip = "Unset REGTRACK_GITHUB_API, or save the issue's text and import that file."
+            raise InputError("GitHub access is off.", tip)
+        self._headers = {"Accept": "application/vnd.github+json"}
+        token = os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")
+        # A pyproject.toml in someone else's checkout must not decide who is sent the token.
+        if token and (self._root == _API or os.environ.get("REGTRACK_GITHUB_API")):
+            self._headers["Authorization"] = f"Bearer {token.strip()}"
+
+    def _get(self, url: str, what: Reference) -> requests.Response:
+        def attempt() -> requests.Response:
+            with web.new_session() as session:
+                response = session.get(url, headers=self._headers, timeout=web.TIMEOUT)
+            if response.status_code >= 500:
+                response.raise_for_status()
+            return response
+
+        for tries_left in (2, 1, 0):
+            response = web.with_retries(url, attempt)
+            if (wait := _wait_asked(response)) is None:
+                break
+            if wait > _MAX_WAIT or not tries_left:
+                more = "" if "Authorization" in self._headers else ", or set GITHUB_TOKEN for more"
+                cause = f"GitHub's rate limit is used up for the next {wait / 60:.0f} minutes."
+                raise ToolError(cause, f"Try again then{more}.")
+            time.sleep(wait)
+        problems = {
+            401: ("GitHub refused the token.", "Renew or unset GITHUB_TOKEN."),
+            404: (
+                f"{what.url} does not exist or is private.",
+                "Check the number, or set GITHUB_TOKEN.",
+            ),
+            410: (f"{what.url} was deleted.", "Import a saved copy of its text."),
+        }
+        if response.status_code in problems:
+            raise InputError(*problems[response.status_code])
+        if not response.ok:
+            raise ToolError(
+                f"GitHub answered {response.status_code} for {what.url}.",
+                "Check the token's rights.",
+            )
+        return response
+
+    def _json(self, response: requests.Response, kind: type) -> Any:
+        try:
+            if isinstance(data := response.json(), kind):
+                return data
+        except ValueError:
+            pass
+        raise OutageError(
+            f"{self._root} did not answer as GitHub's API does.", "Check REGTRACK_GITHUB_API."
+        )
+
+    def _comments(self, url: str, reference: Reference) -> list[str]:
+        texts = []
+        for _ in range(_MAX_PAGES):
+            response = self._get(url, reference)
+            texts += [str(comment.get("body") or "") for comment in self._json(response, list)]
+            url = response.links.get("next", {}).get("url", "")
+            if urlsplit(url)[:2] != urlsplit(self._root)[:2]:  # the end, or not our host
+                break
+        return texts
+
+    def issue(self, reference: Reference, *, comments: bool = True) -> Issue:
+        response = self._get(
+            f"{self._root}/repos/{reference.repository}/issues/{reference.number}", reference
+        )
+        data = self._json(response, dict)
+        moved = (
+            parse_reference(str(data.get("html_url"))) or reference
+        )  # it may have been transferred
+        texts = [str(data.get("body") or "")]
+        if comments and data.get("comments", 1):
+            base = (
+                response.url
+                if urlsplit(response.url)[:2] == urlsplit(self._root)[:2]
+                else response.history[0].url
+            )
+            texts += self._comments(f"{base.partition('?')[0]}/comments?per_page=100", moved)
+        labels = [
+            str(label.get("name") if isinstance(label, dict) else label)
+            for label in data.get("labels") or ()
+        ]
+        state = "closed" if data.get("state") == "closed" else "open"
+        return Issue(moved, str(data.get("title") or ""), state, labels, texts)

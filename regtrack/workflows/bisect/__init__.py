@@ -1,0 +1,1 @@
+"""Real trials behind the pure search: builds, then dependencies and commits."""

@@ -1,0 +1,108 @@
+"""Whether this machine can do regtrack's work."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Callable
+from typing import NamedTuple
+
+from regtrack.builds import machine
+from regtrack.builds.sources import Sources
+from regtrack.builds.uv import run_uv
+from regtrack.execution.local import sandbox
+from regtrack.store.store import Store
+from regtrack.support.errors import RegtrackError, ToolError
+from regtrack.support.progress import Progress
+from regtrack.support.settings import OFF, Settings
+from regtrack.support.text import counted, one_line, size
+
+_ONE_BUILD = 6 * 2**30
+
+Finding = tuple[str, str]
+
+
+class Check(NamedTuple):
+    name: str
+    state: str  # ok, note or problem
+    detail: str
+
+
+def _compiler() -> Finding:
+    name = os.environ.get("CXX") or next(filter(shutil.which, ("g++", "clang++")), "g++")
+    try:
+        command = [name, "-x", "c++", "-std=c++17", "-fsyntax-only", "-"]
+        done = subprocess.run(command, input="#include <vector>\n", capture_output=True, text=True)
+    except OSError as error:
+        raise ToolError(
+            f"{name}: {error.strerror}.", "Inductor needs it: install g++, or set CXX."
+        ) from error
+    if done.returncode:
+        return "problem", f"{name} cannot compile: {one_line(done.stderr)} Install g++, or set CXX."
+    return "ok", subprocess.run(
+        [name, "--version"], capture_output=True, text=True
+    ).stdout.partition("\n")[0]
+
+
+def _gpu(sources: Sources) -> Finding:
+    gpus, driver = machine.gpus(), machine.driver_cuda()
+    if not gpus:
+        found = (
+            "no NVIDIA driver answers"
+            if machine.may_have_gpu()
+            else "none, so trials run on the CPU"
+        )
+        return "note", f"{found}; channel {sources.channels[0]}"
+    names = ", ".join(f"{gpu.index}: {gpu.name}{' (busy)' * gpu.busy}" for gpu in gpus)
+    return "ok", f"{names}; the driver runs channels up to cu{driver}"
+
+
+def _disk(settings: Settings) -> Finding:
+    settings.home.mkdir(parents=True, exist_ok=True)
+    free = shutil.disk_usage(settings.home).free
+    detail = f"{size(free)} free in {settings.home}"
+    return (
+        ("ok", detail) if free > _ONE_BUILD else ("problem", f"{detail}; a CUDA build takes 5 GB")
+    )
+
+
+def _index(sources: Sources, *, nightly: bool) -> Finding:
+    if (sources.nightly_index if nightly else sources.release_index) == OFF:
+        return "note", "off"
+    for listing in [sources.nightly_listing] if nightly else sources.release_listings:
+        if listing and listing.outage:
+            raise listing.outage
+    if not (offers := sources.nightlies() if nightly else sources.releases()):
+        return "problem", "it lists no torch for this machine; check the address and the channel"
+    return "ok", f"{counted(len(offers), 'version')}, the newest {offers[max(offers)][0].version}"
+
+
+def _database(settings: Settings) -> Finding:
+    if settings.db.exists():
+        Store(settings.db).close()
+    return "ok", str(settings.db)
+
+
+def examine(settings: Settings) -> list[Check]:
+    sources = Sources(settings, Progress())
+    checks: dict[str, Callable[[], Finding]] = {
+        "uv": lambda: ("ok", run_uv(settings.home, "--version").strip()),
+        "C++ compiler": _compiler,
+        "GPU": lambda: _gpu(sources),
+        "disk": lambda: _disk(settings),
+        "release index": lambda: _index(sources, nightly=False),
+        "nightly index": lambda: _index(sources, nightly=True),
+        "database": lambda: _database(settings),
+        "sandbox": lambda: (
+            ("note", why) if (why := sandbox.unavailable()) else ("ok", "bubblewrap works")
+        ),
+        "git": lambda: (
+            ("ok", git) if (git := shutil.which("git")) else ("note", "--patch and --repo need it")
+        ),
+    }
+    results = []
+    for name, check in checks.items():
+        try:
+            results.append(Check(name, *check()))
+        except (RegtrackError, OSError) as error:
+            results.append(Check(name, "problem", f"{error} {getattr(error, 'tip', '')}".strip()))
+    return results
