@@ -5,7 +5,7 @@ import random
 import statistics
 from collections import Counter
 
-from regtrack.search.ledger import Sample
+from regtrack.model.verdict import Sample
 from regtrack.search.line import Line, Policy, search
 
 BUILDS = 60

@@ -63,6 +63,10 @@ def register(path: str | os.PathLike[str]) -> list[str]:
         entries = (entry for entry in sorted(os.listdir(path)) if entry[0] not in "._")
         return [register(os.path.join(path, e))[0] for e in entries if e.endswith(".py")]
     os.stat(path)
+    if not path.endswith(".py"):
+        raise ValueError(
+            f"{path} is not a Python module. `regtrack fixes make` turns a diff into one."
+        )
     name = os.path.splitext(os.path.basename(path))[0]
     _files[name] = path
     return [name]

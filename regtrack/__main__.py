@@ -20,9 +20,11 @@ def _keep_own_bytecode() -> None:
 
 
 def main() -> None:
-    _keep_own_bytecode()
-    from regtrack.cli.app import launch
-
+    try:
+        _keep_own_bytecode()
+        from regtrack.cli.launch import launch
+    except KeyboardInterrupt:
+        sys.exit(130)
     launch()
 
 

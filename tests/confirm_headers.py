@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 from regtrack.catalog.folders import Catalog
-from regtrack.catalog.header import expected_outcome
+from regtrack.model.header import expected_outcome
 
 
 def main(build):

@@ -7,10 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regtrack.catalog.header import Header, HeaderError, read_header, write_header
+from regtrack.catalog.header import HeaderError, read_header, write_header
 from regtrack.catalog.repro import load_repro
 from regtrack.model.failures import Failure, Link
-from regtrack.model.signatures import judge, learn, parse_signature
+from regtrack.model.header import Header
+from regtrack.model.judging import judge
+from regtrack.model.signatures import learn, parse_signature
 from regtrack.support.errors import InputError
 from regtrack.support.text import plain_spaces
 from tests.support.world import ROOT, SIGNATURE, WORK, with_header

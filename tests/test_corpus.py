@@ -6,7 +6,7 @@ import pytest
 
 import fixes
 from regtrack.catalog.folders import Catalog
-from regtrack.catalog.header import expected_outcome
+from regtrack.model.header import expected_outcome
 
 CATALOG = Catalog([])
 REPROS = [CATALOG.find(name) for name in CATALOG.paths]

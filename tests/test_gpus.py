@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from regtrack.builds.machine import Gpu
 from regtrack.execution.local.leases import GpuPool
+from regtrack.model.machine import Gpu
 from regtrack.support.errors import InputError
 from tests.support.wheels import torch_wheel
 

@@ -7,8 +7,8 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
+from regtrack.model.verdict import Sample
 from regtrack.search.cures import CureSearch, Effect
-from regtrack.search.ledger import Sample
 from regtrack.search.line import Line, Policy, search
 
 EVIDENCE = ("pass", "bug")

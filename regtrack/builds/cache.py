@@ -8,11 +8,11 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import msgspec
-import psutil
 
 from regtrack.builds.sharing import release_unused
 from regtrack.builds.uv import run_uv
 from regtrack.model.build import Build, public
+from regtrack.support import scratch
 from regtrack.support.files import locked, write_whole
 
 _RECORD = "build.json"  # written last and removed first: a folder without it is debris
@@ -34,14 +34,6 @@ def _read(folder: Path) -> Build | None:
 def _distributions(folder: Path) -> set[str]:
     patterns = ("env/lib/*/site-packages/*.dist-info", "layers/*/*.dist-info")
     return {path.stem for pattern in patterns for path in folder.glob(pattern)}
-
-
-def sweep_work(home: Path) -> None:
-    """Remove the working folders of regtrack processes that were killed."""
-    for folder in (home / "work").glob("*-*"):
-        pid = folder.name.partition("-")[0]
-        if pid.isdigit() and not psutil.pid_exists(int(pid)):
-            shutil.rmtree(folder, ignore_errors=True)
 
 
 class Cache:
@@ -113,7 +105,7 @@ class Cache:
 
     def sweep(self) -> None:
         """Remove what interrupted installs and killed runs left behind."""
-        sweep_work(self.home)
+        scratch.sweep(self.home)
         for folder in self.root.glob("*"):
             with self._alone(folder) as alone:
                 if alone and not _read(folder):
@@ -134,10 +126,11 @@ class Cache:
         release_unused(self.home / "pool")
         evicted = self.shrink(cap)
         for name in ("unusable", "kept"):
-            shutil.rmtree(self.home / name, ignore_errors=True)
+            scratch.remove(self.home / name)
         for build in (*self.builds(), *filter(None, map(_read, self.home.glob("own/*")))):
             with self._alone(Path(build.folder)) as alone:
                 if alone:
-                    shutil.rmtree(Path(build.folder) / "overlays", ignore_errors=True)
+                    for name in ("overlays", "shared/kernels"):
+                        shutil.rmtree(Path(build.folder) / name, ignore_errors=True)
         run_uv(self.home, "cache", "prune" if any(self.root.glob("*")) else "clean")
         return evicted

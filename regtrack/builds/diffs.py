@@ -8,32 +8,14 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from regtrack.builds.overlay import Changes, can_overlay, overlaid
+from regtrack.builds.overlay import overlaid
 from regtrack.model.build import Build
+from regtrack.model.sourcetree import Changes, is_packaged, needs_rebuild
 from regtrack.support.errors import InputError, ToolError
+from regtrack.support.scratch import scratch
 from regtrack.support.text import one_line, read_text
 
-_MAX_BYTES = 16 * 2**20
-_COMPILED_FOLDERS = (
-    "aten/ c10/ caffe2/ cmake/ third_party/ torchgen/ tools/autograd/ torch/csrc/ torch/headeronly/"
-    " torch/lib/ torch/include/ torch/bin/ torch/share/"
-)
-TRITON_PIN = ".ci/docker/ci_commit_pins/triton"
-
-
-def needs_rebuild(path: str) -> bool:
-    """Whether a change to this path of the PyTorch repository reaches a wheel only by building."""
-    if path.endswith((".md", ".rst")) or "/test/" in path:
-        return False
-    prefixes = (*_COMPILED_FOLDERS.split(), TRITON_PIN)
-    return path.startswith(prefixes) or path in ("CMakeLists.txt", "torch/CMakeLists.txt")
-
-
-def is_packaged(path: str) -> bool:
-    """Whether the path is part of the Python tree that an overlay can change."""
-    return (
-        can_overlay(path) and not needs_rebuild(path) and not path.endswith((".md", ".in", ".pyi"))
-    )
+MAX_DIFF_BYTES = 16 * 2**20
 
 
 def _git_apply(folder: Path, text: str, *options: str) -> subprocess.CompletedProcess[str]:
@@ -49,6 +31,7 @@ def _git_apply(folder: Path, text: str, *options: str) -> subprocess.CompletedPr
             env=env,
             capture_output=True,
             encoding="utf-8",
+            errors="replace",
         )
     except FileNotFoundError as error:
         raise ToolError("Applying a diff needs git.", "Install git.") from error
@@ -60,23 +43,31 @@ class Diff:
     text: str
     paths: tuple[str, ...]  # in torch's Python tree
     strip: str
+    reverse: bool = False
 
-    def changes(self, build: Build, scratch: Path) -> Changes:
+    def changes(self, build: Build, home: Path) -> Changes:
         """Apply it to copies of the files that it names."""
-        scratch.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=scratch, prefix=f"{os.getpid()}-") as name:
-            folder = Path(name)
+        with scratch(home) as folder:
             for path in self.paths:
                 if (original := build.torch_folder.parent / path).is_file():
                     (folder / path).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(original, folder / path)
             options = (self.strip, *(f"--include={path}" for path in self.paths))
-            done = _git_apply(folder, self.text, *options)
+            way, back = (("--reverse",), ()) if self.reverse else ((), ("--reverse",))
+            done = _git_apply(folder, self.text, *options, *way)
+            # Editors and mail add and drop trailing spaces. Torch's own source has none.
+            for text in [re.sub(r"(?m)(?<=[^ \t\n])[ \t]+$|(?<=^ )[ \t]+$", "", self.text)] * bool(
+                done.returncode
+            ):
+                done = _git_apply(folder, text, *options, *way)
             if done.returncode:
-                held = not _git_apply(
-                    folder, self.text, *options, "--reverse", "--check"
-                ).returncode
-                reason = "the build has this change already" if held else one_line(done.stderr, 400)
+                held = not _git_apply(folder, self.text, *options, *back, "--check").returncode
+                already = (
+                    "the build does not have this change"
+                    if self.reverse
+                    else "the build has this change already"
+                )
+                reason = already if held else one_line(done.stderr, 400)
                 cause = f"{self.name} does not apply to torch {build.version}: {reason}"
                 raise InputError(cause, "Choose a build closer to the commit that it was made on.")
             if any(path.is_symlink() for path in folder.rglob("*")):
@@ -86,11 +77,20 @@ class Diff:
             }
 
     def lay_over(self, build: Build, home: Path) -> Build:
-        return overlaid(build, self.changes(build, home / "work"), self.name)
+        label = " + ".join(filter(None, [build.overlay_label, self.name]))
+        return overlaid(build, self.changes(build, home), label)
 
 
 def read_diff(path: Path) -> Diff:
-    text = read_text(path, _MAX_BYTES)
+    return parse_diff(read_text(path, MAX_DIFF_BYTES), one_line(path.name))
+
+
+def parse_diff(text: str, name: str) -> Diff:
+    text = re.sub(
+        r"(?m)^((?:diff --git|---|\+\+\+|index|rename|new file|deleted file) .*\S)[ \t]+$",
+        r"\1",
+        text,
+    )
     text += "" if text.endswith("\n") else "\n"
     strip = "-p0" if re.search(r"^--- torch/.*\n\+\+\+ torch/", text, re.M) else "-p1"
     with tempfile.TemporaryDirectory() as folder:
@@ -98,16 +98,16 @@ def read_diff(path: Path) -> Diff:
             _git_apply(Path(folder), text, strip, "--numstat", "-z", *r) for r in ([], ["-R"])
         ]
     if listed[0].returncode:
-        cause = f"{path} is not a unified diff: {one_line(listed[0].stderr)}"
+        cause = f"{name} is not a unified diff: {one_line(listed[0].stderr)}"
         raise InputError(
             cause, "Save one with `git diff`, or from a pull request's URL plus .diff."
         )
     # Reading it in both directions gives both names of a renamed file.
     paths = sorted({e.split("\t")[-1] for done in listed for e in done.stdout.split("\0") if e})
-    if compiled := [name for name in paths if needs_rebuild(name)]:
-        cause = f"{path.name} changes compiled code, which needs a build: {', '.join(compiled[:5])}"
+    if compiled := [path for path in paths if needs_rebuild(path)]:
+        cause = f"{name} changes compiled code, which needs a build: {', '.join(compiled[:5])}"
         raise InputError(cause, "Build PyTorch with it and pass that interpreter as --torch.")
     if not (packaged := tuple(filter(is_packaged, paths))):
         tip = "Its paths must start at the root of the PyTorch repository, as in a/torch/..."
-        raise InputError(f"{path.name} changes nothing in torch's Python tree.", tip)
-    return Diff(path.name, text, packaged, strip)
+        raise InputError(f"{name} changes nothing in torch's Python tree.", tip)
+    return Diff(name, text, packaged, strip)

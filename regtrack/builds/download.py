@@ -1,20 +1,20 @@
 """Getting one wheel onto the disk, whole."""
 
 import shutil
-import threading
 from collections.abc import Callable
 from pathlib import Path
 
 import requests
+from urllib3.exceptions import ProtocolError, ReadTimeoutError
 
 from regtrack.model.build import Wheel
 from regtrack.support import web
-from regtrack.support.errors import OutageError, ToolError, UnusableBuildError
+from regtrack.support.errors import ToolError, UnusableBuildError
 from regtrack.support.progress import Progress
 from regtrack.support.text import size
 
-_MIRROR, _MAIN = "//download-r2.pytorch.org/", "//download.pytorch.org/"
 _CHUNK = 2**20
+Pace = Callable[[], None]  # called between chunks; it may wait, or raise CancelledError
 
 
 class CancelledError(Exception):
@@ -30,44 +30,45 @@ def require_space(folder: Path, needed: int, purpose: str) -> None:
         )
 
 
-def _receive(
-    response: requests.Response, target: Path, advance: Callable[[int], None], stop: threading.Event
+def _attempt(
+    session: requests.Session, url: str, wheel: Wheel, target: Path, progress: Progress, pace: Pace
 ) -> None:
-    with target.open("ab" if response.status_code == 206 else "wb") as file:
-        for chunk in response.iter_content(_CHUNK):
-            if stop.is_set():
-                raise CancelledError
-            file.write(chunk)
-            advance(file.tell())
+    have = target.stat().st_size if target.exists() else 0
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+    with session.get(url, headers=headers, stream=True, timeout=web.TIMEOUT) as response:
+        if response.status_code in web.ABSENT:
+            cause = f"The wheel of {wheel.version} is gone (HTTP {response.status_code})."
+            raise UnusableBuildError(cause, "Try a neighbouring build.")
+        if response.status_code == 416:
+            target.unlink(missing_ok=True)
+            raise ProtocolError("the file has changed")
+        response.raise_for_status()
+        coming, resumed = web.content_length(response), response.status_code == 206
+        require_space(target.parent, coming, f"Downloading torch {wheel.version}")
+        total = coming and coming + have * resumed
+        with (
+            progress.transfer(f"torch {wheel.version}", total or None) as advance,
+            target.open("ab" if resumed else "wb") as file,
+        ):
+            for chunk in response.raw.stream(_CHUNK, decode_content=True):
+                pace()
+                file.write(chunk)
+                advance(file.tell())
 
 
-def _fetch(url: str, wheel: Wheel, target: Path, progress: Progress, stop: threading.Event) -> None:
-    def attempt() -> None:
-        have = target.stat().st_size if target.exists() else 0
-        headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
-        with session.get(url, headers=headers, stream=True, timeout=web.TIMEOUT) as response:
-            if response.status_code in web.ABSENT:
-                raise UnusableBuildError(
-                    f"The wheel of {wheel.version} is gone (HTTP {response.status_code}).",
-                    "Try a neighbouring build.",
-                )
-            if response.status_code == 416:
-                target.unlink()
-                raise requests.ConnectionError
-            response.raise_for_status()
-            coming = int(response.headers.get("Content-Length") or 0)
-            require_space(target.parent, coming, f"Downloading torch {wheel.version}")
-            total = coming + have * (response.status_code == 206)
-            with progress.transfer(f"torch {wheel.version}", total or None) as advance:
-                _receive(response, target, advance, stop)
-            if target.stat().st_size < total:
-                raise requests.exceptions.ChunkedEncodingError
-
-    with web.new_session() as session:
-        web.with_retries(url, attempt)
+def _fetch(url: str, wheel: Wheel, target: Path, progress: Progress, pace: Pace) -> None:
+    """The session retries requests. A body that breaks off is resumed under the same policy."""
+    retry = web.RETRY
+    with web.new_session() as session, web.outages(url):
+        while True:
+            try:
+                return _attempt(session, url, wheel, target, progress, pace)
+            except (ProtocolError, ReadTimeoutError) as error:
+                retry = retry.increment("GET", url, error=error)
+                retry.sleep()
 
 
-def download(wheel: Wheel, folder: Path, progress: Progress, stop: threading.Event) -> Path:
+def download(wheel: Wheel, folder: Path, progress: Progress, pace: Pace) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     target = folder / wheel.filename
     target.unlink(missing_ok=True)
@@ -76,11 +77,5 @@ def download(wheel: Wheel, folder: Path, progress: Progress, stop: threading.Eve
             raise UnusableBuildError(f"The wheel {wheel.url} is gone.", "Put it back.")
         target.symlink_to(wheel.url)
         return target
-    try:
-        _fetch(wheel.url, wheel, target, progress, stop)
-    except OutageError:
-        if _MIRROR not in wheel.url:
-            raise
-        # Some networks block the mirror, and the main host serves the same paths.
-        _fetch(wheel.url.replace(_MIRROR, _MAIN), wheel, target, progress, stop)
+    _fetch(web.reachable(wheel.url), wheel, target, progress, pace)
     return target

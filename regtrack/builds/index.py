@@ -1,13 +1,14 @@
 """Listing the wheels of a simple index or a folder, and choosing among them by tag."""
 
+import re
 import sys
+import warnings
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 from packaging.tags import platform_tags
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
-from packaging.version import InvalidVersion
+from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from regtrack.model.build import Wheel
 from regtrack.support.errors import InputError, OutageError
@@ -29,9 +30,11 @@ def pythons(filename: str) -> set[str]:
         kind, number = tag.interpreter[:3], tag.interpreter[3:]
         if tag.platform not in _platforms() or kind not in ("cp3", "py3") or tag.abi.endswith("t"):
             continue
+        if number and not (number.isdecimal() and len(number) < 3):
+            continue
         if kind == "py3" or tag.abi == "abi3":
             found.update(minor for minor in _MINORS if minor >= int(number or 0))
-        elif number.isdigit():
+        elif number:
             found.add(int(number))
     return {f"3.{minor}" for minor in found}
 
@@ -39,7 +42,7 @@ def pythons(filename: str) -> set[str]:
 def _version(filename: str, project: str) -> str | None:
     try:
         name, version, _, _ = parse_wheel_filename(filename)
-    except (InvalidWheelFilename, InvalidVersion):
+    except ValueError:
         return None
     return str(version) if name == canonicalize_name(project) and pythons(filename) else None
 
@@ -63,31 +66,37 @@ def _list_folder(root: str, project: str) -> Iterable[Wheel | None]:
 
 def _list_page(root: str, project: str) -> Iterable[Wheel | None]:
     import pypi_simple
-    import requests
 
     from regtrack.support import web
 
     endpoint = pypi_simple.PYPI_SIMPLE_ENDPOINT if root == DEFAULT_INDEX else root
     with pypi_simple.PyPISimple(endpoint, session=web.new_session()) as client:
-
-        def attempt() -> list[pypi_simple.DistributionPackage]:
-            try:
-                return client.get_project_page(project, timeout=web.TIMEOUT).packages
-            except pypi_simple.NoSuchProjectError:
-                return []
-            except requests.HTTPError as error:
-                if error.response is not None and error.response.status_code in web.ABSENT:
-                    return []
-                raise
-            except (ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
-                cause = f"{web.without_secrets(endpoint)} is not a simple index."
-                raise OutageError(cause, "Give the URL that has torch/ under it.") from error
-
-        for package in web.with_retries(client.get_project_url(project), attempt):
-            if not package.is_yanked and (version := _version(package.filename, project)):
-                yield Wheel(
-                    version, package.filename, package.url, root, package.digests.get("sha256")
-                )
+        try:
+            with (
+                web.outages(client.get_project_url(project)),
+                warnings.catch_warnings(action="ignore"),
+            ):
+                packages = client.get_project_page(project, timeout=web.TIMEOUT).packages
+        except pypi_simple.NoSuchProjectError:
+            return
+        except OutageError as error:
+            if getattr(getattr(error.__cause__, "response", None), "status_code", 0) in web.ABSENT:
+                return
+            raise
+        except Exception as error:  # the parsers of HTML and JSON raise all sorts
+            cause = f"{web.without_secrets(endpoint)} is not a simple index."
+            raise OutageError(cause, "Give the URL that has torch/ under it.") from error
+    for package in packages:
+        # A page must not point at this machine's files, nor name one outside the download folder.
+        plain = re.fullmatch(r"[\w.+!-]{1,200}", package.filename, re.A)
+        fetchable = re.match(r"https?://[^\s/]+/\S+$", package.url, re.I)
+        if (
+            plain
+            and fetchable
+            and not package.is_yanked
+            and (version := _version(package.filename, project))
+        ):
+            yield Wheel(version, package.filename, package.url, root, package.digests.get("sha256"))
 
 
 def is_remote(root: str) -> bool:

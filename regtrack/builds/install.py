@@ -18,6 +18,7 @@ from regtrack.builds.sharing import borrow_bytecode, share_files
 from regtrack.builds.uv import UvRefusal, create_environment, run_uv
 from regtrack.model.build import Build, Wheel, public
 from regtrack.model.names import order
+from regtrack.support import web
 from regtrack.support.errors import ToolError, UnusableBuildError
 from regtrack.support.files import digest, file_digest
 
@@ -62,6 +63,11 @@ def _unpack(
     raise UnusableBuildError(f"The wheel of {wheel.version} is invalid: {reason}", "Try another.")
 
 
+def direct(name: str, wheel: Wheel) -> str:
+    """A requirement for just this file."""
+    return f"{name} @ {web.reachable(wheel.url) if wheel.remote else Path(wheel.url).as_uri()}"
+
+
 def _pinned(requirement: Requirement, wheel: Wheel) -> str:
     """Point a pin with a local version, such as Triton's +git..., at the wheel beside torch."""
     pins = [order(spec.version) for spec in requirement.specifier if spec.operator == "=="]
@@ -71,10 +77,7 @@ def _pinned(requirement: Requirement, wheel: Wheel) -> str:
     if applies and pins and pins[0].local and wheel.index not in ("", DEFAULT_INDEX):
         for found in list_wheels(wheel.index, requirement.name):
             if Version(found.version) == pins[0] and wheel.python in pythons(found.filename):
-                return (
-                    f"{requirement.name} @"
-                    f" {found.url if found.remote else Path(found.url).as_uri()}"
-                )
+                return direct(requirement.name, found)
     return str(requirement)
 
 
@@ -118,7 +121,7 @@ def install(
     facts = probe(
         str(python), base_environment(home, str(python)), folder, f"torch {wheel.version}"
     )
-    if order(facts.version).public != str(public(wheel)) or not Path(
+    if order(facts.version).public != str(public(wheel)).removesuffix("rc0") or not Path(
         facts.file
     ).resolve().is_relative_to(folder.resolve()):
         cause = f"The wheel of {wheel.version} loaded torch {facts.version} from {facts.file}."

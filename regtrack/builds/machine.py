@@ -1,74 +1,90 @@
-"""The GPUs of this machine, and the wheel channels that its driver can run."""
+"""This machine: its processor, compiler and GPUs, and how much of it this process may use."""
 
+import math
 import os
+import platform
 import re
+import shlex
 import shutil
 import subprocess
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-_KNOWN_CUDA = (134, 132, 130, 129, 128, 126, 124, 121, 118)
-_BUSY_MEMORY, _BUSY_PERCENT = 0.1, 20
+import msgspec
+import psutil
+
+from regtrack.builds import nvml
+from regtrack.builds.runtime import machine_variables
+from regtrack.model.machine import Hardware, Machine, Site
+
+_ISAS = ("amx_tile", "avx512_bf16", "avx512_vnni", "avx512f", "avx2", "sve2", "sve", "asimd")
+_DEVICES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")
 
 
-@dataclass(frozen=True)
-class Gpu:
-    index: str
-    uuid: str
-    name: str
-    busy: bool
+def _read(path: Path | str) -> str:
+    with suppress(OSError):
+        return Path(path).read_text(errors="replace")
+    return ""
 
 
-def _nvidia_smi(*arguments: str) -> str:
-    if not shutil.which("nvidia-smi"):
-        return ""
-    try:
+def hardware() -> Hardware:
+    found = nvml.inventory()
+    rocm = re.match(
+        r"\d+\.\d+", _read(Path(os.environ.get("ROCM_PATH", "/opt/rocm"), ".info/version"))
+    )
+    return msgspec.structs.replace(
+        found,
+        rocm=rocm[0] if rocm and os.path.exists("/dev/kfd") else None,
+        may_have_gpu=found.may_have_gpu or any(map(os.path.exists, _DEVICES)),
+    )
+
+
+def cxx() -> str:
+    return os.environ.get("CXX") or next(filter(shutil.which, ("g++", "clang++")), "g++")
+
+
+def _compiler() -> str:
+    chosen = [f"{name}={os.environ[name]}" for name in ("CC", "CXX") if os.environ.get(name)]
+    with suppress(OSError, ValueError, subprocess.TimeoutExpired):
+        command = [*shlex.split(cxx()), "--version"]
         done = subprocess.run(
-            ["nvidia-smi", *arguments], capture_output=True, text=True, timeout=30
+            command, capture_output=True, errors="replace", stdin=subprocess.DEVNULL, timeout=20
         )
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return done.stdout if done.returncode == 0 else ""
+        chosen.append(done.stdout.partition("\n")[0])
+    return " ".join(chosen)
 
 
-def gpus() -> list[Gpu]:
-    query = "--query-gpu=index,uuid,memory.used,memory.total,utilization.gpu,name"
-    found = []
-    for line in _nvidia_smi(query, "--format=csv,noheader,nounits").splitlines():
-        fields = [field.strip() for field in line.split(",", 5)]
-        if len(fields) == 6:
-            used, total, percent = (int(field) if field.isdigit() else 0 for field in fields[2:5])
-            busy = used > total * _BUSY_MEMORY or percent > _BUSY_PERCENT
-            found.append(Gpu(fields[0], fields[1], fields[5], busy))
-    return found
+def _cgroup_files(controller: str, *names: str) -> Iterator[list[str]]:
+    """The words in these files, for our control group and each one around it."""
+    for line in _read("/proc/self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            root = Path("/sys/fs/cgroup", controllers)
+            for group in (own := Path(path.lstrip("/")), *own.parents):
+                yield [word for name in names for word in _read(root / group / name).split()]
 
 
-def driver_cuda() -> int | None:
-    """The newest CUDA that the driver supports, as in a channel's name: 13.0 is 130."""
-    found = re.search(r"CUDA (?:UMD )?Version\s*:\s*(\d+)\.(\d)", _nvidia_smi())
-    return int(found[1] + found[2]) if found else None
+def memory() -> int:
+    files = _cgroup_files("memory", "memory.max", "memory.limit_in_bytes")
+    limits = [int(words[0]) for words in files if words and words[0].isdigit()]
+    return min([psutil.virtual_memory().total, *limits])
 
 
-def rocm_version() -> str | None:
-    path = Path(os.environ.get("ROCM_PATH", "/opt/rocm")) / ".info" / "version"
-    found = re.match(r"\d+\.\d+", path.read_text()) if path.is_file() else None
-    return found[0] if found and Path("/dev/kfd").exists() else None
+def cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    files = _cgroup_files("cpu", "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    quotas = [int(w[0]) / int(w[1]) for w in files if len(w) == 2 and w[0].isdigit()]
+    return max(1, math.ceil(min([allowed or 1, *quotas])))
 
 
-def may_have_gpu() -> bool:
-    devices = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")
-    return any(map(os.path.exists, devices)) or bool(gpus())
-
-
-def channels(override: str | None) -> list[str]:
-    """Channels that this machine can use, best first."""
-    if override:
-        return [override]
-    if driver := driver_cuda():
-        # Channels newer than this list are found by counting down from the driver.
-        numbers = [*range(driver, _KNOWN_CUDA[0], -1), *(n for n in _KNOWN_CUDA if n <= driver)]
-        return [f"cu{number}" for number in numbers] or ["cpu"]
-    if rocm := rocm_version():
-        major, last = rocm.split(".")
-        return [f"rocm{major}.{number}" for number in range(int(last), -1, -1)]
-    return ["cpu"]
+def site() -> Site:
+    found, flags = hardware(), set(_read("/proc/cpuinfo").split())
+    machine = Machine(
+        platform.machine(),
+        next((isa for isa in _ISAS if isa in flags), ""),
+        _compiler(),
+        ", ".join(sorted({gpu.name for gpu in found.gpus})),
+        found.driver or found.rocm or "",
+    )
+    return Site(machine, found, machine_variables(), memory())

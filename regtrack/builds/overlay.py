@@ -3,19 +3,18 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
 
 from regtrack.builds.sharing import borrow_bytecode
 from regtrack.model.build import Build
+from regtrack.model.sourcetree import BINARY_FOLDERS, Changes, can_overlay
 from regtrack.support.files import digest, locked, write_whole
 
-Changes = Mapping[str, bytes | None]  # "torch/..." to its new content, or None to delete it
-
-# Links to these keep the loader's relative search paths pointing into the real environment.
-_BINARY_FOLDERS = ("lib", "bin", "include", "share")
+# Each overlay that this process made or found, until it is discarded. No other may delete those.
+_held: dict[Path, ExitStack] = {}
 
 
 def _mirror(source: Path, target: Path) -> None:
@@ -25,7 +24,7 @@ def _mirror(source: Path, target: Path) -> None:
         linked = [
             name
             for name in folders
-            if (parent == str(source) and name in _BINARY_FOLDERS)
+            if (parent == str(source) and name in BINARY_FOLDERS)
             or os.path.islink(f"{parent}/{name}")
         ]
         folders[:] = [name for name in folders if name not in (*linked, "__pycache__")]
@@ -39,16 +38,6 @@ def _mirror(source: Path, target: Path) -> None:
     borrow_bytecode(target, source)
 
 
-def can_overlay(path: str) -> bool:
-    parts = path.split("/")
-    return (
-        len(parts) > 1
-        and parts[0] == "torch"
-        and ".." not in parts
-        and parts[1] not in _BINARY_FOLDERS
-    )
-
-
 def overlaid(build: Build, changes: Changes, label: str, commit: str = "") -> Build:
     """The same build with these changes. The caller holds the build meanwhile."""
     hashes = {
@@ -57,6 +46,9 @@ def overlaid(build: Build, changes: Changes, label: str, commit: str = "") -> Bu
     key = digest(build.key, hashes, commit)
     folder = Path(build.folder) / "overlays" / key
     with locked(folder.with_suffix(".lock")):
+        if folder not in _held:
+            _held[folder] = ExitStack()
+            _held[folder].enter_context(locked(folder.with_suffix(".use"), shared=True))
         if not folder.is_dir():
             partial = folder.with_suffix(".partial")
             shutil.rmtree(partial, ignore_errors=True)
@@ -85,7 +77,16 @@ def _drop_emptied(root: Path, changes: Changes) -> None:
 
 
 def discard(build: Build) -> None:
-    """Delete an overlay that will not be run again."""
+    """Delete an overlay that will not be run again, unless another process is using it."""
     if build.overlay:
-        shutil.rmtree(build.overlay, ignore_errors=True)
-        Path(build.overlay).with_suffix(".lock").unlink(missing_ok=True)
+        folder = Path(build.overlay)
+        with locked(folder.with_suffix(".lock")):
+            _held.pop(folder, ExitStack()).close()
+            with locked(folder.with_suffix(".use"), wait=False) as alone:
+                if alone:
+                    shutil.rmtree(folder, ignore_errors=True)
+
+
+def release_all() -> None:
+    while _held:
+        _held.popitem()[1].close()

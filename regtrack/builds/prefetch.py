@@ -1,27 +1,39 @@
-"""Download likely next builds in the background."""
+"""Download likely next builds in the background, while the link is not needed for another."""
 
-import os
 import shutil
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import cached_property, partial
 from pathlib import Path
 
 from regtrack.builds.download import CancelledError, download
 from regtrack.model.build import Wheel
 from regtrack.support.errors import RegtrackError
 from regtrack.support.progress import Progress
+from regtrack.support.scratch import scratch
 
 _SPARES = 4  # the next repro may want them
 
 
 class Downloads:
     def __init__(self, home: Path, progress: Progress) -> None:
-        self._folder = home / "work" / f"{os.getpid()}-wheels-{id(self):x}"
-        self._progress = progress
-        self._pool = ThreadPoolExecutor(2)
+        self._home, self._progress = home, progress
+        self._resources = ExitStack()
+        self._pool = ThreadPoolExecutor(1)  # in the order of need, each with the whole link
         self._ahead: dict[Wheel, tuple[Future[Path], threading.Event]] = {}
+        self._needed: Wheel | None = None
+
+    @cached_property
+    def _folder(self) -> Path:
+        return self._resources.enter_context(scratch(self._home))
+
+    def _pace(self, wheel: Wheel, stop: threading.Event) -> None:
+        while self._needed not in (None, wheel) and not stop.wait(0.05):
+            pass
+        if stop.is_set():
+            raise CancelledError
 
     def expect(self, wheels: Sequence[Wheel]) -> None:
         """Start on these, and give up on any others but the last few that are complete."""
@@ -31,7 +43,7 @@ class Downloads:
             future, stop = self._ahead.pop(wheel)
             stop.set()
             future.cancel()
-            future.add_done_callback(lambda _, wheel=wheel: self._drop(wheel))  # type: ignore[misc]
+            future.add_done_callback(partial(self._drop, wheel))
         for wheel in wheels:
             if (
                 wheel.remote
@@ -39,29 +51,33 @@ class Downloads:
                 and not (self._folder / wheel.slot).exists()
             ):
                 stop = threading.Event()
+                pace = partial(self._pace, wheel, stop)
                 future = self._pool.submit(
-                    download, wheel, self._folder / wheel.slot, Progress(), stop
+                    download, wheel, self._folder / wheel.slot, Progress(), pace
                 )
                 self._ahead[wheel] = future, stop
 
-    def _drop(self, wheel: Wheel) -> None:
+    def _drop(self, wheel: Wheel, _: object) -> None:
         shutil.rmtree(self._folder / wheel.slot, ignore_errors=True)
 
     def take(self, wheel: Wheel) -> Path:
         """A fresh copy of the wheel. The caller deletes it."""
-        if wheel in self._ahead:
-            future, _ = self._ahead[wheel]
-            if not future.done():
-                self._progress.say(f"Finishing the download of torch {wheel.version}")
-            # A failure in the background decides nothing: the download below has the last word.
-            with suppress(RegtrackError, CancelledError, OSError):
-                path = future.result()
-                del self._ahead[wheel]
-                return path
-            del self._ahead[wheel]
-        return download(wheel, self._folder / "now", self._progress, threading.Event())
+        self._needed = wheel
+        try:
+            if wheel in self._ahead and not (future := self._ahead[wheel][0]).cancel():
+                if not future.done():
+                    self._progress.say(f"Finishing the download of torch {wheel.version}")
+                # A failure in the background decides nothing: the download below has the last word.
+                with suppress(RegtrackError, CancelledError, OSError):
+                    path = future.result()
+                    del self._ahead[wheel]
+                    return path
+            self._ahead.pop(wheel, None)
+            return download(wheel, self._folder / "now", self._progress, lambda: None)
+        finally:
+            self._needed = None
 
     def close(self) -> None:
         self.expect([])
         self._pool.shutdown()
-        shutil.rmtree(self._folder, ignore_errors=True)
+        self._resources.close()

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from regtrack.builds.cache import Cache
+from regtrack.builds.overlay import release_all
 from regtrack.builds.prefetch import Downloads
 from regtrack.builds.probe import UnimportableError
 from regtrack.model.build import Build, Candidate, Wheel, public
@@ -23,8 +24,11 @@ class Provider:
         self.cache = Cache(settings.home)
         self._downloads = Downloads(settings.home, progress)
 
+    def installed(self, candidate: Candidate) -> Build | None:
+        return candidate if isinstance(candidate, Build) else self.cache.get(candidate.slot)
+
     def is_ready(self, candidate: Candidate) -> bool:
-        return isinstance(candidate, Build) or self.cache.get(candidate.slot) is not None
+        return self.installed(candidate) is not None
 
     def expect(self, candidates: Sequence[Candidate]) -> None:
         """Download these in the background, in place of any that were expected before."""
@@ -102,3 +106,4 @@ class Provider:
 
     def close(self) -> None:
         self._downloads.close()
+        release_all()

@@ -1,6 +1,8 @@
 """From the names that users give to candidates."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from regtrack.builds.listings import Listing
 from regtrack.builds.sources import Offers, Sources, with_python
 from regtrack.builds.uv import installed_pythons
 from regtrack.model.build import Build, Candidate, Wheel, public
+from regtrack.model.machine import Hardware
 from regtrack.model.names import (
     Name,
     Nightly,
@@ -23,7 +26,7 @@ from regtrack.model.names import (
     order,
     parse_selection,
 )
-from regtrack.support.errors import InputError
+from regtrack.support.errors import InputError, OutageError
 from regtrack.support.progress import Progress
 from regtrack.support.settings import OFF, Settings
 
@@ -32,6 +35,14 @@ def _fits(name: Release | Nightly, version: Version) -> bool:
     if isinstance(name, Nightly):
         exact = not name.version or Version(name.version.public) == version
         return exact and day_of(version) is not None and name.day in (None, day_of(version))
+    if name.candidate:
+        wanted = name.version or version
+        numbered = version.pre in (wanted.pre, ("rc", 0)) or wanted.pre is None
+        return (
+            bool(version.pre)
+            and numbered
+            and version.release[: len(wanted.release)] == wanted.release
+        )
     if name.version is None or len(name.version.release) == 2:
         return not version.is_prerelease and (
             not name.version or minor(name.version) == minor(version)
@@ -54,7 +65,7 @@ def matching(cache: Cache, text: str) -> list[Build]:
     builds = [*cache.builds(), *cache.registered()]
     if text.strip().lower() == "installed":
         return builds
-    path = Path(text).expanduser().absolute()
+    path = Path(os.path.expanduser(text)).absolute()
     found = [
         b
         for b in builds
@@ -88,8 +99,10 @@ def matching(cache: Cache, text: str) -> list[Build]:
 
 
 class Resolver:
-    def __init__(self, settings: Settings, progress: Progress) -> None:
-        self.settings, self._progress = settings, progress
+    def __init__(
+        self, settings: Settings, progress: Progress, hardware: Callable[[], Hardware]
+    ) -> None:
+        self.settings, self._progress, self._hardware = settings, progress, hardware
         self._cache = Cache(settings.home)
         self._sources: dict[str | None, Sources] = {}
         self._warned: set[str] = set()
@@ -100,7 +113,7 @@ class Resolver:
         versions = (name.version for name in names if isinstance(name, Release | Nightly))
         channel = next((version.local for version in versions if version and version.local), None)
         if channel not in self._sources:
-            self._sources[channel] = Sources(self.settings, self._progress, channel)
+            self._sources[channel] = Sources(self.settings, self._progress, self._hardware, channel)
         return self._sources[channel]
 
     def choose(self, offers: Sequence[list[Wheel]]) -> list[Wheel]:
@@ -142,11 +155,15 @@ class Resolver:
     def offer(self, name: Release | Nightly) -> list[Wheel]:
         sources = self.sources(name)
         nightly = isinstance(name, Nightly)
+        if isinstance(name, Release) and name.candidate:
+            return self._candidate(name, sources)
         if _is_exact(name):  # a cached build needs no network
             for version, offer in reversed(self._cached(sources).items()):
                 if _fits(name, version) and is_remote(offer[0].index):
                     return offer
         if isinstance(name, Nightly) and name.day and sources.nightly_listing:
+            if name.day not in map(day_of, sources.nightlies()):
+                sources.cover(name.day, name.day)
             sources.nightly_listing.look_for(name.day, self.python)
         offers = self.offers(sources, nightly=nightly)
         fitting = [version for version in offers if _fits(name, version)]
@@ -158,6 +175,15 @@ class Resolver:
         if not fitting:
             raise self._unknown(name, sources, list(offers))
         return offers[fitting[-1]]
+
+    def _candidate(self, name: Release, sources: Sources) -> list[Wheel]:
+        offers = sources.candidates()
+        if fitting := [version for version in offers if _fits(name, version)]:
+            return offers[fitting[-1]]
+        tip = "PyTorch's test index lies beside the nightly index, and holds only the latest ones."
+        raise InputError(
+            f"There is no release candidate {name.version or 'at all'} for this machine.", tip
+        )
 
     def _unknown(
         self, name: Release | Nightly, sources: Sources, known: list[Version]
@@ -191,6 +217,7 @@ class Resolver:
         sources = self.sources(span.first, span.last)
         if isinstance(span.first, Nightly) and isinstance(span.last, Nightly):
             first, last = span.first.day or date.max, span.last.day or date.max
+            sources.cover(first, last)
             if sources.nightly_listing:
                 sources.nightly_listing.reach_back(first, self.python)
             offers = self.offers(sources, nightly=True)
@@ -211,25 +238,28 @@ class Resolver:
         found: list[Candidate] = [*cached, *own]
         return sorted(found, key=public)
 
+    def newest(self) -> Candidate:
+        """The newest nightly, or where there is none the newest release."""
+        listing = self.sources().nightly_listing
+        nightly = listing and not listing.outage and self.sources().nightlies()
+        return self.one(Nightly(None) if nightly else Release(None))
+
     def default(self) -> Candidate:
         candidate: Candidate
-        cached = [build.wheel for build in self._cache.builds() if build.wheel]
+        sources = self.sources()
+        cached = [b.wheel for b in self._cache.builds() if b.wheel and sources.suits(b)]
         if interpreter := active_interpreter(self.settings.home):
             candidate, why = self.one(interpreter), f"from the active environment ({interpreter})"
         elif cached:
             candidate, why = cached[-1], "the newest cached build"
-        elif (
-            (listing := self.sources().nightly_listing)
-            and not listing.outage
-            and self.sources().nightlies()
-        ):
-            candidate, why = self.one(Nightly(None)), "the newest nightly"
+            with suppress(InputError, OutageError):
+                if sources.channels != ["cpu"] and public(new := self.newest()) > public(candidate):
+                    candidate, why = new, "which is newer than any cached build for this GPU"
         else:
+            candidate, listing = self.newest(), sources.nightly_listing
             state = "off" if not listing else "unreachable" if listing.outage else "empty"
-            candidate, why = (
-                self.one(Release(None)),
-                f"the newest release (the nightly index is {state})",
-            )
+            release = f"the newest release (the nightly index is {state})"
+            why = "the newest nightly" if day_of(public(candidate)) else release
         self._progress.say(f"Using torch {candidate.version}, {why}. Choose another with --torch.")
         return candidate
 

@@ -1,6 +1,7 @@
 """What a process inside a build starts with: our code, and a scrubbed environment."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -14,17 +15,23 @@ from regtrack.support.files import digest, file_digest
 _MACHINE = (
     "PATH LD_LIBRARY_PATH CC CXX CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER CUDA_HOME CUDA_PATH"
     " HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES ROCM_PATH ROCM_HOME OPENBLAS_CORETYPE"
-    " OPENBLAS_L2_SIZE"
+    " OPENBLAS_L2_SIZE TRITON_PTXAS_PATH TRITON_LIBCUDA_PATH HF_HOME HF_HUB_CACHE HF_HUB_OFFLINE"
 )
 _PLAIN = "HOME USER LOGNAME LANG LC_ALL LC_CTYPE TZ SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE"
 _LAUNCHER = "from _regtrack_worker.main import main\n\nmain()\n"
-_SITE_HOOK = "from _regtrack_worker.patching import at_startup\n\nat_startup()\n"
+_SITE_HOOK = "from _regtrack_worker.watching import at_startup\n\nat_startup()\n"
 
 
 def machine_variables() -> dict[str, str]:
     """What a GPU box needs. These reach every trial and are stored with it."""
     names = _MACHINE.split()
     return {k: v for k, v in os.environ.items() if k in names or k.startswith("NCCL_")}
+
+
+def network_variables() -> dict[str, str]:
+    """These may hold passwords, so they are never stored, and never enter the sandbox."""
+    wanted = re.compile(r"(?i)(https?|all|no)_proxy|HF_ENDPOINT|HF_HUB_(DISABLE_XET|\w+_TIMEOUT)")
+    return {name: value for name, value in os.environ.items() if wanted.fullmatch(name)}
 
 
 @cache

@@ -1,17 +1,19 @@
 """Which releases and nightlies there are for this machine, and for which Python."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import cached_property
 
 import msgspec
 from packaging.version import Version
 
-from regtrack.builds import machine
-from regtrack.builds.index import DEFAULT_INDEX, THIS_PYTHON, pythons
+from regtrack.builds.channels import channels
+from regtrack.builds.index import DEFAULT_INDEX, THIS_PYTHON, is_remote, pythons
 from regtrack.builds.listings import Listing
-from regtrack.model.build import Wheel, public
+from regtrack.model.build import Build, Wheel, public
+from regtrack.model.machine import Hardware
 from regtrack.model.names import day_of, order
 from regtrack.support.progress import Progress
 from regtrack.support.settings import OFF, Settings
@@ -23,10 +25,17 @@ Offers = dict[Version, list[Wheel]]  # oldest first; each version's wheels diffe
 
 
 class Sources:
-    def __init__(self, settings: Settings, progress: Progress, channel: str | None = None) -> None:
-        self._settings, self._progress = settings, progress
+    def __init__(
+        self,
+        settings: Settings,
+        progress: Progress,
+        hardware: Callable[[], Hardware],
+        channel: str | None = None,
+    ) -> None:
+        self._settings, self._progress, self._hardware = settings, progress, hardware
         self._override = channel or settings.channel
         self._listings: dict[str, Listing] = {}
+        self._others: list[Listing] = []  # channels for the days beyond the chosen one
         self.nightly_index = settings.nightly_index or f"{PYTORCH}/nightly/{{channel}}"
         self.release_index = settings.release_index or (
             DEFAULT_INDEX if settings.nightly_index else f"{PYTORCH}/{{channel}}"
@@ -34,7 +43,7 @@ class Sources:
 
     @cached_property
     def channels(self) -> list[str]:
-        return machine.channels(self._override)
+        return [self._override] if self._override else channels(self._hardware())
 
     def _listing(self, index: str, channel: str) -> Listing:
         root = index.replace("{channel}", channel)
@@ -68,6 +77,18 @@ class Sources:
         )
         return best
 
+    def cover(self, first: date, last: date) -> None:
+        """Take nightlies from the channel that has most of these days, the best where they tie."""
+        if self.nightly_listing is None or self.nightly_listing.outage:
+            return
+        self._others = [each for each in self._per_channel(self.nightly_index) if each.wheels]
+
+        def days(listing: Listing) -> int:
+            found = {day_of(public(wheel)) for wheel in listing.wheels}
+            return sum(day is not None and first <= day <= last for day in found)
+
+        self.nightly_listing = max([self.nightly_listing, *self._others], key=days)
+
     @cached_property
     def release_listings(self) -> list[Listing]:
         if self.release_index == OFF:
@@ -86,7 +107,8 @@ class Sources:
             return self.channels.index(channel)
         if channel is None:
             return len(self.channels)
-        return None if self._override else len(self.channels) + 1 + (channel != "cpu")
+        unrunnable = channel.startswith("cu") and self.channels[0].startswith("cu")
+        return None if self._override or unrunnable else len(self.channels) + 1 + (channel != "cpu")
 
     def offers(self, wheels: Iterable[Wheel]) -> Offers:
         """Group by version, keeping the best channel of each."""
@@ -94,7 +116,12 @@ class Sources:
         for wheel in wheels:
             if (rank := self._rank(wheel)) is not None:
                 ranked[public(wheel)][rank].append(wheel)
-        return {version: ranks[min(ranks)] for version, ranks in sorted(ranked.items())}
+        # With a GPU, a newer version is no news if it has only CPU wheels.
+        suited = [v for v, ranks in ranked.items() if min(ranks) <= len(self.channels)]
+        newest = max(suited if suited and self.channels != ["cpu"] else ranked, default=None)
+        return {
+            v: ranks[min(ranks)] for v, ranks in sorted(ranked.items()) if newest and v <= newest
+        }
 
     def releases(self) -> Offers:
         wheels = (wheel for listing in self.release_listings for wheel in listing.wheels)
@@ -102,7 +129,35 @@ class Sources:
 
     def nightlies(self) -> Offers:
         wheels = self.nightly_listing.wheels if self.nightly_listing else []
-        return self.offers(wheel for wheel in wheels if day_of(public(wheel)))
+        chosen = self.offers(wheel for wheel in wheels if day_of(public(wheel)))
+        rest = self.offers(w for each in self._others for w in each.wheels if day_of(public(w)))
+        low, high = min(chosen, default=None), max(chosen, default=None)
+        beyond = {v: o for v, o in rest.items() if not (low and high and low <= v <= high)}
+        return dict(sorted((beyond | chosen).items()))
+
+    def candidates(self) -> Offers:
+        """Release candidates. PyTorch's test index has them under their final version."""
+        wheels = [w for each in self.release_listings for w in each.wheels if public(w).pre]
+        root, found = re.subn(r"/nightly(?=/|$)", "/test", self.nightly_index)
+        for listing in self._per_channel(root) if found and is_remote(root) else ():
+            if listing.outage:
+                raise listing.outage
+            for wheel in (w for w in listing.listed if not public(w).is_prerelease):
+                version = re.sub(r"(?=\+)|$", "rc0", wheel.version, count=1)
+                wheels.append(msgspec.structs.replace(wheel, version=version))
+        return self.offers(wheels)
+
+    def indexes_of(self, version: str) -> list[str]:
+        """Where packages built for a torch of this version are."""
+        index = self.nightly_index if day_of(order(version)) else self.release_index
+        return [] if index == OFF else [index.replace("{channel}", order(version).local or "cpu")]
+
+    def suits(self, build: Build) -> bool:
+        """Whether it can use this machine's GPU, if there is one."""
+        cuda = "cu" + "".join((build.facts.cuda or "").split(".")[:2])
+        return self.channels == ["cpu"] or bool(
+            {cuda, order(build.version).local} & set(self.channels)
+        )
 
     def may_supply(self, wheel: Wheel) -> bool:
         """Whether a cached wheel is what these sources would give, judged without the network."""

@@ -2,7 +2,7 @@
 
 import json
 import os
-import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,18 +11,7 @@ from regtrack.builds.index import THIS_PYTHON
 from regtrack.support.errors import OutageError, ToolError
 from regtrack.support.text import one_line
 
-_TRANSIENT = re.compile(
-    r"status (server error|client error \(429)|dns error|error sending request|timed out"
-    r"|connection (refused|reset|closed)|error (decoding|reading a body)|network was disabled"
-    r"|network connectivity is disabled|end of file before message",
-    re.I,
-)
-_REFUSED = re.compile(
-    r"No solution found|status client error \((403|404|410)|Failed to (extract|unzip|build|read)"
-    r"|wheel is invalid|Invalid zip|CRC|Failed to parse|has an invalid package format|Hash mismatch"
-    r"|Wheel (version|package name) does not match|incompatible",
-    re.I,
-)
+_FULL = 64 * 2**20  # with less than this free, the disk is why uv failed
 # These would send an install somewhere else, or change what it installs.
 _IGNORED = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_TORCH_BACKEND")
 
@@ -41,7 +30,7 @@ def uv_path() -> str:
 
 
 def run_uv(home: Path, *arguments: str | Path, scratch: Path | None = None) -> str:
-    """Returns all that uv printed. With `scratch`, uv unpacks there and caches nothing."""
+    """Returns uv's standard output. With `scratch`, uv unpacks there and caches nothing."""
     home.mkdir(parents=True, exist_ok=True)
     env = {name: value for name, value in os.environ.items() if name not in _IGNORED}
     env |= {
@@ -57,27 +46,23 @@ def run_uv(home: Path, *arguments: str | Path, scratch: Path | None = None) -> s
         env=env,
         cwd=home,
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
+        capture_output=True,
         encoding="utf-8",
         errors="replace",
     )
     if done.returncode == 0:
         return done.stdout
-    said = " ".join(re.sub(r"[│├╰─▶×]|^Using .*", " ", done.stdout, flags=re.M).split())  # noqa: RUF001
-    reason = one_line(said, 600)
-    if re.search(r"No space left|quota exceeded", said):
+    reason = one_line(done.stderr[max(done.stderr.find("error:"), 0) :].removeprefix("error:"), 600)
+    if shutil.disk_usage(home).free < _FULL:
         raise ToolError(f"The disk that holds {home} is full.", "Run `regtrack builds prune`.")
-    if _TRANSIENT.search(said):
-        raise OutageError(f"uv could not download: {reason}", "Check the network, then repeat.")
-    if _REFUSED.search(said) and "os error" not in said:
+    if done.returncode == 1:  # uv exits 2 for trouble in its own work
         raise UvRefusal(reason)
-    raise ToolError(f"uv failed: {reason}", "Run `regtrack doctor`.")
+    raise OutageError(f"uv failed: {reason}", "Check the network, then run `regtrack doctor`.")
 
 
 def installed_pythons(home: Path) -> set[str]:
     listing = run_uv(home, "python", "list", "--only-installed", "--output-format", "json")
-    entries = json.loads(next(line for line in listing.splitlines() if line.startswith("[")))
+    entries = json.loads(listing)
     return {f"3.{entry['version_parts']['minor']}" for entry in entries}
 
 

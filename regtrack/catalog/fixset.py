@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import fixes
-from regtrack.model.trial import FixFile
+from regtrack.model.request import FixFile
 from regtrack.support import resources
 from regtrack.support.errors import InputError, did_you_mean
 

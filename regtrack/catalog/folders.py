@@ -1,10 +1,12 @@
 """The repros that have names: the user's folders, then the bundled ones."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from regtrack.catalog.repro import Repro, load_repro
+from regtrack.catalog.repro import load_repro
+from regtrack.model.repro import Repro
 from regtrack.support import resources
 from regtrack.support.errors import InputError, did_you_mean
 
@@ -38,8 +40,8 @@ class Catalog:
     def find(self, text: str) -> Repro:
         """The repro that a name, a path or FILE.py::Class::test stands for."""
         name, _, test = text.partition("::")
-        path = Path(name).expanduser()
-        if name not in self.paths and path.is_file():
+        path = Path(os.path.expanduser(name))
+        if name not in self.paths and os.path.isfile(path):
             known = self.paths.get(path.stem)
             return load_repro(path, test, listed=bool(known and known.resolve() == path.resolve()))
         folded = {key.casefold(): value for key, value in self.paths.items()}
@@ -48,15 +50,13 @@ class Catalog:
         tip = did_you_mean(path.stem, self.paths) or "`regtrack list` shows the names."
         raise InputError(f"There is no repro or script file called {name!r}.", tip)
 
-    def select(
-        self, names: Sequence[str], tags: Sequence[str], on_problem: Callable[[InputError], None]
-    ) -> list[Repro]:
-        """The named repros, or all of them, that carry any of the tags."""
-        repros = [self.find(name) for name in names] if names else self.all(on_problem)
-        repros = list({(repro.name, repro.origin): repro for repro in repros}.values())
-        known = {tag for repro in repros for tag in repro.header.tags}
-        wanted = {tag.lower() for tag in tags}
-        for tag in wanted - known:
-            tip = did_you_mean(tag, known) or "`regtrack list` shows the tags."
-            raise InputError(f"No {'named ' * bool(names)}repro has the tag {tag!r}.", tip)
-        return [repro for repro in repros if not wanted or wanted & set(repro.header.tags)]
+
+def with_tags(repros: Sequence[Repro], tags: Sequence[str], *, named: bool) -> list[Repro]:
+    """Each of them once, if it carries any of the tags."""
+    repros = list({(r.name, r.origin, r.recalled and r.revision): r for r in repros}.values())
+    known = {tag for repro in repros for tag in repro.header.tags}
+    wanted = {tag.lower() for tag in tags}
+    for tag in wanted - known:
+        tip = did_you_mean(tag, known) or "`regtrack list` shows the tags."
+        raise InputError(f"No {'named ' * named}repro has the tag {tag!r}.", tip)
+    return [repro for repro in repros if not wanted or wanted & set(repro.header.tags)]

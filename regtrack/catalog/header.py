@@ -1,63 +1,22 @@
-"""The PEP 723 header of a repro: its keys, reading it and writing it."""
+"""The PEP 723 header of a repro: reading it and writing it."""
 
+import math
 import re
 import tomllib
-from typing import Annotated, Any, Literal
+from contextlib import suppress
+from typing import Any
 
 import msgspec
 
-from regtrack.model.failures import Outcome
-from regtrack.model.signatures import HANG, Signature, make_signature
+from regtrack.model.header import ENV_NAME, GPU_NEED, Header, SignatureTable, range_texts
+from regtrack.model.measurements import metric_named
 from regtrack.support.errors import InputError, did_you_mean
+from regtrack.support.settings import parse_size
 from regtrack.support.text import plain_spaces
-
-Device = Literal["cpu", "cuda"]
-Ranges = str | tuple[str, ...]
 
 _OPEN = re.compile(r"#\s*///\s*script\s*", re.I)
 _CLOSE = re.compile(r"#\s*///\s*")
-ENV_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-GPU_NEED = re.compile(r"gpus\s*>?=\s*([1-9]\d*)")
-
-
-class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    pass
-
-
-class SignatureTable(_Table, frozen=True):
-    type: str = ""
-    message: str = ""
-    signal: str = ""
-    hang: bool = False
-
-    def parsed(self) -> Signature:
-        return make_signature(HANG if self.hang else self.signal or self.type, self.message)
-
-
-class Reported(_Table, frozen=True):
-    torch: str = ""
-    device: Device | None = None
-
-
-class Header(_Table, frozen=True):
-    version: int | str = 1
-    title: str = ""
-    issue: str = ""
-    issue_state: Literal["open", "closed"] | None = None
-    tags: tuple[str, ...] = ()
-    note: str = ""
-    devices: Annotated[tuple[Device, ...], msgspec.Meta(min_length=1)] = ("cpu", "cuda")
-    needs: tuple[str, ...] = ()
-    ranks: Annotated[int, msgspec.Meta(ge=1, le=64)] | None = None
-    timeout: Annotated[float, msgspec.Meta(gt=0, le=7 * 86400)] | None = None
-    cold: bool = False
-    reviewed: bool = True
-    fixes: tuple[str, ...] = ()
-    env: dict[str, str] = {}
-    affected: dict[Device, Ranges] = {}
-    fails_otherwise: dict[Device, Ranges] = {}
-    reported: Reported | None = None
-    signature: SignatureTable | None = None
+_MAX_HEADER = 64 * 2**10
 
 
 class HeaderError(InputError):
@@ -96,7 +55,7 @@ def _lower_keys(table: Any) -> Any:
 def _normalise(table: dict[str, Any]) -> dict[str, Any]:
     """Accept any letter case where case means nothing, and one word where a list belongs."""
     table = {key.lower().replace("-", "_"): value for key, value in table.items()}
-    for key in table.keys() & {"tags", "devices", "needs", "fixes"}:
+    for key in table.keys() & {"tags", "devices", "needs", "fixes", "oracle"}:
         table[key] = _lower([table[key]] if isinstance(table[key], str) else table[key])
     for key in table.keys() & {"affected", "fails_otherwise", "reported", "signature"}:
         table[key] = _lower_keys(table[key])
@@ -106,7 +65,23 @@ def _normalise(table: dict[str, Any]) -> dict[str, Any]:
         table["reported"] = {key: _lower(value) for key, value in reported.items()}
     if isinstance(env := table.get("env"), dict):
         table["env"] = {k: str(int(v)) if isinstance(v, int) else v for k, v in env.items()}
+    if isinstance(args := table.get("args"), list):
+        table["args"] = [str(word) if type(word) in (int, float) else word for word in args]
+    if isinstance(limits := table.get("limits"), dict):
+        table["limits"] = dict(map(_limit, limits.items()))
     return table
+
+
+def _limit(item: tuple[str, Any]) -> tuple[str, Any]:
+    try:
+        name, value = metric_named(item[0]), item[1]
+    except InputError as error:
+        raise _KeyProblem("limits", str(error), error.tip) from error
+    with suppress(ValueError, OverflowError):
+        value = parse_size(value) if isinstance(value, str) and "memory" in name else value
+    if isinstance(value, float) and not math.isfinite(value):
+        raise _KeyProblem("limits", f"the limit on {name} is not a number")
+    return name, value
 
 
 def _check(header: Header, dependencies: tuple[str, ...]) -> None:
@@ -119,7 +94,10 @@ def _check(header: Header, dependencies: tuple[str, ...]) -> None:
         raise _KeyProblem("signature", f"bad signature: {error}") from error
     tables = {"affected": header.affected, "fails_otherwise": header.fails_otherwise}
     ranges = [
-        (key, t) for key, table in tables.items() for each in table.values() for t in _texts(each)
+        (key, t)
+        for key, table in tables.items()
+        for each in table.values()
+        for t in range_texts(each)
     ]
     for need in header.needs:
         if re.match(r"torch\s*[<>=!~]", need):
@@ -136,6 +114,8 @@ def _check(header: Header, dependencies: tuple[str, ...]) -> None:
     for variable, value in header.env.items():
         if not ENV_NAME.fullmatch(variable) or "\0" in value:
             raise _KeyProblem("env", f"{variable!r} cannot be set in an environment")
+    if any("\0" in word for word in header.args):
+        raise _KeyProblem("args", "an argument cannot hold a null character")
     for dependency in dependencies:
         if dependency != "torch":
             from packaging.requirements import InvalidRequirement, Requirement
@@ -175,6 +155,10 @@ def read_header(source: str, name: str) -> tuple[Header, tuple[str, ...]]:
     """The header and the dependencies. A script without a header gets the defaults."""
     lines = source.split("\n")
     span = header_span(lines, name)
+    if sum(len(lines[number]) for number in span) > _MAX_HEADER:
+        raise HeaderError(
+            name, span.start + 1, "the header is over the limit of 64 KB", "Cut it down."
+        )
     body = [re.sub(r"^# ?", "", plain_spaces(lines[number])) for number in span[1:-1]]
     try:
         return _convert(tomllib.loads("\n".join(body) + "\n"))
@@ -183,6 +167,10 @@ def read_header(source: str, name: str) -> tuple[Header, tuple[str, ...]]:
         found = re.match(r"line (\d+)", where)
         offset = int(found[1]) if found else len(body)
         raise HeaderError(name, span.start + 1 + offset, f"bad TOML: {cause}") from error
+    except (RecursionError, ValueError, OverflowError) as error:
+        raise HeaderError(
+            name, span.start + 1, "a value is too large or too deeply nested"
+        ) from error
     except _KeyProblem as problem:
         key, *message = problem.args
         pattern = re.compile(
@@ -203,34 +191,7 @@ def write_header(header: Header, dependencies: tuple[str, ...]) -> str:
     return "".join(f"# {line}".rstrip(" ") + "\n" for line in lines)
 
 
-def _texts(ranges: Ranges) -> list[str]:
-    return [text for text in ([ranges] if isinstance(ranges, str) else ranges) if text]
-
-
-def expected_outcome(header: Header, device: str, version: str) -> Outcome | None:
-    """What the header expects of this version, or None when it does not say."""
-    from packaging.specifiers import SpecifierSet
-
-    from regtrack.model.names import order
-
-    if device not in header.affected:
-        return None
-
-    def on(release: str) -> Outcome:
-        def within(table: dict[Any, Ranges]) -> bool:
-            return any(release in SpecifierSet(text) for text in _texts(table.get(device, ())))
-
-        return (
-            "bug"
-            if within(header.affected)
-            else "other"
-            if within(header.fails_otherwise)
-            else "pass"
-        )
-
-    parsed = order(version)
-    expected = on(parsed.base_version)
-    # A nightly lies between two releases, and a change may fall on either side of it.
-    if parsed.is_prerelease and expected != on(f"{parsed.major}.{max(parsed.minor - 1, 0)}.99"):
-        return None
-    return expected
+def without_header(source: str) -> str:
+    lines = source.split("\n")
+    span = header_span(lines, "the script")
+    return "\n".join(lines[: span.start] + lines[span.stop :])

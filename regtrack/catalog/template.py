@@ -3,8 +3,10 @@
 import re
 from pathlib import Path
 
-from regtrack.catalog.header import Header, write_header
+from regtrack.catalog.header import write_header
+from regtrack.model.header import Header
 from regtrack.support.errors import InputError
+from regtrack.support.text import require_utf8
 
 DEVICE_VALUE = (
     'os.environ.get("REGTRACK_DEVICE") or ("cuda" if torch.cuda.is_available() else "cpu")'
@@ -45,6 +47,7 @@ def new_repro(name: str, folder: Path, title: str, tags: list[str]) -> Path:
     if not re.fullmatch(r"[^\W_][\w.-]{0,100}", path.stem if name.endswith(".py") else name):
         tip = "Use letters, digits and underscores, or a path that ends in .py."
         raise InputError(f"{name!r} cannot be the name of a repro.", tip)
+    require_utf8(f"{path.absolute()} {title} {tags}", "The name")
     header = Header(title=title or path.stem.replace("_", " "), tags=tuple(tags))
     create_file(path, write_header(header, ("torch",)) + _BODY)
     return path

@@ -1,14 +1,9 @@
-"""The command table and the one error handler."""
+"""The command table."""
 
-import io
-import os
-import signal
-import sys
 from typing import Annotated
 
 import typer
 
-from regtrack import __version__
 from regtrack.cli import (
     bisect,
     builds,
@@ -20,13 +15,14 @@ from regtrack.cli import (
     fixes,
     importing,
     run,
+    status,
     triage,
 )
-from regtrack.cli.console import complain, note, out
-from regtrack.support.errors import RegtrackError, ToolError
+from regtrack.cli.console import out
+from regtrack.cli.options import WithScriptArguments
+from regtrack.support.resources import VERSION
 
 app = typer.Typer(
-    add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -36,7 +32,7 @@ app = typer.Typer(
 
 def _version(asked: bool) -> None:
     if asked:
-        out(f"regtrack {__version__}")
+        out(f"regtrack {VERSION}")
         raise typer.Exit
 
 
@@ -60,44 +56,26 @@ def regtrack(
     """Run, track and bisect PyTorch compiler bugs across nightlies and releases."""
 
 
-app.command("run")(run.run)
-app.command("bisect")(bisect.bisect)
-app.command("explain")(explain.explain)
+for name, function in (
+    ("triage", triage.triage),
+    ("run", run.run),
+    ("bisect", bisect.bisect),
+    ("reduce", triage.reduce),
+    ("ablate", triage.ablate),
+    ("explain", explain.explain),
+    ("compare", explain.compare),
+):
+    app.command(name, cls=WithScriptArguments)(function)
 app.command("import")(importing.import_issue)
-app.command("status")(triage.status)
-app.command("export")(triage.export)
+app.command("status")(status.status)
+app.command("export")(status.export)
 app.command("list")(catalog.list_repros)
 app.command("show")(catalog.show)
 app.command("log")(catalog.log)
 app.command("new")(catalog.new)
+app.command("forget")(catalog.forget)
 app.command("exec", context_settings={"allow_interspersed_args": False})(execute.execute)
-app.command("fixes")(fixes.fixes)
 app.command("doctor")(doctor.doctor)
+app.add_typer(fixes.app, name="fixes")
 app.add_typer(builds.app, name="builds")
 app.add_typer(db.app, name="db")
-
-
-def launch() -> None:
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:  # nohup's choice stands
-            signal.signal(number, signal.default_int_handler)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        app(prog_name="regtrack")
-    except RegtrackError as error:
-        complain(error)
-        sys.exit(error.exit_code)
-    except OSError as error:
-        where = (
-            f" ({os.fsdecode(error.filename)})"
-            if isinstance(error.filename, str | os.PathLike)
-            else ""
-        )
-        complain(
-            ToolError(f"{error.strerror or error}{where}", "Check the disk and its permissions.")
-        )
-        sys.exit(ToolError.exit_code)
-    except KeyboardInterrupt:
-        note("Interrupted.")
-        sys.exit(130)

@@ -1,30 +1,19 @@
 """regtrack builds"""
 
-import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from regtrack.cli import completion
 from regtrack.cli import options as opt
-from regtrack.cli.console import out, out_json, out_table
-from regtrack.cli.context import open_lab, settings_of
-from regtrack.support.errors import InputError
-from regtrack.support.settings import parse_size
+from regtrack.cli.console import answer, out, out_json, out_table
+from regtrack.cli.context import session_of
 from regtrack.support.text import counted, size
 
-if TYPE_CHECKING:
-    from regtrack.builds.cache import Cache
-
 app = typer.Typer(rich_markup_mode=None)
-Names = Annotated[list[str], Argument(metavar="BUILD...")]
-
-
-def _cache(ctx: typer.Context) -> "Cache":
-    from regtrack.builds.cache import Cache
-
-    return Cache(settings_of(ctx).home)
+Names = Annotated[list[str], Argument(metavar="BUILD...", autocompletion=completion.builds)]
 
 
 @app.callback(invoke_without_command=True)
@@ -37,49 +26,32 @@ def builds(ctx: typer.Context, as_json: opt.Json = False) -> None:
 @app.command("list")
 def list_builds(ctx: typer.Context, as_json: opt.Json = False) -> None:
     """List the cached and registered builds."""
-    cache, cap = _cache(ctx), settings_of(ctx).cache_size
-    rows = [
-        {
-            "torch": build.version,
-            "channel": build.channel,
-            "python": build.facts.python,
-            "last_used": time.strftime("%Y-%m-%d %H:%M", time.localtime(cache.last_used(build))),
-            "in_use": cache.in_use(build),
-            "interpreter": build.interpreter,
-        }
-        for build in (*cache.builds(), *cache.registered())
-    ]
+    data = session_of(ctx).builds()
     if as_json:
-        return out_json({"schema": 1, "builds": rows, "bytes": cache.size(), "cap": cap})
-    if rows:
-        words = ([{True: "yes", False: ""}.get(v, v) for v in row.values()] for row in rows)  # type: ignore[call-overload]
+        return out_json(data)
+    if rows := data["builds"]:
+        words = ([{True: "yes", False: ""}.get(v, v) for v in row.values()] for row in rows)
         out_table([key.replace("_", " ") for key in rows[0]], words)
-    out(f"{counted(len(rows), 'build')}; the cache takes {size(cache.size())} of {size(cap)}.")
+    out(
+        f"{counted(len(rows), 'build')}; the cache takes {size(data['bytes'])} of {size(data['cap'])}."
+    )
 
 
 @app.command()
-def add(
-    ctx: typer.Context, names: Names, channel: opt.Channel = None, python: opt.Python = None
-) -> None:
+@opt.shared(opt.WHEELS, opt.CLUSTER)
+def add(ctx: typer.Context, names: Names) -> None:
     """Install builds, or register your own interpreters."""
-    with open_lab(settings_of(ctx)) as lab:
-        for candidate in lab.resolver.many(names):
-            with lab.provider.use(candidate) as build:
-                if build.wheel is None:
-                    lab.provider.cache.register(build)
-                out(f"{build.version}  {build.interpreter}")
+    session = session_of(ctx)
+    for name in names:
+        for build in session.add_builds(name)["builds"]:
+            out(f"{build['torch']}  {build['interpreter']}")
 
 
 @app.command()
 def remove(ctx: typer.Context, names: Names) -> None:
     """Delete cached builds, or forget registered ones. Their results stay."""
-    from regtrack.builds.resolver import matching
-
-    cache = _cache(ctx)
-    for build in [build for name in names for build in matching(cache, name)]:
-        if not cache.remove(Path(build.folder)):
-            raise InputError(f"torch {build.version} is in use.", "Wait for that run to end.")
-        out(f"{'Removed' if build.wheel else 'Forgot'} {build.version}")
+    for build in session_of(ctx).remove_builds(names)["builds"]:
+        out(f"{'Forgot' if build['channel'] == 'own' else 'Removed'} {build['torch']}")
 
 
 @app.command()
@@ -91,16 +63,10 @@ def prune(
     ] = None,
 ) -> None:
     """Evict the least recently used builds, and delete leftovers and kept folders."""
-    cache = _cache(ctx)
-    try:
-        cap = settings_of(ctx).cache_size if max_size is None else parse_size(max_size)
-    except ValueError as error:
-        raise InputError(f"--max-size cannot be {max_size!r}.", f"Give {error}.") from error
-    before = cache.size()
-    for build in cache.prune(cap):
-        out(f"Removed {build.version}")
-    after = cache.size()
-    out(f"Freed {size(max(before - after, 0))}; the cache takes {size(after)}.")
+    data = session_of(ctx).prune_builds(max_size=max_size)
+    for version in data["removed"]:
+        out(f"Removed {version}")
+    out(f"Freed {size(data['freed'])}; the cache takes {size(data['bytes'])}.")
 
 
 @app.command()
@@ -111,8 +77,7 @@ def containing(
     as_json: opt.Json = False,
 ) -> None:
     """Name the first nightly and release that hold a commit."""
-    from regtrack.upstream.checkout import Checkout
-    from regtrack.upstream.containing import describe_shipping, shipping
+    from regtrack.model.results.containing import Containing
+    from regtrack.report.containing import describe_containing
 
-    found = shipping(Checkout(repo), ref)
-    out_json(found) if as_json else out(describe_shipping(found))
+    answer(session_of(ctx).containing(ref, repo=repo), Containing, describe_containing, as_json)

@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TextIO
+from typing import TextIO, TypeVar
 
 import msgspec
 import typer
@@ -13,6 +13,7 @@ from regtrack.support.errors import RegtrackError
 from regtrack.support.progress import Progress
 from regtrack.support.text import printable, size
 
+T = TypeVar("T")
 _COLOURS = {
     "pass": "green",
     "bug": "red",
@@ -41,8 +42,8 @@ def note(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def complain(error: RegtrackError, word: str = "error") -> None:
-    note(f"{word}: {error}" + (f"\n  {error.tip}" if error.tip else ""))
+def complain(error: RegtrackError) -> None:
+    note(f"error: {error}" + (f"\n  {error.tip}" if error.tip else ""))
 
 
 def out_json(value: object) -> None:
@@ -63,14 +64,19 @@ def out_table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         print("  ".join(cells).rstrip())
 
 
-def confirm(question: str) -> bool:
-    """False when there is nobody to ask."""
-    return sys.stdin.isatty() and typer.confirm(printable(question), err=True)
+def answer(data: object, kind: type[T], render: Callable[[T], str], as_json: bool) -> T:
+    """Print what a Session method returned, and give it back with its types."""
+    typed = msgspec.convert(data, kind)
+    out_json(data) if as_json else out(render(typed))
+    return typed
 
 
 class TerminalProgress(Progress):
     def say(self, message: str) -> None:
         note(message)
+
+    def ask(self, question: str) -> bool:
+        return sys.stdin.isatty() and typer.confirm(printable(question), err=True)
 
     @contextmanager
     def transfer(self, name: str, total: int | None) -> Iterator[Callable[[int], None]]:

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from regtrack.cli.console import out
-from regtrack.cli.context import settings_of
+from regtrack.cli.context import session_of
 from regtrack.support.text import counted, size
 
 app = typer.Typer(
@@ -18,15 +18,13 @@ app = typer.Typer(
 @app.command()
 def path(ctx: typer.Context) -> None:
     """Print where the database is."""
-    out(str(settings_of(ctx).db))
+    out(str(session_of(ctx).settings.db))
 
 
 @app.command()
 def merge(ctx: typer.Context, sources: Annotated[list[Path], Argument(metavar="FILE...")]) -> None:
     """Add the results of other databases to this one. They are only read."""
-    from regtrack.store import upkeep
-
-    for source, added in zip(sources, upkeep.merge(settings_of(ctx).db, sources), strict=True):
+    for source, added in zip(sources, session_of(ctx).merge(sources)["added"], strict=True):
         out(f"{source}: {counted(added, 'new trial')}")
 
 
@@ -38,9 +36,7 @@ def backup(
     ] = None,
 ) -> None:
     """Copy the database safely, even while it is in use."""
-    from regtrack.store import upkeep
-
-    out(str(upkeep.backup(settings_of(ctx).db, target)))
+    out(session_of(ctx).backup(target)["file"])
 
 
 @app.command()
@@ -55,11 +51,8 @@ def prune(
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
     """Delete old logs and shrink the file. Every transition stays."""
-    from regtrack.store import upkeep
-
-    database = settings_of(ctx).db
-    logs, trials = upkeep.prune(database, older_than, thin=thin, dry_run=dry_run)
+    data = session_of(ctx).prune(older_than=older_than, thin=thin, dry_run=dry_run)
     out(
-        f"{'Would delete' if dry_run else 'Deleted'} {counted(logs, 'log')} and"
-        f" {counted(trials, 'trial')}; the database takes {size(database.stat().st_size)}."
+        f"{'Would delete' if dry_run else 'Deleted'} {counted(data['logs'], 'log')} and"
+        f" {counted(data['trials'], 'trial')}; the database takes {size(data['bytes'])}."
     )

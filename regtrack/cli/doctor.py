@@ -1,19 +1,33 @@
 """regtrack doctor"""
 
+from typing import Annotated
+
 import typer
+from typer import Option
 
 from regtrack.cli import options as opt
-from regtrack.cli.console import out_json, out_table
-from regtrack.cli.context import settings_of
+from regtrack.cli.console import out, out_json, out_table
+from regtrack.cli.context import session_of
 
 
-def doctor(ctx: typer.Context, as_json: opt.Json = False) -> None:
+@opt.shared(opt.WHEELS)
+def doctor(
+    ctx: typer.Context,
+    gpu: Annotated[
+        bool, Option("--gpu", help="Prove the GPU path with real trials, offline.")
+    ] = False,
+    torch: opt.OneBuild = None,
+    as_json: opt.Json = False,
+) -> None:
     """Check uv, the compiler, the GPU, the disk and the indexes."""
-    from regtrack.workflows.doctor import examine
+    from regtrack.report.markup import plain, table
 
-    checks = examine(settings_of(ctx))
+    data = session_of(ctx).doctor(gpu=gpu, torch=torch)
+    head, rows = ["check", "state", "detail"], [[*check.values()] for check in data["checks"]]
     if as_json:
-        out_json({"schema": 1, "checks": [check._asdict() for check in checks]})
+        out_json(data)
+    elif gpu:
+        out(table(head, ([plain(cell, 400) for cell in row] for row in rows)))
     else:
-        out_table(["check", "state", "detail"], checks)
-    raise typer.Exit(3 if any(check.state == "problem" for check in checks) else 0)
+        out_table(head, rows)
+    raise typer.Exit(3 if any(check["state"] == "problem" for check in data["checks"]) else 0)

@@ -1,49 +1,83 @@
 """regtrack fixes"""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
+from typer import Argument, Option
 
 from regtrack.cli import options as opt
 from regtrack.cli.console import note, out, out_json, out_table
-from regtrack.cli.context import chosen_repros, open_lab, settings_of
+from regtrack.cli.context import session_of
+
+app = typer.Typer(rich_markup_mode=None)
 
 
+@app.callback(invoke_without_command=True)
+@opt.shared({name: opt.TRIALS[name] for name in ("device", "jobs", "trust")})
 def fixes(
     ctx: typer.Context,
     torch: opt.Builds = None,
     fix: opt.Fixes = None,
     tags: opt.Tags = None,
-    device: opt.OnDevice = opt.Device.auto,
-    jobs: opt.Jobs = None,
-    trust: opt.Trust = False,
     as_json: opt.Json = False,
 ) -> None:
-    """Show what each fix does on each build.
+    """Show what each fix does on each build, make one from a diff, or export some.
 
     With --torch it first runs the trials that are missing. Without, it goes by stored ones.
     """
-    from regtrack.catalog.fixset import select_fixes
-    from regtrack.report.fixes import assess, fill_in
-
-    settings = settings_of(ctx)
-    chosen = select_fixes(settings.fixes, fix or ())
-    repros, _ = chosen_repros(settings, None, tags, True)
-    with open_lab(settings, repros if torch else (), None, trust) as lab:
-        builds = (
-            [fill_in(lab, c, repros, chosen, device.value) for c in lab.resolver.many(torch)]
-            if torch
-            else None
-        )
-        rows = assess(lab.store, repros, chosen, builds)
+    if ctx.invoked_subcommand:
+        return None
+    data = session_of(ctx).fixes(fix, torch=torch, tags=tags, device=str(ctx.params["device"]))
     if as_json:
-        listed = [{"name": f.name, "revision": f.revision, "summary": f.summary} for f in chosen]
-        return out_json({"schema": 1, "fixes": listed, "results": rows})
-    out_table(
-        ["fix", "revision", "what it does"], ([f.name, f.revision, f.summary] for f in chosen)
-    )
-    if not rows:
+        return out_json(data)
+    out_table(["fix", "revision", "what it does"], ([*f.values()] for f in data["fixes"]))
+    if not data["results"]:
         return note("No trials with these fixes are stored. Try: regtrack fixes --torch 2.12")
     out()
-    out_table(
-        ["fix", "torch", "device", "verdict", "detail"],
-        ([r.fix, r.torch, r.device, r.verdict, r.detail] for r in rows),
-    )
+    out_table([*data["results"][0]], ([*row.values()] for row in data["results"]))
+
+
+@app.command()
+@opt.shared(opt.WHEELS)
+def make(
+    ctx: typer.Context,
+    patch: Annotated[
+        str, Argument(metavar="FILE.diff|pr:N", help="From `explain`, or a pull request.")
+    ],
+    torch: Annotated[
+        str | None,
+        Option(
+            "--torch", metavar="BUILD", help="A build that it applies to. [default: a cached one]"
+        ),
+    ] = None,
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="[default: the diff's]")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE.py",
+            help="[default: in your first folder of fixes, or here]",
+        ),
+    ] = None,
+    repo: opt.Repo = None,
+) -> None:
+    """Turn a diff into a fix, in your own folder."""
+    out(session_of(ctx).make_fix(patch, torch=torch, name=name, output=output, repo=repo)["file"])
+
+
+@app.command()
+def export(
+    ctx: typer.Context,
+    names: Annotated[
+        list[str] | None, Argument(metavar="[FIX]...", help="By default, all.")
+    ] = None,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE.py", help="Where to write it.")
+    ] = Path("torch_fixes.py"),
+) -> None:
+    """Write fixes as one file that needs only torch."""
+    out(session_of(ctx).export_fixes(names, output=output)["file"])

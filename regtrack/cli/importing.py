@@ -6,14 +6,13 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from regtrack.catalog.folders import Catalog
-from regtrack.catalog.template import create_file
 from regtrack.cli import options as opt
-from regtrack.cli.console import confirm, note, out
-from regtrack.cli.context import open_lab, settings_of
+from regtrack.cli.console import out, out_json
+from regtrack.cli.context import session_of
 from regtrack.cli.run import render
 
 
+@opt.shared(opt.CONTAINMENT)
 def import_issue(
     ctx: typer.Context,
     source: Annotated[
@@ -34,31 +33,12 @@ def import_issue(
     run: Annotated[
         bool, Option("--run", help="Run it on the reported version and the newest build.")
     ] = False,
-    sandbox: opt.Sandbox = None,
-    trust: opt.Trust = False,
+    as_json: opt.Json = False,
 ) -> None:
     """Write a repro from an issue, a saved text or a script."""
-    from regtrack.importing.draft import make_draft, read_report
-
-    settings = settings_of(ctx)
-    draft = make_draft(read_report(source, settings), block or ())
-    folder = (
-        output if output and output.is_dir() else settings.repros[0] if settings.repros else Path()
-    )
-    path = output if output and not output.is_dir() else folder / f"{draft.name}.py"
-    packages, names = draft.packages, ", ".join(draft.packages)
-    if packages and not (yes or confirm(f"It imports {names}. Install them when it runs?")):
-        draft.notes.append(
-            f"warning: It imports {names}. Add them to its dependencies, or import with --yes."
-        )
-        packages = []
-    create_file(path, draft.source(packages))
-    for line in draft.notes:
-        note(line)
-    out(str(path))
+    data = session_of(ctx).import_issue(source, output=output, blocks=block or (), yes=yes, run=run)
+    if as_json:
+        return out_json(data)
+    out(data["file"])
     if run:
-        from regtrack.workflows.verify import verify
-
-        repro = Catalog(settings.repros).find(str(path.absolute()))
-        with open_lab(settings, [repro], sandbox, trust) as lab:
-            render(verify(lab, repro))
+        render(data["run"])

@@ -4,12 +4,12 @@ import ast
 import html
 import re
 import textwrap
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
+from regtrack.model import script
 from regtrack.support.text import plain_spaces
 
 _PROMPT = re.compile(r"\s*(?:>>>|In \[\d+\]:)(?: |$)")
@@ -17,11 +17,13 @@ _CONTINUATION = re.compile(r"\s*\.\.\.:?(?: |$)")
 _NOT_PYTHON = re.compile(
     r"\s*(?:[$!%] ?[A-Za-z]|(?:[A-Z_]+=\S+ +)*(?:pip3?|python[\d.]*|torchrun) +[\w-])"
 )
-_HEREDOC = re.compile(r"<<-? ?['\"]?(\w+)['\"]?.*\n((?:.*\n)*?)\1$", re.M)
+_HEREDOC = re.compile(r"<<-? ?['\"]?(\w+)")
 _OPENING = re.compile(
     r"\s*(?:import \w|from [\w.]+ import |def \w|class \w|@[\w.]+[(\n]|@torch|>>> |\w+ = torch\.)"
 )
-_OUTPUT = re.compile(r"Traceback \(most recent|-{20,}$|(?:\w+\.)*\w*(?:Error|Exception): ")
+_OUTPUT = re.compile(
+    r"Traceback \(most recent|-{20,}$|(?:\w{1,40}\.){0,8}\w{0,60}(?:Error|Exception): "
+)
 _QUOTES = str.maketrans({"\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'"})
 _MAX_UNFENCED_LINES, _MAX_BLOCKS = 2000, 300
 
@@ -38,13 +40,24 @@ class Block:
         return parse(self.code) or ast.Module([], [])
 
 
+_last: dict[str, ast.Module | None] = {}
+
+
 def parse(code: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
+    """Keeps the last tree and no other, since one takes a hundred times the room of its text."""
+    if code not in _last:
+        _last.clear()
+        _last[code] = script.parse(code)
+    return _last[code]
+
+
+def _heredoc(text: str) -> str | None:
+    lines = text.split("\n")
+    ends = {line: number for number, line in enumerate(lines)}
+    for number, line in enumerate(lines):
+        if (found := _HEREDOC.search(line[:500])) and ends.get(found[1], 0) > number:
+            return "\n".join(lines[number + 1 : lines.index(found[1], number + 1)])
+    return None
 
 
 def _is_prose(statement: ast.stmt) -> bool:
@@ -66,10 +79,16 @@ def _without_prompts(lines: list[str]) -> list[str]:
     return kept
 
 
+def _levelled(lines: list[str]) -> list[str]:
+    """Pasting often loses, or adds, the margin of the first line alone."""
+    rest = textwrap.dedent("\n".join(lines[1:])).split("\n")
+    return [line.lstrip() for line in lines[:1]] + rest
+
+
 def python_in(text: str) -> str:
     """The code of a block, less prompts, echoed output, shell lines and a trailing traceback."""
-    if not parse(text) and (heredoc := _HEREDOC.search(text)):
-        text = heredoc[2]
+    if not parse(text) and (heredoc := _heredoc(text)):
+        text = heredoc
     lines = text.split("\n")
     plain = plain_spaces(text).split("\n")
     if any(map(_PROMPT.match, plain)) and not parse(text):
@@ -81,24 +100,23 @@ def python_in(text: str) -> str:
         plain,
         trimmed[:end],
         [line.translate(_QUOTES) for line in trimmed[:end]],
+        _levelled(trimmed[:end]),
     ):
-        code = textwrap.dedent("\n".join(attempt)).strip("\n")
+        code = textwrap.dedent("\n".join(attempt)).strip("\n") + "\n"
         if (tree := parse(code)) and not all(map(_is_prose, tree.body)):
-            return code + "\n"
+            return code
     return ""
 
 
 def _unfenced(text: str) -> Iterator[str]:
     """Runs of lines that are Python. Markdown rules do not apply: the author ignored them."""
-    lines = plain_spaces(text).split("\n")[:_MAX_UNFENCED_LINES]
+    lines = [line[:1000] for line in plain_spaces(text).split("\n")[:_MAX_UNFENCED_LINES]]
     start = 0
     while start < len(lines):
         end = start
         if _PROMPT.match(lines[start]):
             end = 1 + max(
-                n
-                for n, line in enumerate(lines)
-                if _PROMPT.match(line) or _CONTINUATION.match(line)
+                n for n, x in enumerate(lines) if _PROMPT.match(x) or _CONTINUATION.match(x)
             )
         elif _OPENING.match(lines[start] + "\n"):
             end = _end_of_code(lines, start)
@@ -149,7 +167,7 @@ def find_blocks(posts: list[str]) -> list[Block]:
         post = re.sub(r"(</summary>|<details>)[ \t]*(?=```|~~~)", "\\1\n", post)
         blocks = list(_marked_up(post))[:_MAX_BLOCKS]
         if not any(apart and python_in(text) for text, apart in blocks):
-            outside = re.sub(r"^(```|~~~).*?^\1", "", post, flags=re.M | re.S)
+            outside = "".join(re.split(r"(?m)^(?:```|~~~).*", post)[::2])
             if loose := [(text, True) for text in _unfenced(outside)]:
                 blocks = [*(block for block in blocks if block[1]), *loose]
         found += [(number, text) for text, _ in blocks]

@@ -2,8 +2,10 @@
 
 import ast
 import builtins
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from regtrack.importing.blocks import Block, parse
 from regtrack.support.errors import InputError
@@ -18,6 +20,20 @@ USUAL_IMPORTS = {
     "nn": "import torch.nn as nn",
     "F": "import torch.nn.functional as F",
     "dist": "import torch.distributed as dist",
+    **{
+        name: f"import {name}"
+        for name in ("copy", "functools", "random", "time", "traceback", "unittest")
+    },
+    **{name: f"from typing import {name}" for name in ("Any", "Dict", "List", "Optional", "Tuple")},
+    "Tensor": "from torch import Tensor",
+    "Dim": "from torch.export import Dim",
+    "export": "from torch.export import export",
+    "dataclass": "from dataclasses import dataclass",
+    "make_fx": "from torch.fx.experimental.proxy_tensor import make_fx",
+    "TestCase": "from torch.testing._internal.common_utils import TestCase",
+    "run_tests": "from torch.testing._internal.common_utils import run_tests",
+    "CompileCounter": "from torch._dynamo.testing import CompileCounter",
+    "same": "from torch._dynamo.testing import same",
 }
 
 
@@ -57,13 +73,14 @@ class Choice:
     def tree(self) -> ast.Module:
         return parse(self.code) or ast.Module([], [])
 
-    @property
+    @cached_property
     def missing(self) -> set[str]:
         return _missing(self.tree)
 
     @property
     def merit(self) -> tuple[object, ...]:
         code, tree = self.code, self.tree
+        tests = re.search(r"(?m)^\s*def test", code)
         definitions = ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
         acts = any(
             isinstance(node, ast.Call)
@@ -79,7 +96,7 @@ class Choice:
         return (
             not self.missing,
             not generated,
-            acts,
+            acts or bool(tests),
             compiles,
             -first.post,
             -first.number,
@@ -129,4 +146,6 @@ def choose(blocks: Sequence[Block], numbers: Sequence[int]) -> Choice | None:
     about_torch = [
         c for c in choices if "torch" in c.code or undefined(c.tree) & {"nn", "F", "dist"}
     ]
+    if len(about_torch) == 1:
+        return about_torch[0]
     return max(about_torch, key=lambda choice: choice.merit, default=None)

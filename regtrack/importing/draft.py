@@ -1,5 +1,7 @@
 """Put a report's code and clues together as a repro."""
 
+import ast
+import os
 import re
 import sys
 from collections.abc import Sequence
@@ -8,18 +10,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from regtrack.catalog.header import (
-    Header,
-    Reported,
-    SignatureTable,
-    header_span,
-    read_header,
-    write_header,
-)
-from regtrack.importing import clues, review, rewriting
+from regtrack.catalog.header import read_header, without_header, write_header
+from regtrack.importing import clues, errors, review, rewriting
 from regtrack.importing.blocks import Block, find_blocks, parse, python_in
 from regtrack.importing.choice import Choice, choose
-from regtrack.model.signatures import Signature
+from regtrack.model.header import Header, Reported, SignatureTable
+from regtrack.model.script import can_fail, imported
 from regtrack.support.errors import InputError
 from regtrack.support.settings import Settings
 from regtrack.support.text import (
@@ -32,7 +28,7 @@ from regtrack.support.text import (
 )
 
 _TAGS = {
-    "unbacked": r"unbacked|data.dependent|\bu\d\b|\.item\(\)|nonzero|capture_scalar_outputs",
+    "unbacked": r"unbacked|data.?dependent|\b(zuf|u)\\d|capture_(scalar_outputs|dynamic_output_shape)",
     "export": r"torch\.export",
     "dynamo": r"torch\.compile|_dynamo|dynamo\b",
     "inductor": r"inductor",
@@ -67,11 +63,11 @@ class Draft:
 def read_report(source: str, settings: Settings) -> Report:
     from regtrack.upstream.github import GitHub, parse_reference
 
-    path = Path(source).expanduser()
+    path = Path(os.path.expanduser(source))
     if source == "-":
         text = decode(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "Standard input")
         return Report([text], "imported", is_script=bool(parse(text)))
-    if len(source) < 255 and not path.exists() and (reference := parse_reference(source)):
+    if not os.path.exists(path) and (reference := parse_reference(source)):
         issue = GitHub(settings).issue(reference)
         posts = [re.sub(r"\r\n?", "\n", text[:MAX_TEXT_BYTES]) for text in issue.texts]
         return Report(
@@ -85,11 +81,9 @@ def read_report(source: str, settings: Settings) -> Report:
     if "://" in source:
         raise InputError(f"{source} is not a GitHub issue.", "Save its text, and import that file.")
     text = read_text(path)
-    return Report([text], path.stem, is_script=path.suffix.lower() == ".py" or bool(parse(text)))
-
-
-def signature_table(signature: Signature) -> SignatureTable:
-    return SignatureTable(signature.type, signature.message)
+    return Report(
+        [text], printable(path.stem), is_script=path.suffix.lower() == ".py" or bool(parse(text))
+    )
 
 
 def _nothing_usable(text: str, blocks: Sequence[Block]) -> InputError:
@@ -131,13 +125,42 @@ def _own_header(report: Report, code: str) -> tuple[Header, list[str], str] | No
     if not report.is_script or "tool.regtrack" not in code:
         return None
     header, dependencies = read_header(code, report.stem)
-    lines = code.split("\n")
-    span = header_span(lines, report.stem)
-    return (
-        header,
-        [d for d in dependencies if d != "torch"],
-        "\n".join(lines[: span.start] + lines[span.stop :]),
-    )
+    return header, [d for d in dependencies if d != "torch"], without_header(code)
+
+
+def _prose(report: Report, choice: Choice, text: str) -> str:
+    """The report less its code, of which only the comments speak."""
+    code = {line.strip() for line in choice.code.split("\n")}
+    lines = []
+    for line in text.split("\n"):
+        if line.strip() not in code:
+            lines.append(line)
+        elif "#" in line:
+            said = line.partition("#")[2].strip()
+            lines.append(
+                f"    {said}" if report.is_script and line.startswith("#") else f"# {said}"
+            )
+    return "\n".join([*lines, "", report.title])
+
+
+def _complete(code: str, notes: list[str]) -> tuple[str, bool]:
+    """The code made able to run anywhere, and whether it was written for CUDA."""
+    code, on_cuda = rewriting.make_device_selectable(rewriting.without_headers(printable(code)))
+    code, added = rewriting.add_imports(code)
+    notes += [f"Added the missing `{line}`." for line in added if line != "import os"]
+    if on_cuda:
+        notes.append(
+            "The report was on CUDA; the device is selectable now. A CPU pass proves no fix."
+        )
+    for function in review.uncalled(parse(code) or ast.Module([], []))[-1:]:
+        if len(function.args.args) == len(function.args.defaults):
+            code += f"\n\n{function.name}()\n"
+            notes.append(f"Added a call of {function.name}, which nothing called.")
+        else:
+            notes.append(
+                f"warning: {function.name} is never called, so the script can never fail in it. Add a call at the end."
+            )
+    return code, on_cuda
 
 
 def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
@@ -152,30 +175,30 @@ def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
     # The post with the code speaks first; a later comment may describe another problem.
     posts = list(dict.fromkeys([report.posts[choice.blocks[-1].post], *report.posts[:1]]))
     text = plain_spaces("\n".join(posts))
-    code, on_cuda = rewriting.make_device_selectable(
-        rewriting.without_headers(printable(choice.code))
-    )
-    code, added = rewriting.add_imports(code)
-    notes += [f"Added the missing `{line}`." for line in added if line != "import os"]
-    if on_cuda:
-        notes.append(
-            "The report was on CUDA; the device is selectable now. A CPU pass proves no fix."
-        )
-    source_lines = {line.strip() for block in choice.blocks for line in block.code.split("\n")}
-    prose = "\n".join(
-        line.lstrip("# ") if report.is_script else line
-        for line in text.split("\n")
-        if line.strip() not in source_lines or line.startswith("#")
-    )
-    signature = clues.reported_error(prose)
+    prose = _prose(report, choice, text)
+    code, on_cuda = _complete(choice.code, notes)
+    signature = None if errors.only_eager_raises(prose) else errors.reported_error(prose)
     env, ignored, ranks = clues.command_line(prose)
     if ignored:
         notes.append(
             f"Left out of the header: {', '.join(ignored)}. Add them to `env` if they matter."
         )
     tree, version = parse(code) or choice.tree, clues.reported_version(text)
-    triton = "triton" in review.imported(tree)
-    about = " ".join([report.title, *report.labels, code, str(signature)])
+    triton = "triton" in imported(tree)
+    oracles = review.choose_oracles(tree, code, f"{text} {env}", signature)
+    notes += [f"Chose the oracle {name}: {why}." for name, why in oracles.items()]
+    if not signature and not can_fail(tree):
+        hope = "only an oracle can make it fail" if oracles else "it can never fail"
+        notes.append(f"warning: The script checks nothing, so {hope} on a wrong result.")
+    about = " ".join(
+        [
+            report.title,
+            *report.labels,
+            code,
+            str(signature),
+            *re.findall(r"(?i)unbacked|GuardOnDataDependent", text)[:1],
+        ]
+    )
     url = report.url or next(
         iter(re.findall(r"\A# (https://github\.com/[\w./-]+/issues/\d+)", text)), ""
     )
@@ -192,14 +215,10 @@ def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
         needs=("cuda", "triton") if triton else (),
         ranks=ranks or (2 if "torchrun" in text else None),
         reviewed=False,
+        oracle=tuple(oracles),
+        args=tuple(clues.script_arguments(prose)) if re.search(r"argv|argparse", code) else (),
         env=env,
         reported=Reported(version, "cuda" if on_cuda else None) if version or on_cuda else None,
-        signature=signature_table(signature) if signature else None,
+        signature=SignatureTable.of(signature) if signature else None,
     )
-    draft = Draft(name, header, code, review.other_packages(tree), notes)
-    # Line numbers are those of the file that will be written.
-    written = parse(draft.source(draft.packages)) or tree
-    notes += [
-        f"warning: {line}" for line in review.silent_failures(written, raises=signature is not None)
-    ]
-    return draft
+    return Draft(name, header, code, review.other_packages(tree), notes)

@@ -1,7 +1,12 @@
 """Reading imported code for what it needs, and for ways in which it hides its bug."""
 
 import ast
+import re
 import sys
+
+from regtrack.model.header import Oracle
+from regtrack.model.script import called, can_fail, imported, swallows
+from regtrack.model.signatures import Signature
 
 _DISTRIBUTIONS = {
     "PIL": "pillow",
@@ -18,17 +23,9 @@ _IN_EVERY_BUILD = {
     "sympy",
     "triton",
     "typing_extensions",
+    "pytest",  # installed when a trial needs them
+    "expecttest",
 }
-
-
-def imported(tree: ast.AST) -> set[str]:
-    names = {a.name for node in ast.walk(tree) if isinstance(node, ast.Import) for a in node.names}
-    names |= {
-        n.module
-        for n in ast.walk(tree)
-        if isinstance(n, ast.ImportFrom) and n.module and not n.level
-    }
-    return {name.partition(".")[0] for name in names}
 
 
 def other_packages(tree: ast.AST) -> list[str]:
@@ -39,48 +36,43 @@ def other_packages(tree: ast.AST) -> list[str]:
     return sorted(_DISTRIBUTIONS.get(name, name) for name in plausible)
 
 
-def _can_fail(tree: ast.AST) -> bool:
-    for node in ast.walk(tree):
-        called = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
-        if (
-            isinstance(node, ast.Assert | ast.Raise)
-            or "assert" in called
-            or called.endswith("exit")
-        ):
-            return True
-    return False
+_COMPILES = re.compile(r"\bcompile\b|\bexport\b|_dynamo\.optimize|self\.common\(")
+_LOGS = re.compile(
+    r"(?i)suppress_errors|WON'T CONVERT|hit config\.|(recompile|cache.size).limit|(falls?|falling|fell) ?back to eager"
+)
 
 
-def silent_failures(tree: ast.Module, *, raises: bool) -> list[str]:
-    """Why it may exit 0 despite the bug. `raises` says that the report shows an error."""
-    warnings = [
-        f"Line {node.lineno} catches the error and goes on, so the script exits 0 despite the"
-        " bug. Remove the try/except, or add `raise`."
-        for node in ast.walk(tree)
-        if isinstance(node, ast.ExceptHandler)
-        and not _can_fail(node)
-        and "ImportError" not in ast.unparse(node.type or node)[:60]
-    ]
+def choose_oracles(
+    tree: ast.Module, code: str, text: str, signature: Signature | None
+) -> dict[Oracle, str]:
+    """Those that the script needs in order to fail, each with the reason."""
+    chosen: dict[Oracle, str] = {}
+    catches, checks = swallows(tree), can_fail(tree)
+    prints = any(called(node) == "print" for node in ast.walk(tree))
+    of_values = signature is None or signature.type == "AssertionError"
+    if _COMPILES.search(code) and (
+        catches or (of_values and not checks) or (signature is None and prints)
+    ):
+        chosen["eager"] = "it compares each compiled call with eager"
+    if catches:
+        chosen["caught"] = "the script catches errors and goes on"
+    if _LOGS.search(text):
+        chosen["logged"] = "torch may only log the failure"
+    return chosen
+
+
+def uncalled(tree: ast.Module) -> list[ast.FunctionDef]:
+    """In a script that only defines things, the functions that nothing uses. Tests run anyway."""
+    definitions = ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
     used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    definitions = [s for s in tree.body if isinstance(s, ast.FunctionDef | ast.ClassDef)]
-    calls = [
-        ast.unparse(n.func)
+    functions = [s for s in tree.body if isinstance(s, ast.FunctionDef) and s.name not in used]
+    acts = any(
+        called(n) not in ("", "get", "is_available", "manual_seed")
         for s in tree.body
-        if s not in definitions
+        if not isinstance(s, definitions)
         for n in ast.walk(s)
-        if isinstance(n, ast.Call)
-    ]
-    if not any(call.endswith(("main", "run_tests")) for call in calls):
-        warnings += [
-            f"{node.name} is never called, so the script can never fail in it. Add a call at the"
-            f" end, or run it with pytest as FILE.py::{node.name}."
-            for node in definitions
-            if node.name not in used
-            and (node.name.lower().startswith(("test", "main")) or not calls)
-        ]
-    if not raises and not warnings and not _can_fail(tree):
-        warnings.append(
-            "The script checks nothing, so it can never fail on a wrong result. Add"
-            " torch.testing.assert_close(compiled_result, eager_result)."
-        )
-    return warnings
+    )
+    tests = any(
+        isinstance(n, ast.FunctionDef) and n.name.startswith("test") for n in ast.walk(tree)
+    )
+    return [f for f in functions if not tests and (not acts or f.name == "main")]

@@ -44,6 +44,8 @@ class Facts(msgspec.Struct, frozen=True):
     cuda: str | None = None
     triton: str | None = None
     gpus: int = 0
+    architectures: tuple[str, ...] = ()  # such as sm_90, asked for together with `gpus`
+    sites: tuple[str, ...] = ()  # where its packages are
 
 
 class Build(msgspec.Struct, frozen=True):

@@ -10,7 +10,14 @@ from regtrack.support.text import one_line
 Outcome = Literal["pass", "bug", "other", "skip"]
 
 _RAISED = re.compile(r"backend=.* raised:$")
-_TELLING = 20
+_COMMON = re.compile(
+    r"/(symbolic_shapes|sym_node|recording|_ops|exc|utils|_stats|_compile|fake_tensor|wrappers|proxy_tensor"
+    r"|functional_tensor|overrides|eval_frame)\.py:|^torch/__init__|:(<\w+>|wrapp\w+|inner|__\w+__)$"
+)
+_OUTER = re.compile(
+    r"/testing/|/nn/modules/|/(symbolic_convert|builder|interpreter|graph_module)\.py"
+)
+_TELLING, _WRAPPERS = 20, 50
 
 
 class Link(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -20,20 +27,37 @@ class Link(msgspec.Struct, frozen=True, omit_defaults=True):
     message: str = ""
     bases: tuple[str, ...] = ()
     frames: tuple[tuple[str, int, str], ...] = ()  # file, line, function; innermost last
+    line: str = ""  # the source line that raised it
 
     @property
     def first_line(self) -> str:
         """The first line that says something."""
-        lines = (line.strip() for line in self.message.splitlines())
+        lines = (line.strip() for line in self.message[:20_000].splitlines())
         return next((line for line in lines if line and not _RAISED.match(line)), "")
 
 
+class Aside(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An error that did not end the script: one elsewhere, or one that an oracle saw."""
+
+    source: Literal["thread", "child", "exit", "test", "caught", "logged", "eager", "limit"]
+    chain: tuple[Link, ...]
+    grave: bool = False  # torch's work or a check failed, so it is no pass whatever it matches
+
+
 class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
-    kind: Literal["exception", "signal", "timeout", "memory", "exit", "unmet"]
+    # With `aside` the script itself ended well.
+    kind: Literal["exception", "signal", "timeout", "memory", "exit", "unmet", "aside"]
     detail: str = ""  # the signal's name, or a sentence
     chain: tuple[Link, ...] = ()  # outermost first
     limit: float = 0  # the timeout or memory cap that was hit
     rank: int | None = None
+    asides: tuple[Aside, ...] = ()
+    natural: bool = False  # the same call raises in eager too
+    unjudged: str = ""  # why an oracle could not do its work
+
+    @classmethod
+    def of(cls, type_: str, message: str) -> "Failure":
+        return cls("exception", chain=(Link(type_, message),))
 
     @property
     def root(self) -> Link | None:
@@ -41,16 +65,30 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
         if not self.chain:
             return None
         pending, quoted = [0], {0}
+        firsts = [inner.first_line or inner.type for inner in self.chain[:_WRAPPERS]]
         while pending:
             outer = pending.pop()
-            for number, inner in enumerate(self.chain):
-                words = inner.first_line or inner.type
+            for number, words in enumerate(firsts):
                 # Further away, a short message may be there by chance.
                 telling = number == outer + 1 or len(words) >= _TELLING
                 if number not in quoted and telling and words[:60] in self.chain[outer].message:
                     quoted.add(number)
                     pending.append(number)
         return self.chain[min(quoted, key=lambda n: (len(self.chain[n].message), -n))]
+
+    @property
+    def frame(self) -> str:
+        """The innermost function of torch that is particular to it, not one that every bug passes."""
+        frames = self.root.frames if self.root else ()
+        if not frames or "/torch/" not in frames[-1][0]:
+            return ""  # the script or generated code raised it
+        named = (
+            "torch/" + f.rpartition("/torch/")[2] + f":{name}"
+            for f, _, name in reversed(frames)
+            if "/torch/" in f
+        )
+        place = next((place for place in named if not _COMMON.search(place)), "")
+        return "" if _OUTER.search(place) else place
 
     def summary(self) -> str:
         if root := self.root:

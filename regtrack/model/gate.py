@@ -1,46 +1,58 @@
-"""`run --check`: what a repro was expected to do, by its header or its last stored result."""
+"""`run --check`: what a repro was expected to do, by its header or its history."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
-from regtrack.catalog.header import expected_outcome
-from regtrack.catalog.repro import Repro
-from regtrack.model.failures import Outcome
+from packaging.version import Version
+
+from regtrack.model.header import expected_outcome, names_nightlies
 from regtrack.model.names import order
-from regtrack.model.signatures import Signature, judge
+from regtrack.model.repro import Repro
+from regtrack.model.signatures import Signature
 from regtrack.model.trial import Trial
+from regtrack.model.verdict import Sample, State, settle
 
 Check = Literal["failed", "news"]
 
 
-def _last_result(
+def history(
     earlier: Sequence[Trial], trial: Trial, signature: Signature | None
-) -> Outcome | None:
-    """On this version if it has one, else on the nearest older version."""
-    version = order(trial.build.version)
-    comparable = [
-        (order(old.build.version), old.started, outcome)
-        for old in earlier
-        if (old.revision, old.asked_device, old.variant)
-        == (trial.revision, trial.asked_device, trial.variant)
-        and not old.build.overlay
-        and order(old.build.version) <= version
-        and (outcome := judge(old.failure, signature)) != "skip"
-    ]
-    return max(comparable)[2] if comparable else None
+) -> list[tuple[Version, State]]:
+    """The verdicts on this version and older ones, oldest first. A flaky one counts as both."""
+    builds: dict[Version, list[Sample]] = defaultdict(list)
+    for old in earlier:
+        same = (old.revision, old.asked_device, old.variant) == (
+            trial.revision,
+            trial.asked_device,
+            trial.variant,
+        )
+        version = order(old.build.version)
+        if same and not old.build.overlay and version <= order(trial.build.version):
+            builds[version].append(old.sample(signature))
+    found: list[tuple[Version, State]] = []
+    for version, samples in sorted(builds.items()):
+        verdict = settle(samples)
+        found += [(version, "pass")] if verdict.bugs and verdict.passes else []
+        found += [(version, verdict.outcome)] if verdict.outcome != "skip" else []
+    return found
 
 
 def check(
     repro: Repro, trial: Trial, signature: Signature | None, earlier: Sequence[Trial]
 ) -> Check | None:
-    stored = _last_result(earlier, trial, signature)
-    expected = expected_outcome(repro.header, trial.device, trial.build.version)
-    if expected == "bug" and set(repro.header.fixes) & set(trial.applied):
-        expected = "pass"
-    # The header was measured on releases; on main, what happened last night is fresher.
-    if expected is None or (stored == "pass" and order(trial.build.version).is_prerelease):
-        expected = stored
-    outcome = judge(trial.failure, signature)
-    if expected == "pass" and outcome in ("bug", "other"):
-        return "failed"
-    return "news" if outcome == "pass" and expected in ("bug", "other") else None
+    """A failure is never its own excuse: after one pass, only the header can accept it."""
+    header, past = repro.header, history(earlier, trial, signature)
+    passes = [str(version) for version, outcome in past if outcome == "pass"]
+    said = expected_outcome(header, trial.device, trial.build.version)
+    if said == "bug" and set(header.fixes) & set(trial.applied):
+        said = "pass"
+    # Ranges of releases are out of date for main once a build within them has passed.
+    on_main = order(trial.build.version).is_prerelease and not names_nightlies(header, trial.device)
+    if on_main and any(expected_outcome(header, trial.device, v) == said for v in passes):
+        said = None
+    outcome = trial.sample(signature).outcome
+    if outcome in ("bug", "other"):
+        return "failed" if said == "pass" or (said is None and passes) else None
+    last = said or (past[-1][1] if past else None)
+    return "news" if outcome == "pass" and last in ("bug", "other") else None

@@ -1,16 +1,18 @@
 """What a BUILD argument means."""
 
+import os
 import re
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from regtrack.support.errors import InputError
+from regtrack.support.text import require_utf8
 
 FORMS = (
-    "A build is 2.12.1, 2.12, 2026-06-12, 2.14.0.dev20260612+cpu, nightly, stable,"
+    "A build is 2.12.1, 2.12, 2026-06-12, 2.14.0.dev20260612+cpu, 2.17rc, nightly, stable,"
     " or the path of an interpreter, environment or wheel."
 )
 
@@ -18,6 +20,7 @@ FORMS = (
 @dataclass(frozen=True)
 class Release:
     version: Version | None  # None is the newest; two numbers are that minor's last patch
+    candidate: bool = False  # a release candidate
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ def order(text: str) -> Version:
     """The sort key of a version string. Source builds may have any string at all."""
     try:
         return Version(text)
-    except InvalidVersion:
+    except ValueError:
         return Version("0")
 
 
@@ -60,23 +63,27 @@ def parse_name(text: str) -> Name:
     word = re.sub(r"^(torch(==|-)|nightly-|dev)(?=\d)", "", text.strip().lower())
     if word in ("nightly", "stable"):
         return Nightly(None) if word == "nightly" else Release(None)
-    found = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)", word)
+    if word == "rc" or (coming := re.fullmatch(r"v?([0-9]\.[0-9]{1,3}(\.[0-9]{1,3})?)-?rc", word)):
+        return Release(None if word == "rc" or not coming else Version(coming[1]), candidate=True)
+    found = re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)|(\d{4})(\d\d)(\d\d)", word, re.A)
     if found:
         try:
             return Nightly(date(*(int(part) for part in found.groups() if part)))
         except ValueError as error:
             raise InputError(f"{text!r} is not a date: {error}.", "Write YYYY-MM-DD.") from error
     if re.fullmatch(
-        r"v?\d\.\d{1,3}(\.\d{1,3})?(\.dev\d{8}|rc\d+)?(\+[a-z0-9]+(\.[a-z0-9]+)*)?", word
+        r"v?\d\.\d{1,3}(\.\d{1,3})?(\.dev\d{8}|rc\d{1,3})?(\+[a-z0-9]{1,40}(\.[a-z0-9]{1,40})*)?",
+        word,
+        re.A,
     ):
         version = Version(word)
         if version.dev is None:
-            return Release(version)
+            return Release(version, candidate=version.pre is not None)
         if day := day_of(version):
             return Nightly(day, version)
-    path = Path(text).expanduser()
-    if text.strip() and len(text) < 1000 and path.exists():
-        return path.absolute()
+    if text.strip() and os.path.exists(path := os.path.expanduser(text)):
+        require_utf8(path, "The path")
+        return Path(path).absolute()
     raise InputError(f"{text!r} is neither a build's name nor an existing path.", FORMS)
 
 
@@ -90,3 +97,15 @@ def parse_selection(text: str) -> Name | Span:
         tip = "Write 2.10..2.16 or 2026-06-01..2026-06-12, or give --torch more than once."
         raise InputError(f"The range {text!r} must join two releases or two nightlies.", tip)
     return Span(ends[0], ends[1])
+
+
+def adjacent(older: Version, newer: Version) -> bool:
+    """Whether no build of their kind need lie between the two, as far as their names tell."""
+    first, last = day_of(older), day_of(newer)
+    if first and last:
+        return (last - first).days <= 1
+    if older.is_prerelease or newer.is_prerelease:
+        return older.public == newer.public
+    if minor(older) == minor(newer):
+        return newer.micro - older.micro <= 1
+    return (newer.major, newer.minor - 1, newer.micro) == (*minor(older), 0)

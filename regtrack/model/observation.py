@@ -1,7 +1,7 @@
 """What torch's compiler did in one run, and whether a cured run did the same as a passing one."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -13,12 +13,19 @@ class Call(NamedTuple):
     line: int
     name: str
     callees: list[str]
+    times: int = 1
 
 
 class Observation(msgspec.Struct):
     calls: list[Call] = []  # empty unless the run was profiled
     stages: dict[str, int] = {}  # graphs that each finished; -1 where they cannot be counted
     counters: dict[str, dict[str, int]] = {}  # Dynamo's own
+    uses: list[dict[str, Any]] = []  # the script's calls of compile and export, with their options
+    subsystem: list[str] | None = None  # each use of the one that torch's bisector was asked about
+    values: dict[str, Any] = {}  # by the number of each marked expression
+    graphs: list[str] = []
+    code: list[str] = []
+    unresolved: list[str] = []
 
     def _count(self, group: str, name: str) -> int:
         return self.counters.get(group, {}).get(name, 0)

@@ -1,27 +1,22 @@
-"""What a bug looks like, and how a failure is judged against that."""
+"""What a bug looks like: reading, matching and learning signatures."""
 
+import math
 import re
 import signal
+import time
+import warnings
 from dataclasses import dataclass
 
-from regtrack.model.failures import Failure, Link, Outcome
+from regtrack.model.failures import Failure, Link
 from regtrack.support.errors import InputError
 
 ANY = "any"
 HANG = "hang"
 
-_NO_GPU = re.compile(
-    r"Torch not compiled with CUDA enabled|Found no NVIDIA driver|No (CUDA|HIP) GPUs are available"
-    r"|no CUDA-capable device|NVIDIA driver on your system is too old|invalid device ordinal"
-    r"|CUDA driver version is insufficient|PyTorch is not linked with support for cuda"
-    r"|ProcessGroupNCCL is only supported with GPUs|doesn't have NCCL built in"
-    r"|Cannot access accelerator device when none is available"
-)
-_NO_ATTRIBUTE = re.compile(
-    r"module 'torch[\w.]*' has no attribute|torch[\w.]* does not exist"
-    r"|'_OpNamespace'.* has no attribute"
-)
-_NO_MEMORY = re.compile(r"out of memory|can't allocate memory|std::bad_alloc", re.I)
+MISMATCH = "EagerMismatch"  # what the eager oracle reports
+_MAX_PATTERN, _MAX_REPEATS, _MATCH_SECONDS = 4000, 10_000, 1.0
+_too_slow: set[str] = set()
+
 _TYPE_PREFIX = re.compile(r"(?:[A-Za-z_]\w*\.)*([A-Z][a-z]\w*[a-z][A-Z]\w*|\w+Error): ")
 # What follows these varies between builds and says nothing about which bug it is.
 _NOISE = re.compile(r" \(unhinted:|\s*\(Size-like symbols| ?FakeTensor\(|(?<=[a-z)][.!]) +[A-Z]")
@@ -29,8 +24,12 @@ _VARYING = re.compile(
     r"(?P<set>(?<=[{\[])(?:(?:u|s|zuf|zf)\d+(?:, )?)+(?=[}\]]))"
     r"|(?P<address>0x[0-9a-fA-F]+)"
     r"|(?P<path>(?<![\w)/])(?:/[\w.+@-]+){2,})"
-    r"|\b(?P<symbol>u|s|zuf|zf|buf|arg|primals_|tmp|ps|ks)\d+"
+    r"|\b(?P<symbol>u|s|zuf|zf|buf|arg|primals_|tmp|ps|ks|op)\d+"
     r"|(?P<number>(?<![\w.])\d+\.\d+(?:e[-+]?\d+)?|\b\d{3,}\b)"
+)
+_INTERNAL = re.compile(
+    r'(.*?) ?INTERNAL ASSERT FAILED at "?(?:\S*/)?([\w.-]+)"?:\d+'
+    r"(?:, please report a bug to PyTorch\.?)? *(.*)"
 )
 _STAND_INS = {
     "set": r"[\w, ]+",
@@ -51,21 +50,55 @@ class Signature:
         """The form that --signature takes."""
         return f"{self.type}:{self.message}" if self.message else self.type
 
+    @property
+    def slow(self) -> bool:
+        """Whether a match has run out of time."""
+        return self.message in _too_slow
+
     def matches(self, failure: Failure) -> bool:
+        """Raises TimeoutError when the pattern takes too long, which decides nothing."""
         if self.type == ANY:
-            return not _lacks_gpu(failure)
+            return True
         if self.type == HANG:
             return failure.kind == "timeout"
         if failure.kind == "signal":
             return self.type == failure.detail
-        return any(self._matches_link(link) for link in failure.chain)
+        deadline = time.monotonic() + (_MATCH_SECONDS / 50 if self.slow else _MATCH_SECONDS)
+        return any(self._typed(link) and self._found(link, deadline) for link in failure.chain)
 
-    def _matches_link(self, link: Link) -> bool:
+    def _typed(self, link: Link) -> bool:
         name = self.type.rpartition(".")[2]
+        if not name or name == link.type or name in link.bases:
+            return True
         # A wrapper from another process keeps only the text "Type: message" of its cause.
-        quoted = re.search(rf"(^|: |\.){re.escape(name)}: ", link.message, re.M)
-        typed = not name or name == link.type or name in link.bases or bool(quoted)
-        return typed and re.search(self.message, link.message, re.M) is not None
+        return bool(re.search(rf"(^|: |\.){re.escape(name)}: ", link.message, re.M))
+
+    def _found(self, link: Link, deadline: float) -> bool:
+        import regex
+
+        try:
+            left = max(deadline - time.monotonic(), 1e-3)
+            return regex.search(self.message, link.message, regex.M, timeout=left) is not None
+        except TimeoutError:
+            _too_slow.add(self.message)
+            raise
+        except regex.error:
+            return False
+
+
+def _check_pattern(pattern: str) -> None:
+    # The matcher unrolls counted repeats, so nested ones could take all memory.
+    counts = (max(int(n[:9]), 1) for n in re.findall(r"(?<!\\)\{([0-9]+)", pattern))
+    unrolled = sum(counts) if "(" not in pattern else math.prod(counts)
+    if len(pattern) > _MAX_PATTERN or unrolled > _MAX_REPEATS:
+        raise ValueError(
+            f"the message is over the limit of {_MAX_PATTERN} characters or {_MAX_REPEATS} repeats"
+        )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            re.compile(pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"the message is not a regular expression: {error}") from error
 
 
 def make_signature(type_: str, message: str = "") -> Signature:
@@ -79,10 +112,7 @@ def make_signature(type_: str, message: str = "") -> Signature:
         raise ValueError(f"{type_!r} is not an exception type, a signal, hang or any")
     if message and (type_ in (ANY, HANG) or type_ in signal.Signals.__members__):
         raise ValueError(f"{type_} has no message to match")
-    try:
-        re.compile(message)
-    except re.error as error:
-        raise ValueError(f"the message is not a regular expression: {error}") from error
+    _check_pattern(message)
     return Signature(type_, message)
 
 
@@ -94,44 +124,11 @@ def parse_signature(text: str) -> Signature:
         raise InputError(f"Bad signature: {error}.", "Give any, TYPE or TYPE:REGEX.") from error
 
 
-def _lacks_gpu(failure: Failure) -> bool:
-    return any(_NO_GPU.search(link.message) for link in failure.chain)
-
-
-def _is_incidental(failure: Failure) -> bool:
-    """Whether this says more about the script's fit to the build or machine than about a bug."""
-    root = failure.root
-    if root is None:
-        return failure.kind in ("memory", "exit") or failure.detail == "SIGKILL"
-    names = {root.type, *root.bases}
-    unparsed = "SyntaxError" in names and not root.frames
-    return (
-        unparsed
-        or bool(names & {"ImportError", "MemoryError", "OutOfMemoryError"})
-        or bool(_NO_ATTRIBUTE.search(root.first_line) or _NO_MEMORY.search(root.first_line))
-    )
-
-
-def judge(failure: Failure | None, signature: Signature | None) -> Outcome:
-    if failure is None:
-        return "pass"
-    if failure.kind == "unmet":
-        return "skip"
-    if signature and signature.matches(failure):
-        return "bug"
-    if _lacks_gpu(failure):
-        return "skip"
-    return "other" if signature or _is_incidental(failure) else "bug"
-
-
 def _escape(text: str) -> str:
     return re.sub(r"([\\.^$*+?{}\[\]|()])", r"\\\1", text)
 
 
-def generalise(type_: str, line: str) -> Signature:
-    """A signature for one error line, blind to wrappers, symbol numbers, addresses and paths."""
-    while wrapped := _TYPE_PREFIX.match(line):
-        type_, line = wrapped[1], line[wrapped.end() :]
+def _pattern(line: str) -> str:
     line = _NOISE.split(line, maxsplit=1)[0]
     if len(line) > 160:
         line = line[:160].rpartition(" ")[0]
@@ -140,7 +137,27 @@ def generalise(type_: str, line: str) -> Signature:
         stand_in = _STAND_INS.get(match.lastgroup or "") or rf"{match['symbol']}\d+"
         pattern += _escape(line[position : match.start()]) + stand_in
         position = match.end()
-    return Signature(type_.rpartition(".")[2], pattern + _escape(line[position:].rstrip(". ")))
+    return pattern + _escape(line[position:].rstrip(". "))
+
+
+def generalise(type_: str, line: str) -> Signature:
+    """A signature for one error line, blind to wrappers, symbol numbers, addresses and paths."""
+    line = line[:2000]
+    while wrapped := _TYPE_PREFIX.match(line):
+        type_, line = wrapped[1], line[wrapped.end() :]
+    type_ = type_.rpartition(".")[2]
+    if type_ == MISMATCH:
+        return Signature(type_, _pattern(line.partition(": ")[0]))
+    if found := _INTERNAL.match(line):
+        # The condition is often just `false`; the file and the words after it tell which it is.
+        parts = (
+            _pattern(found[1]),
+            "INTERNAL ASSERT FAILED",
+            _escape(found[2]),
+            _pattern(found[3]),
+        )
+        return Signature(type_, ".*".join(filter(None, parts)))
+    return Signature(type_, _pattern(line))
 
 
 def learn(failure: Failure) -> Signature | None:

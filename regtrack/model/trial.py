@@ -1,56 +1,19 @@
-"""What is asked of a trial, and what is recorded of it."""
+"""What is recorded of a trial."""
 
-import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+import time
 
 import msgspec
 
-from regtrack.catalog.repro import Repro
 from regtrack.model.build import Build
 from regtrack.model.failures import Failure
-
-
-@dataclass(frozen=True)
-class FixFile:
-    name: str
-    revision: str
-    summary: str
-    path: str | None = None  # None for a bundled fix
-
-
-@dataclass(frozen=True)
-class Variant:
-    """How a trial departs from stock. It is part of the trial's identity."""
-
-    fixes: tuple[FixFile, ...] = ()
-    env: Mapping[str, str] = field(default_factory=dict)
-    named: bool = False  # the fixes were asked for by name, so each must be compatible
-
-    @property
-    def key(self) -> str:
-        parts = {"fixes": {fix.name: fix.revision for fix in self.fixes}, "env": dict(self.env)}
-        used = {name: part for name, part in parts.items() if part}
-        return json.dumps(used, sort_keys=True) if used else ""
-
-
-def describe_variant(key: str) -> str:
-    parts = json.loads(key or "{}")
-    fixes = list(parts.get("fixes", ()))
-    words = [f"fix {fixes[0]}" if len(fixes) == 1 else "fixes"] if fixes else []
-    return " ".join([*words, *(f"{name}={value}" for name, value in parts.get("env", {}).items())])
-
-
-@dataclass(frozen=True)
-class Request:
-    repro: Repro
-    device: str = "auto"
-    variant: Variant = field(default_factory=Variant)
-    cold: bool = False
-    keep: bool = False
-    timeout: float | None = None  # in place of the usual one
-    observe: Mapping[str, Any] | None = None  # for `explain`; such a trial is not stored
+from regtrack.model.judging import is_transient, judge
+from regtrack.model.machine import Environment, Machine
+from regtrack.model.measurements import Measurements
+from regtrack.model.observation import Observation
+from regtrack.model.repro import Repro
+from regtrack.model.request import TrialSpec
+from regtrack.model.signatures import Signature
+from regtrack.model.verdict import Sample
 
 
 class FixResult(msgspec.Struct, frozen=True):
@@ -90,6 +53,8 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     fixes: tuple[FixResult, ...] = ()
     env: dict[str, str] = {}  # what it inherited from the machine
     kept: str = ""
+    notes: tuple[str, ...] = ()  # what the oracles and the runner of tests did
+    unreviewed: str = ""  # the file at which it was stopped; such a trial is never stored
 
 
 class Trial(msgspec.Struct, frozen=True, kw_only=True):
@@ -105,7 +70,39 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
     mode: str  # warm, cold, sandbox, or none when a need was unmet
     failure: Failure | None
     details: Details
-    observed: Any = None
+    machine: Machine = Machine()
+    environment: Environment = Environment()
+    inputs: dict[str, str] = {}  # files that it read, relative to the script where they lie beside
+    measurements: Measurements = Measurements()
+    observed: Observation | None = None  # only of experiments
+
+    @classmethod
+    def of(cls, spec: TrialSpec, machine: Machine, failure: Failure | None) -> "Trial":
+        """As it stands when nothing has run."""
+        return cls(
+            repro=spec.request.repro.name,
+            revision=spec.request.repro.revision,
+            build=BuildInfo.of(spec.build),
+            variant=spec.request.variant.key,
+            asked_device=spec.device,
+            device=spec.device,
+            started=time.time(),
+            duration=0,
+            mode="none",
+            failure=failure,
+            details=Details(),
+            machine=machine,
+            environment=spec.environment,
+        )
+
+    def unchecked(self, repro: Repro) -> bool:
+        """Whether it passed without having checked anything."""
+        return not self.failure and '"oracle"' not in self.variant and repro.checks_nothing
+
+    def sample(self, signature: Signature | None) -> Sample:
+        transient = bool(self.failure and is_transient(self.failure))
+        cold = self.mode != "warm"
+        return Sample(judge(self.failure, signature), cold, self.machine.key, transient)
 
     @property
     def applied(self) -> list[str]:

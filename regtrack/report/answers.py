@@ -4,12 +4,33 @@ from typing import NamedTuple
 
 from regtrack.report.markup import safe_url
 from regtrack.status.model import CLOSED_BUT_FAILING, OPEN_BUT_FIXED, Row, Status
+from regtrack.support.text import counted
+
+BROKE = "Broke in the newest build"
 
 
 class Answer(NamedTuple):
     name: str
     text: str
     url: str
+
+
+def nothing(status: Status, question: str) -> str:
+    """What to say in place of an empty list."""
+    if question != BROKE or not status.columns:
+        return "none"
+    total = len({row.repro_id for row in status.rows})
+    return f"none ({status.ran_on_newest()} of {counted(total, 'repro')} ran on {status.columns[-1].short})"
+
+
+def _likeness(status: Status, group: list[Row]) -> str:
+    first = group[0]
+    if shared := [
+        f.name for f in first.findings.culprit if all(f in r.findings.culprit for r in group)
+    ]:
+        return f"same culprit, {shared[0]}"
+    same = "signature" if len({row.signature for row in group}) == 1 else f"frame, {first.frame}"
+    return f"same {same}; {status.describe(first.changes[-1])}"
 
 
 def answers(status: Status) -> list[tuple[str, list[Answer]]]:
@@ -28,7 +49,7 @@ def answers(status: Status) -> list[tuple[str, list[Answer]]]:
 
     found = [
         (
-            "Broke in the newest build",
+            BROKE,
             [answer(row, status.describe(row.changes[-1])) for row in status.broke()],
         ),
         (
@@ -46,7 +67,7 @@ def answers(status: Status) -> list[tuple[str, list[Answer]]]:
     duplicates = [
         Answer(
             ", ".join(row.name for row in group),
-            f"same signature; {status.describe(group[0].changes[-1])}",
+            _likeness(status, group),
             "",
         )
         for group in status.duplicates()

@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 
+from regtrack.model.results.batch import Batch, Result
 from regtrack.support.text import counted, one_line
-from regtrack.workflows.run import Batch, Result
 
 
 def _cell(results: list[Result]) -> str:
@@ -39,7 +39,7 @@ def batch_table(batch: Batch) -> tuple[list[str], list[list[str]]]:
                 *cells,
                 *applied,
                 str(shown.trial),
-                one_line(shown.failure or "", 100),
+                one_line(shown.failure or "(the script checks nothing)" * shown.unchecked, 100),
             ]
         )
     outcomes = [variant or "stock" for variant in variants] if len(variants) > 1 else ["outcome"]
@@ -58,6 +58,13 @@ def batch_notes(batch: Batch) -> list[str]:
         for d in batch.disagreements
     ]
     for result in batch.results:
+        if result.unchecked:
+            notes.append(
+                f"{result.repro} checks nothing, so its pass shows only that it ran. Try --oracle eager, caught or logged."
+            )
+        notes += [
+            f"{result.repro} on {_build(result)}: {one_line(note, 300)}." for note in result.notes
+        ]
         if result.kept:
             notes.append(f"Kept the folder of trial {result.trial}: {result.kept}")
         if result.check == "failed":

@@ -1,6 +1,7 @@
 """A bisection as Markdown that reads well in a terminal and can be pasted into an issue."""
 
 import shlex
+from collections.abc import Mapping
 
 from regtrack.model.results.bisection import (
     GITHUB,
@@ -33,7 +34,7 @@ def _some(items: list[str]) -> list[str]:
     return items[:_SHOWN] + [f"and {len(items) - _SHOWN} more"] * (len(items) > _SHOWN)
 
 
-def _culprit(culprit: Culprit) -> list[str]:
+def describe_culprit(culprit: Culprit) -> list[str]:
     lines = [f"- {plain(culprit.explanation, 600)}"]
     if culprit.commit:
         lines.append(f"- Commit: {describe_commit(culprit.commit)}")
@@ -41,11 +42,17 @@ def _culprit(culprit: Culprit) -> list[str]:
     return lines + [f"  - {line}" for line in _some([*map(describe_commit, culprit.candidates)])]
 
 
+def describe_changes(changes: Mapping[str, tuple[str | None, str | None]]) -> str:
+    return ", ".join(
+        _some([plain(f"{n} {a or 'absent'} to {b or 'absent'}") for n, (a, b) in changes.items()])
+    )
+
+
 def describe_transition(transition: Transition) -> str:
     was, now = ("bug", "pass") if transition.kind == "fixed" else ("pass", "bug")
-    where = "somewhere from" if transition.untested else "from"
     before, after = plain(transition.before), plain(transition.after)
-    lines = [f"**{transition.kind.capitalize()}** {where} {before} ({was}) to {after} ({now}).", ""]
+    span = f"after {before} ({was}), by" if transition.untested else f"from {before} ({was}) to"
+    lines = [f"**{transition.kind.capitalize()}** {span} {after} ({now}).", ""]
     if transition.untested:
         lines.append(f"- No evidence between them: {', '.join(map(plain, transition.untested))}.")
     if transition.releases:
@@ -55,8 +62,28 @@ def describe_transition(transition: Transition) -> str:
     if not transition.confirmed:
         lines.append("- Not confirmed: one side could not be run again to the same end.")
     if transition.compare:
-        lines.append(f"- Commits: {transition.compare}")
-    return "\n".join(lines + (_culprit(transition.culprit) if transition.culprit else [])).rstrip()
+        copies = " (the nightly branch's copies; each title names its commit of main)"
+        lines.append(f"- Commits: {transition.compare}{copies * transition.compare_is_nightly}")
+    if transition.channels:
+        lines.append(
+            f"- The channel changes here too, from {' to '.join(map(plain, transition.channels))}, which may be the cause."
+        )
+    if transition.blamed:
+        blamed = describe_changes({name: transition.differing[name] for name in transition.blamed})
+        lines.append(
+            f"- The cause is not torch's own code: swapping {blamed} alone makes the same change."
+        )
+    if transition.held:
+        lines.append(
+            f"- Ruled out by making them equal: {', '.join(plain(f'{n} {v}') for n, v in transition.held.items())}."
+        )
+    if others := {
+        n: both for n, both in transition.differing.items() if n not in transition.blamed
+    }:
+        lines.append(f"- Packages that still differ: {describe_changes(others)}.")
+    return "\n".join(
+        lines + (describe_culprit(transition.culprit) if transition.culprit else [])
+    ).rstrip()
 
 
 def _change(change: ErrorChange) -> str:
@@ -96,6 +123,10 @@ def _certainty(result: Bisection) -> list[str]:
 
 def render_bisection(result: Bisection) -> str:
     about = f"Device: {result.device}."
+    if result.package:
+        about += f" The releases are those of {plain(result.package)}, on torch {plain(result.torch or '')}."
+    if result.oracles:
+        about += f" Oracles: {', '.join(result.oracles)}."
     if result.fixes:
         about += f" With the fixes {', '.join(map(code, result.fixes))}."
     if result.signature:
@@ -103,7 +134,7 @@ def render_bisection(result: Bisection) -> str:
     rows = (
         [
             plain(e.torch),
-            e.outcome,
+            e.outcome + " (another machine)" * e.elsewhere,
             ", ".join(f"{n} {o}" for o, n in e.trials.items()),
             plain(e.failure, 140),
         ]
@@ -112,6 +143,12 @@ def render_bisection(result: Bisection) -> str:
     findings = [*map(describe_transition, result.transitions)] or [
         f"**{_VERDICTS[result.verdict]}**"
     ]
+    if result.blamed:
+        cause = f"**Not torch:** the outcome changes with {describe_changes(result.blamed)}."
+        findings.insert(0, f"{cause} With the failing version held on every build:")
+    findings += [
+        "The script checks nothing, so its passes show only that it ran."
+    ] * result.unchecked
     notes = [
         *map(_change, result.error_changes),
         *_certainty(result),
@@ -122,7 +159,7 @@ def render_bisection(result: Bisection) -> str:
         f" {plain(result.start)} to {plain(result.end)}",
         *findings,
         about,
-        table(["torch", "outcome", "trials", "failure"], rows),
+        table([plain(result.package or "torch"), "outcome", "trials", "failure"], rows),
         "\n".join(f"- {note}" for note in notes),
         block(result.command, "sh"),
     ]

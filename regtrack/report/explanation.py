@@ -2,10 +2,10 @@
 
 import shlex
 
+from regtrack.model.results.findings import Explanation
 from regtrack.report.bisection import describe_commit
 from regtrack.report.markup import block, code, plain
 from regtrack.support.text import counted
-from regtrack.workflows.explain.explain import Explanation
 
 
 def _evidence(found: Explanation) -> list[str]:

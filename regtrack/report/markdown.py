@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-import msgspec
-
-from regtrack.model.results.bisection import Bisection
+from regtrack.model.results.findings import Findings
 from regtrack.report import markup
-from regtrack.report.answers import answers
+from regtrack.report.answers import answers, nothing
 from regtrack.report.bisection import describe_commit
 from regtrack.report.markup import COMMENT_LIMIT, block, code, plain, safe_url, table
+from regtrack.status.findings import current_bisections
 from regtrack.status.model import OUTCOMES, Row, Status
 from regtrack.store.store import Store
 from regtrack.support.text import counted
@@ -28,7 +27,7 @@ def _linked(name: str, url: str) -> str:
 
 def _answers(status: Status) -> Iterator[str]:
     for question, items in answers(status):
-        yield f"**{question}:**{'' if items else ' none'}\n"
+        yield f"**{question}:**{'' if items else ' ' + plain(nothing(status, question))}\n"
         yield from (
             f"- {_linked(name, url)}: {plain(text)}" for name, text, url in items[:_MAX_ANSWERS]
         )
@@ -59,9 +58,9 @@ def _table(status: Status) -> Iterator[str]:
 def _names(status: Status, room: int) -> Iterator[str]:
     """When the table is too long: each repro once, under its state, as far as there is room."""
     for number, row in enumerate(status.rows):
-        heading = number == 0 or row.state != status.rows[number - 1].state
+        heading = number == 0 or row.shown_state != status.rows[number - 1].shown_state
         line = (
-            f"\n#### {row.state.capitalize()}\n\n" * heading
+            f"\n#### {row.shown_state.capitalize()}\n\n" * heading
             + f"- {plain(row.name)} ({plain(row.device)})"
         )
         if (room := room - _length(line) - 1) < 0:
@@ -108,19 +107,32 @@ def _on_device(status: Status, row: Row) -> Iterator[str]:
         yield f"Newest failure: {code(row.failure)}"
 
 
+def describe_findings(found: Findings) -> list[str]:
+    culprit = ", ".join(f"{code(f.name)} in {code(f.file)}" for f in found.culprit)
+    lines = [
+        found.layer and f"Layer: {plain(found.layer)}.",
+        found.workarounds and f"Workaround: {' or '.join(map(code, found.workarounds))}.",
+        culprit and f"Proven culprit: {culprit}.",
+    ]
+    return [line for line in lines if isinstance(line, str) and line]
+
+
 def render_comment(status: Status, rows: Sequence[Row], store: Store) -> str:
     """For the rows of one repro."""
     repro = rows[0].repro
     parts = [f"### {plain(repro.header.title or rows[0].name)}"]
     parts += [part for row in rows for part in _on_device(status, row)]
-    for stored in [] if rows[0].edited else store.bisections(repro)[:1]:
-        for found in msgspec.convert(stored, Bisection).transitions:
-            commit = found.culprit and found.culprit.commit
-            where = describe_commit(commit) if commit else safe_url(found.compare or "")
-            parts.append(
-                f"Bisected: {found.kind} from {plain(found.before)} to {plain(found.after)}."
-                f" {where}".rstrip()
-            )
+    bisections = [] if rows[0].edited else [*current_bisections(store, repro, repro.signature)]
+    for found in bisections[0].transitions if bisections else ():
+        commit = found.culprit and found.culprit.commit
+        where = describe_commit(commit) if commit else safe_url(found.compare or "")
+        before, after = plain(found.before), plain(found.after)
+        span = f"after {before}, by {after}" if found.untested else f"from {before} to {after}"
+        parts.append(f"Bisected: {found.kind} {span}. {where}".rstrip())
+    findings = rows[0].findings
+    parts += describe_findings(findings)
+    if findings.reduced and _length(findings.reduced) < _ROOM // 4:
+        parts += ["The reduced script:", block(findings.reduced, "python")]
     source = block(store.source(rows[0].revision) if rows[0].edited else repro.source, "python")
     script = f"<details><summary>The script</summary>\n\n{source}\n\n</details>"
     fits = _length("\n\n".join([*parts, script])) < _ROOM

@@ -19,7 +19,9 @@ def plain(text: str, width: int = 200) -> str:
     line = line.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     # GitHub links mentions, issue numbers and addresses even when they are escaped.
     return re.sub(
-        r"[@#](?=\w)|:(?=//)|(?<=www)\.|^[-+#=]", lambda m: f"&#{ord(m[0])};&#8203;", line
+        r"(?i)[@#](?=\w)|:(?=//)|(?<=www)\.|(?<=\bgh)-(?=\d)|^[-+#=]",
+        lambda m: f"&#{ord(m[0])};&#8203;",
+        line,
     )
 
 

@@ -9,14 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import msgspec
 
-from regtrack.report.answers import answers
+from regtrack.model.measurements import COUNTS, Measurements
+from regtrack.report.answers import answers, nothing
 from regtrack.report.markup import safe_url
-from regtrack.status.model import NOT_RUN, PASS, STATES, Line, Row, Status
-from regtrack.store.series import failures
+from regtrack.status.model import BUG, NOT_RUN, PASS, SHOWN_STATES, Row, Status, Track
+from regtrack.store.series import column_of, failures
 from regtrack.store.store import Store
 from regtrack.support.text import printable
 
+_STEP = 0.1  # the change that is marked in a number that is not a count
 _ASSETS = Path(__file__).with_name("assets")
 _LOG_LENGTH, _ALL_LOGS, _MAX_LOGS = 12_000, 12 * 2**20, 5000
 
@@ -48,10 +51,30 @@ def _logs(status: Status, store: Store) -> dict[int, str]:
     return logs
 
 
+def _metrics(row: Row, store: Store) -> dict[str, list[tuple[int, float, bool]]]:
+    """For each metric: the column, the value, and whether it is a step from the one before."""
+    places = {
+        trial: place
+        for place, trial in enumerate(row.stock.trials)
+        if row.stock.cells[place] in (PASS, BUG)
+    }
+    measured = dict(column_of(store, "measurements", places))
+    series: dict[str, list[tuple[int, float, bool]]] = {}
+    for trial, place in places.items():
+        taken = measured.get(trial, "{}")
+        for name, value in (
+            () if taken == "{}" else msgspec.json.decode(taken, type=Measurements).numbers().items()
+        ):
+            points = series.setdefault(name, [])
+            least = 0 if name in COUNTS else _STEP * abs(points[-1][1] if points else 0)
+            points.append((place, value, bool(points) and abs(value - points[-1][1]) > least))
+    return {name: points for name, points in series.items() if any(value for _, value, _ in points)}
+
+
 def _data(status: Status, store: Store) -> dict[str, Any]:
     messages = {"": 0}
 
-    def line_data(line: Line) -> dict[str, Any]:
+    def line_data(line: Track) -> dict[str, Any]:
         failed = [
             t
             for t, code in zip(line.trials, line.cells, strict=True)
@@ -78,7 +101,11 @@ def _data(status: Status, store: Store) -> dict[str, Any]:
             "tags": [*map(printable, header.tags)],
             "issue": safe_url(header.issue),
             "device": row.device,
-            "state": row.state,
+            "state": row.shown_state,
+            "layer": row.findings.layer,
+            "culprit": ", ".join(printable(f"{f.name} in {f.file}") for f in row.findings.culprit),
+            "reduced": printable(row.findings.reduced or ""),
+            "metrics": _metrics(row, store),
             "headline": status.headline(row, short=True),
             "detail": row.detail,
             "flag": row.flag,
@@ -105,8 +132,12 @@ def render_page(status: Status, store: Store) -> str:
     script = (_ASSETS / "page.js").read_text("utf-8")
     return environment.get_template("page.html").render(
         data=_data(status, store),
-        answers=answers(status),
-        states=[state for state in STATES if any(row.state == state for row in status.rows)],
+        answers=[
+            (question, items, nothing(status, question)) for question, items in answers(status)
+        ],
+        states=[
+            state for state in SHOWN_STATES if any(row.shown_state == state for row in status.rows)
+        ],
         tags=sorted({tag for row in status.rows for tag in row.repro.header.tags}),
         devices=sorted({row.device for row in status.rows}),
         made=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime()),

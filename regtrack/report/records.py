@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import msgspec
 
-from regtrack.status.model import NOT_RUN, OUTCOMES, Line, Row, Status
+from regtrack.status.model import NOT_RUN, OUTCOMES, Row, Status, Track
 from regtrack.support.text import one_line, printable
 
 _JUNIT = {"bug": "failure", "flaky": "failure", "other": "error", "skip": "skipped"}
@@ -19,7 +19,7 @@ def _label(status: Status, place: int | None) -> str | None:
 
 
 def _record(status: Status, row: Row, labels: list[str]) -> dict[str, Any]:
-    def outcomes(line: Line) -> dict[str, str]:
+    def outcomes(line: Track) -> dict[str, str]:
         return {
             label: OUTCOMES[c] for label, c in zip(labels, line.cells, strict=True) if c != NOT_RUN
         }
@@ -33,6 +33,11 @@ def _record(status: Status, row: Row, labels: list[str]) -> dict[str, Any]:
         "device": row.device,
         "revision": row.revision,
         "state": row.state,
+        "headline": status.headline(row),
+        "ran": not row.never_ran,
+        "unchecked": row.unchecked,
+        "after": _label(status, row.before),
+        "findings": row.findings,
         "since": _label(status, row.since),
         "newest": _label(status, row.newest),
         "detail": row.detail,
@@ -56,6 +61,8 @@ def render_json(status: Status) -> str:
         "schema": 1,
         "builds": labels,
         "broke": [row.name for row in status.broke()],
+        "ran_on_newest": status.ran_on_newest(),
+        "scripts_left_out": status.scripts,
         "duplicates": [[row.name for row in group] for group in status.duplicates()],
         "repros": [_record(status, row, labels) for row in status.rows],
     }
@@ -99,7 +106,7 @@ def render_csv(status: Status) -> str:
                 header.title,
                 " ".join(header.tags),
                 header.issue,
-                "" if line.variant else row.failure,
+                "" if line.variant else row.failure or "the script checks nothing" * row.unchecked,
             ]
             cells = map(_cell, [row.name, row.device, line.variant or "stock", *state, *texts])
             writer.writerow([*cells, *map(OUTCOMES.__getitem__, line.cells)])
@@ -131,7 +138,9 @@ def render_junit(status: Status) -> str:
         if kind := _JUNIT.get("flaky" if row.state == "flaky" else outcome):
             message = _xml(f"{status.headline(row)}: {row.detail}")
             ElementTree.SubElement(case, kind, message=message).text = _xml(row.failure)
-        ElementTree.SubElement(case, "system-out").text = _xml(", ".join(status.history(row.stock)))
+        ElementTree.SubElement(case, "system-out").text = _xml(
+            ", ".join(status.history(row.stock)) + " (checks nothing)" * row.unchecked
+        )
     counts = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
     for element in (root, suite):
         element.attrib |= {name: str(len([*suite.iter(tag)])) for name, tag in counts.items()}

@@ -5,8 +5,8 @@ import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from regtrack.report.answers import answers
-from regtrack.status.model import NOT_RUN, OUTCOMES, STATES, Line, Row, Status
+from regtrack.report.answers import answers, nothing
+from regtrack.status.model import NOT_RUN, OUTCOMES, SHOWN_STATES, Row, Status, Track
 from regtrack.support.text import counted, one_line
 
 Paint = Callable[[str, str], str]  # text and its outcome, to the text in colour
@@ -27,7 +27,7 @@ def _joined(items: Sequence[str], separator: str, width: int, indent: str = "  "
     return _wrapped(separator.join(item.replace(" ", "\xa0") for item in items), width, indent)
 
 
-def _name(row: Row, line: Line) -> str:
+def _name(row: Row, line: Track) -> str:
     return f"  with {line.variant}" if line.variant else one_line(row.name, 400)
 
 
@@ -80,17 +80,26 @@ def _changed(status: Status, width: int) -> Iterator[str]:
 
 
 def render_status(status: Status, width: int, paint: Paint) -> str:
+    scripts = f"Left out {counted(status.scripts, 'one-off script')}; --scripts shows them."
+    left_out = ["", scripts] if status.scripts else []
+    if not status.rows and status.since is None:
+        nothing_yet = "No results are stored. Try: regtrack run --all"
+        return "\n".join(
+            ["No stored result matches." if status.columns else nothing_yet, *left_out[1:]]
+        )
     if status.since is not None:
         return "\n".join(_changed(status, width)) or "Nothing has changed since that build."
     text = []
     for question, items in answers(status):
-        text += _wrapped(f"{question}:{'' if items else ' none'}", width, "")
+        text += _wrapped(
+            f"{question}:{'' if items else ' ' + nothing(status, question)}", width, ""
+        )
         for name, answer, url in items:
             text += _wrapped(one_line(f"{name}: {answer} {url}", 2000), width)
     for device in sorted({row.device for row in status.rows}):
         rows = [row for row in status.rows if row.device == device]
-        counts = Counter(row.state for row in rows)
-        tally = [f"{counts[state]} {state}" for state in STATES if counts[state]]
+        counts = Counter(row.shown_state for row in rows)
+        tally = [f"{counts[state]} {state}" for state in SHOWN_STATES if counts[state]]
         text += [
             "",
             *_joined(
@@ -102,4 +111,4 @@ def render_status(status: Status, width: int, paint: Paint) -> str:
             "",
         ]
         text += _matrix(status, rows, width, paint) or _histories(status, rows, width)
-    return "\n".join(text)
+    return "\n".join(text + left_out)

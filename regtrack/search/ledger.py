@@ -2,44 +2,46 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
-from typing import Literal, NamedTuple
 
-Verdict = Literal["pass", "bug", "other", "skip", "unusable"]
-EVIDENCE = ("pass", "bug")
-
-
-class Sample(NamedTuple):
-    verdict: Verdict
-    cold: bool = True
+from regtrack.model.verdict import EVIDENCE, Sample, State, Verdict, settle
 
 
 class Ledger:
-    def __init__(self, known: Mapping[int, Sequence[Sample]]) -> None:
+    def __init__(self, known: Mapping[int, Sequence[Sample]], here: str = "") -> None:
+        """`here` is this machine. Another's samples guide a search, but confirm nothing."""
         self.samples = {place: list(samples) for place, samples in known.items() if samples}
+        self._here = here
+        self._verdicts: dict[int, Verdict] = {}
 
     def __contains__(self, place: object) -> bool:
         return place in self.samples
 
     def add(self, place: int, samples: Iterable[Sample]) -> None:
         self.samples.setdefault(place, []).extend(samples)
+        self._verdicts.pop(place, None)
 
-    def verdicts(self, place: int, *, cold: bool = False) -> list[Verdict]:
-        """Those that count: a warm one is dropped once cold runs have failed to repeat it."""
-        ran = [sample for sample in self.samples.get(place, ()) if sample.verdict != "unusable"]
-        trusted = {sample.verdict for sample in ran if sample.cold}
-        agreeing = [s for s in ran if s.verdict in trusted or not trusted]
-        return [sample.verdict for sample in agreeing if sample.cold or not cold]
+    def verdict(self, place: int) -> Verdict:
+        if place not in self._verdicts:
+            self._verdicts[place] = settle(self.samples.get(place, ()), self._here)
+        return self._verdicts[place]
+
+    def state(self, place: int) -> State:
+        return self.verdict(place).outcome
+
+    def proofs(self, place: int, *, cold: bool = False) -> int:
+        """How many of this machine's trials count, and give evidence."""
+        counted = (self.samples[place][number] for number in self.verdict(place).counted)
+        return sum(
+            s.outcome in EVIDENCE and s.machine == self._here and (s.cold or not cold)
+            for s in counted
+        )
+
+    def hearsay(self, place: int) -> bool:
+        """Whether only other machines have tried it."""
+        return all(s.machine != self._here and s.outcome != "unusable" for s in self.samples[place])
 
     def disagrees(self, place: int) -> bool:
-        """Whether a warm run and the cold ones ended differently."""
-        return len(self.verdicts(place)) < sum(s.verdict != "unusable" for s in self.samples[place])
-
-    def state(self, place: int) -> Verdict:
-        """One sighting of the bug outweighs any number of passes."""
-        verdicts = self.verdicts(place)
-        if "bug" in verdicts:
-            return "bug"
-        return "pass" if "pass" in verdicts else verdicts[-1] if verdicts else "unusable"
+        return self.verdict(place).overruled
 
     def evidence(self) -> list[int]:
         return [place for place in sorted(self.samples) if self.state(place) in EVIDENCE]
@@ -48,9 +50,9 @@ class Ledger:
         return [(a, b) for a, b in pairwise(self.evidence()) if self.state(a) != self.state(b)]
 
     def flaky(self) -> list[int]:
-        return [place for place in self.samples if set(EVIDENCE) <= set(self.verdicts(place))]
+        return [p for p in self.samples if self.verdict(p).flaky and not self.hearsay(p)]
 
     def rate(self) -> tuple[int, int]:
         """Sightings and trials, over the builds that gave both."""
-        pooled = [verdict for place in self.flaky() for verdict in self.verdicts(place)]
-        return pooled.count("bug"), pooled.count("bug") + pooled.count("pass")
+        verdicts = [*map(self.verdict, self.flaky())]
+        return sum(v.bugs for v in verdicts), sum(v.bugs + v.passes for v in verdicts)

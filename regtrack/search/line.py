@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
+from regtrack.model.results.bisection import Kind
+from regtrack.model.verdict import EVIDENCE, Sample
 from regtrack.search import odds, picking
-from regtrack.search.ledger import EVIDENCE, Ledger, Sample
+from regtrack.search.ledger import Ledger
 
 Probe = Callable[[int, int, bool], Sequence[Sample]]  # position, how many trials, whether cold
-Kind = Literal["regressed", "fixed"]
 
 _RATE_TRIALS = 20
 
@@ -33,6 +33,10 @@ class Line:
     landmarks: Sequence[int] | None = None  # tried first, and all of them unless the ends differ
     cheap: Callable[[int], bool] = lambda place: False
     expect: Callable[[list[int]], None] = lambda places: None  # told what may be probed next
+    here: str = ""  # the machine that `probe` runs on
+    # Runs one trial on each of several positions at once, where that is no slower than one.
+    fan: Callable[[list[int]], Mapping[int, Sequence[Sample]]] | None = None
+    width: int = 1
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Finding:
 class _Search:
     def __init__(self, line: Line, policy: Policy) -> None:
         self.line, self.policy = line, policy
-        self.ledger = Ledger(line.known)
+        self.ledger = Ledger(line.known, line.here)
         self.last = line.size - 1
 
     def run(self) -> Finding:
@@ -64,7 +68,13 @@ class _Search:
             or self.estimate_rate()
             or (
                 self.decided
-                and (self.explore() or self.narrow() or self.confirm() or self.insist())
+                and (
+                    self.explore()
+                    or self.narrow()
+                    or self.confirm()
+                    or self.redo()
+                    or self.insist()
+                )
             )
         ):
             pass
@@ -96,10 +106,10 @@ class _Search:
     def repeat(self, place: int, target: int, owed: int | None = None) -> bool:
         """Run cold trials towards `target` that give evidence, unless the build gives none."""
         samples = self.ledger.samples[place]
-        blank = sum(sample.verdict not in EVIDENCE for sample in samples)
+        blank = sum(s.outcome not in EVIDENCE and s.machine == self.line.here for s in samples)
         if owed is None:
-            owed = target - sum(verdict in EVIDENCE for verdict in self.ledger.verdicts(place))
-        if owed <= 0 or samples[-1].verdict == "unusable" or blank > 2 * target:
+            owed = target - self.ledger.proofs(place)
+        if owed <= 0 or samples[-1].outcome == "unusable" or blank > 2 * target:
             return False
         self.ledger.add(place, self.line.probe(place, min(owed, max(self.policy.batch, 1)), True))
         return True
@@ -168,12 +178,25 @@ class _Search:
         skip_earlier = self.ledger.boundaries() and self.line.landmarks is not None
         return later if skip_earlier else later + earlier
 
+    def spread(self, low: int, high: int) -> bool:
+        """With several workers, cut the stretch in several places at once."""
+        untried = [place for place in range(low + 1, high) if place not in self.ledger]
+        count = min(self.line.width, len(untried))
+        if self.line.fan is None or count < 2 or self.policy.repeat > 1:
+            return False
+        places = {untried[n * len(untried) // (count + 1)] for n in range(1, count + 1)}
+        for place, samples in self.line.fan(sorted(places)).items():
+            self.ledger.add(place, samples)
+        return True
+
     def narrow(self) -> bool:
         for low, high in self.ledger.boundaries() + self.edges():
             passing = [end for end in (low, high) if self.ledger.state(end) == "pass"]
             if self.ledger.flaky() and any(self.repeat(end, self.passes) for end in passing):
                 return True
             if (place := self.pick(low, high)) is not None:
+                if self.spread(low, high):
+                    return True
                 return self.visit(place, [self.pick(low, place), self.pick(place, high)])
         return False
 
@@ -181,15 +204,19 @@ class _Search:
         """Trials still needed before this side of a boundary may be reported."""
         reruns = odds.confirmations(self.policy.confidence)
         total = self.passes if self.ledger.state(place) == "pass" else 1 + reruns
-        have, cold = (
-            sum(verdict in EVIDENCE for verdict in self.ledger.verdicts(place, cold=cold))
-            for cold in (False, True)
-        )
+        have, cold = self.ledger.proofs(place), self.ledger.proofs(place, cold=True)
         return max(total - have, reruns - cold, 0)
 
     def confirm(self) -> bool:
         sides = (side for pair in self.ledger.boundaries() for side in pair)
         return any(self.repeat(side, self.passes, self.owed(side)) for side in sides)
+
+    def redo(self) -> bool:
+        """What the answer rests on is run here: builds within a boundary, or else the ends."""
+        pairs = self.ledger.boundaries()
+        places = [p for a, b in pairs for p in range(a + 1, b)] if pairs else [self.last, 0]
+        doubted = (p for p in places if p in self.ledger and self.ledger.hearsay(p))
+        return self.visit(next(doubted, None))
 
     def insist(self) -> bool:
         evidence = self.ledger.evidence()

@@ -4,10 +4,14 @@ import json
 from array import array
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import cast
 
-from regtrack.model.signatures import Signature, judge
-from regtrack.model.trial import describe_variant
-from regtrack.status.model import BUG, FLAKY, NOT_RUN, PASS, SKIP, Line
+from regtrack.model.judging import judge
+from regtrack.model.request import describe_variant
+from regtrack.model.signatures import Signature
+from regtrack.model.verdict import Sample, State, settle
+from regtrack.status.model import FLAKY, NOT_RUN, OUTCOMES, SKIP, Track
+from regtrack.store.models import TrialRow
 from regtrack.store.series import Series, failures
 from regtrack.store.store import Store, signature_key
 from regtrack.support.text import one_line
@@ -15,15 +19,7 @@ from regtrack.support.text import one_line
 Entry = tuple[int, str, int]  # when it started, its outcome's letter, its number
 
 
-def _settle(entries: list[Entry]) -> tuple[str, int, tuple[int, int]]:
-    """Several trials of one cell: its letter, the trial to show, and its bugs and passes."""
-    codes = [code for _, code, _ in entries]
-    _, code, trial = max(entries, key=lambda entry: (entry[1] == BUG, entry[1] != SKIP, entry))
-    counts = codes.count(BUG), codes.count(PASS)
-    return FLAKY if all(counts) else code, trial, counts
-
-
-class Lines:
+class Cells:
     def __init__(
         self, store: Store, width: int, places: Mapping[int, int], overlays: Mapping[int, str]
     ) -> None:
@@ -41,7 +37,27 @@ class Lines:
         }
         return [judged.get(int(trial), SKIP) for trial in trials]
 
-    def _line(self, variant: str, overlay: str, entries: list[tuple[str, str, str, str]]) -> Line:
+    def _settle(
+        self, entries: list[Entry], signature: Signature | None
+    ) -> tuple[str, int, tuple[int, int]]:
+        """Several trials of one cell: its letter, the trial to show, and its bugs and passes."""
+        numbers = [trial for _, _, trial in sorted(entries)]
+        if len(codes := {code for _, code, _ in entries}) == 1:  # how they ran makes no difference
+            samples = [Sample(cast(State, OUTCOMES[codes.pop()]))] * len(entries)
+        else:
+            trials = self._store.trials(TrialRow.id.in_(numbers[-20_000:]))
+            numbers, samples = [t.id for t in trials], [t.sample(signature) for t in trials]
+        verdict = settle(samples)
+        code = FLAKY if verdict.flaky else verdict.outcome[0]
+        return code, numbers[verdict.shown or 0], (verdict.bugs, verdict.passes)
+
+    def _line(
+        self,
+        variant: str,
+        overlay: str,
+        entries: list[tuple[str, str, str, str]],
+        signature: Signature | None,
+    ) -> Track:
         cells, trials = [NOT_RUN] * self._width, array("q", bytes(8 * self._width))
         repeated: dict[int, list[Entry]] = {}
         for build, code, _, trial in entries:
@@ -53,12 +69,12 @@ class Lines:
             repeated.get(self._places[build], []).append((int(started), code, int(trial)))
         counts = {}
         for place, several in repeated.items():
-            cells[place], trials[place], counts[place] = _settle(several)
+            cells[place], trials[place], counts[place] = self._settle(several, signature)
         label = one_line(" ".join([describe_variant(variant), overlay]), 60)
         fixes_only = not overlay and [*json.loads(variant or "{}")] == ["fixes"]
-        return Line(label, "".join(cells), trials, counts, fixes_only)
+        return Track(label, "".join(cells), trials, counts, fixes_only)
 
-    def of(self, group: Sequence[Series], signature: Signature | None) -> tuple[Line, list[Line]]:
+    def of(self, group: Sequence[Series], signature: Signature | None) -> tuple[Track, list[Track]]:
         """The stock line and the others, for the series of one repro, revision and device."""
         entries: dict[tuple[str, str], list[tuple[str, str, str, str]]] = defaultdict(list)
         for series in group:
@@ -71,5 +87,7 @@ class Lines:
                 continue
             for item in shown:
                 entries[series.variant, self._overlays.get(item[0], "")].append(item)
-        stock = self._line("", "", entries.pop(("", ""), []))
-        return stock, [self._line(*key, items) for key, items in sorted(entries.items()) if items]
+        stock = self._line("", "", entries.pop(("", ""), []), signature)
+        return stock, [
+            self._line(*key, items, signature) for key, items in sorted(entries.items()) if items
+        ]

@@ -6,12 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from regtrack.catalog.folders import Catalog
-from regtrack.catalog.header import Header, read_header
-from regtrack.catalog.repro import Repro, load_repro
+from regtrack.catalog.header import read_header
+from regtrack.catalog.inputs import unchanged
+from regtrack.catalog.repro import load_repro
+from regtrack.model.header import Header
+from regtrack.model.judging import decide
+from regtrack.model.machine import Environment, differing
+from regtrack.model.repro import Repro
 from regtrack.model.signatures import learn
 from regtrack.status import states
-from regtrack.status.cells import Lines
+from regtrack.status.cells import Cells
 from regtrack.status.columns import column_since, columns_of, select_columns
+from regtrack.status.findings import findings_of
 from regtrack.status.model import (
     BUG,
     CLOSED_BUT_FAILING,
@@ -21,13 +27,14 @@ from regtrack.status.model import (
     OPEN_BUT_FIXED,
     OTHER,
     PASS,
+    SHOWN_STATES,
     SKIP,
     STATES,
     Column,
     Row,
     Status,
 )
-from regtrack.store.series import Series, StoredRepro, failures, read_all
+from regtrack.store.series import Series, StoredRepro, column_of, failures, read_all
 from regtrack.store.store import Store
 from regtrack.support.errors import InputError, did_you_mean
 
@@ -40,6 +47,7 @@ class Filters:
     device: str | None = None
     builds: Sequence[str] = ()
     since: str | None = None
+    scripts: bool = False  # one-off scripts too
 
 
 def _current(stored: StoredRepro, catalog: Catalog) -> tuple[Repro, str]:
@@ -49,7 +57,7 @@ def _current(stored: StoredRepro, catalog: Catalog) -> tuple[Repro, str]:
     try:
         if path:
             repro = load_repro(path, test, listed=not stored.origin)
-            return repro, repro.revision
+            return repro, stored.revision if repro.source == stored.source else repro.revision
     except InputError:
         pass
     try:
@@ -71,7 +79,7 @@ def _require(kind: str, wanted: Sequence[str], known: set[str]) -> None:
 
 def _wanted_states(words: Sequence[str]) -> set[str]:
     wanted = {" ".join(word.lower().replace("_", "-").split("-")) for word in words}
-    for word in sorted(wanted - set(STATES)):
+    for word in sorted(wanted - set(SHOWN_STATES)):
         tip = did_you_mean(word, STATES) or f"The states are {', '.join(STATES)}."
         raise InputError(f"There is no state called {word!r}.", tip)
     return wanted
@@ -97,6 +105,9 @@ def _judge(row: Row, columns: Sequence[Column], store: Store) -> None:
     row.changes = states.changes(line)
     row.state, row.since, row.detail = states.read(row.stock, line, columns)
     row.newest = len(line.rstrip(NOT_RUN)) - 1 if line.strip(NOT_RUN) else None
+    before = max(line.rfind(code, 0, row.since or 0) for code in (PASS, BUG, FLAKY))
+    row.before = before if before >= 0 else None
+    row.unchecked = row.state == "not reproduced" and PASS in line and row.repro.checks_nothing
     reported = row.repro.header.reported
     if row.edited:
         row.state, row.since, row.detail = "stale", None, "edited since its last run"
@@ -120,14 +131,48 @@ def _add_failures(rows: list[Row], store: Store) -> None:
     wanted = [
         (newest(r, BUG, FLAKY, OTHER) or newest(r, SKIP), newest(r, BUG, FLAKY)) for r in rows
     ]
-    found = {
-        number: (failure.summary(), learn(failure))
-        for number, failure in failures(store, {number for pair in wanted for number in pair})
-        if failure
-    }
+    found = dict(failures(store, {number for pair in wanted for number in pair}))
     for row, (last, bug) in zip(rows, wanted, strict=True):
-        row.failure = found[last][0] if last in found else ""
-        row.signature = str(row.repro.signature or (bug in found and found[bug][1]) or "")
+        newest_failure, shown = (decide(found.get(n), row.repro.signature)[1] for n in (last, bug))
+        row.failure = newest_failure.summary() if newest_failure else ""
+        row.signature = str(row.repro.signature or (shown and learn(shown)) or "")
+        row.frame = shown.frame if shown else ""
+
+
+def _add_packages(rows: list[Row], store: Store) -> None:
+    """Name what else changed with the state, since that may be the cause. Torch pins the rest."""
+    changed = [
+        (r, r.stock.trials[r.before], r.stock.trials[r.since])
+        for r in rows
+        if r.since and r.before is not None
+    ]
+    keys = dict(column_of(store, "environment", [n for _, *both in changed for n in both]))
+    for row, *both in changed:
+        before, after = (store.context(keys.get(n, ""), Environment).versions for n in both)
+        names = [n for n in differing(before, after) if n in before and n in after]
+        if names := [n for n in names if not n.startswith(("nvidia-", "cuda-", "triton"))]:
+            row.detail += f"; {', '.join(names[:5])} changed too"
+
+
+def _standing(
+    group: list[Series], repro: Repro, current: str, store: Store
+) -> tuple[list[Series], bool]:
+    """The series to show, and whether the repro or a file that it read was edited since."""
+    holds = unchanged(repro, store.source, to_show=True)
+    gone = any(series.inputs for series in group) and not repro.path.exists()
+    ours = [s for s in group if s.revision == current]
+    valid = [s for s in ours if not s.inputs or gone or holds(store.context(s.inputs, dict))]
+    # A trial that ended before it read anything says nothing about the files.
+    if valid and (
+        len(valid) == len(ours) or any(set(s.outcomes) & {PASS, BUG, OTHER} for s in valid)
+    ):
+        return valid, False
+    last = max(ours or group, key=_last_run)
+    return [
+        s
+        for s in group
+        if s.revision == last.revision and (s.inputs in (last.inputs, "") or not ours)
+    ], True
 
 
 def _flag(rows: list[Row]) -> None:
@@ -151,23 +196,27 @@ def load_status(store: Store, catalog: Catalog, filters: Filters) -> Status:
     kept = {old: new for new, old in enumerate(select_columns(everything, filters.builds))}
     columns = [everything[place] for place in kept]
     shown = {build: kept[place] for build, place in places.items() if place in kept}
-    lines = Lines(store, len(columns), shown, {b.id: b.overlay for b in builds if b.overlay})
+    lines = Cells(store, len(columns), shown, {b.id: b.overlay for b in builds if b.overlay})
     grouped: dict[int, dict[str, list[Series]]] = defaultdict(lambda: defaultdict(list))
     for series in all_series:
         grouped[series.repro_id][series.device].append(series)
     namesakes = Counter(item.name for item in stored)
     rows: list[Row] = []
-    for item, repro, current in _chosen(stored, catalog, filters):
+    everyone = _chosen(stored, catalog, filters)
+    chosen = [each for each in everyone if filters.names or filters.scripts or not each[1].one_off]
+    findings = findings_of(store, {item.id: repro for item, repro, _ in chosen})
+    for item, repro, current in chosen:
         name = repro.argument if namesakes[item.name] > 1 else item.name
         state, own = item.issue_state or repro.header.issue_state, []
         for device, group in sorted(grouped[item.id].items()):
-            edited = all(series.revision != current for series in group)
-            revision = max(group, key=_last_run).revision if edited else current
-            stock, patched = lines.of([s for s in group if s.revision == revision], repro.signature)
+            standing, edited = _standing(group, repro, current, store)
+            revision = standing[0].revision
+            stock, patched = lines.of(standing, repro.signature)
             if patched or stock.cells.strip(NOT_RUN):
                 own.append(
                     Row(name, repro, item.id, device, revision, stock, patched, state, edited)
                 )
+                own[-1].findings = findings.get(item.id, own[-1].findings)
                 _judge(own[-1], columns, store)
         _flag(own)
         rows += own
@@ -175,9 +224,11 @@ def load_status(store: Store, catalog: Catalog, filters: Filters) -> Status:
     status.rows = [
         row
         for row in sorted(rows, key=lambda row: (STATES.index(row.state), row.name, row.device))
-        if (not wanted_states or row.state in wanted_states)
+        if (not wanted_states or {row.state, row.shown_state} & wanted_states)
         and filters.device in (None, row.device)
         and (status.since is None or status.news(row))
     ]
+    status.scripts = len(everyone) - len(chosen)
     _add_failures(status.rows, store)
+    _add_packages(status.rows, store)
     return status

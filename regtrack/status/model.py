@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from packaging.version import Version
 
-from regtrack.catalog.repro import Repro
+from regtrack.model.names import adjacent
+from regtrack.model.repro import Repro
+from regtrack.model.results.findings import Findings
 
 # A row holds one character for each build, so that a year of nightlies stays small.
 PASS, BUG, OTHER, SKIP, FLAKY, NOT_RUN = "pbosf."
@@ -24,6 +26,8 @@ STATES = (
     "fixed",
     "not reproduced",
 )
+NEVER_RAN = "not run"  # for people. Programs get the released value, "not reproduced"
+SHOWN_STATES = (*STATES, NEVER_RAN)
 FAILING = ("back again", "regressed", "flaky", "open", "cured")
 OPEN_BUT_FIXED, CLOSED_BUT_FAILING = "open but fixed", "closed but still failing"
 
@@ -52,7 +56,7 @@ class Run(NamedTuple):
 
 
 @dataclass
-class Line:
+class Track:
     """One revision on one device, either stock or with one set of fixes, variables or patch."""
 
     variant: str  # empty for stock
@@ -75,8 +79,8 @@ class Row:
     repro_id: int
     device: str
     revision: str
-    stock: Line
-    patched: list[Line]
+    stock: Track
+    patched: list[Track]
     issue_state: str | None
     edited: bool  # since these trials
     state: str = ""
@@ -87,9 +91,21 @@ class Row:
     failure: str = ""  # the newest one
     signature: str = ""
     flag: str = ""
+    before: int | None = None  # the last column with evidence before `since`
+    unchecked: bool = False  # it only ever passed, and the script checks nothing
+    findings: Findings = field(default_factory=Findings)
+    frame: str = ""  # the function of torch in which the bug was last raised
 
     @property
-    def lines(self) -> list[Line]:
+    def never_ran(self) -> bool:
+        return self.state == "not reproduced" and self.newest is None
+
+    @property
+    def shown_state(self) -> str:
+        return NEVER_RAN if self.never_ran else self.state
+
+    @property
+    def lines(self) -> list[Track]:
         return [self.stock, *self.patched]
 
 
@@ -98,6 +114,7 @@ class Status:
     columns: list[Column]
     rows: list[Row]
     since: int | None = None  # with --since, the last column that is not news
+    scripts: int = 0  # one-off scripts that were left out
 
     def headline(self, row: Row, *, short: bool = False) -> str:
         if row.since is None or row.state not in (
@@ -106,14 +123,24 @@ class Status:
             "back again",
             "newly failing",
         ):
-            return "cured by a fix" if row.state == "cured" else row.state
-        column = self.columns[row.since]
-        return f"{row.state} in {column.short if short else column.label}"
+            plain = "cured by a fix" if row.state == "cured" else row.shown_state
+            return plain + " (checks nothing)" * row.unchecked
+        first, last = (self.columns[row.since if n is None else n] for n in (row.before, row.since))
+        before, after = (column.short if short else column.label for column in (first, last))
+        between = self.columns[(row.before or 0) + 1 : row.since] if row.before is not None else []
+        skipped = any(
+            c.nightly == last.nightly
+            and first.version.public != c.version.public != last.version.public
+            for c in between
+        )
+        if row.before is None or (adjacent(first.version, last.version) and not skipped):
+            return f"{row.state} in {after}"
+        return f"{row.state} after {before}, by {after}"
 
     def span(self, first: int, last: int) -> str:
         return "..".join(dict.fromkeys(self.columns[place].short for place in (first, last)))
 
-    def history(self, line: Line) -> list[str]:
+    def history(self, line: Track) -> list[str]:
         return [f"{run.outcome} {self.span(run.first, run.last)}" for run in line.runs()]
 
     def news(self, row: Row) -> list[Change]:
@@ -131,6 +158,15 @@ class Status:
         groups = ([place for place, _ in group] for _, group in groupby(ran, lambda item: item[1]))
         return [(places[0], places[-1]) for places in groups]
 
+    def ran_on_newest(self) -> int:
+        """How many repros have an outcome on the newest build."""
+        ran = (
+            row
+            for row in self.rows
+            if not row.edited and row.stock.cells[-1:] not in ("", NOT_RUN, SKIP)
+        )
+        return len({row.repro_id for row in ran})
+
     def broke(self) -> list[Row]:
         """Those that passed until the newest build, or the newest nightly."""
         last = len(self.columns) - 1
@@ -146,9 +182,13 @@ class Status:
         return [row for row in self.rows if row.flag == flag]
 
     def duplicates(self) -> list[list[Row]]:
-        """Repros that share a signature and their last change."""
+        """Repros with one proven culprit, or that change together and fail alike."""
         groups: dict[object, list[Row]] = {}
-        for row in self.rows:
-            if row.signature and row.changes and "bug" in row.changes[-1][2:] and not row.edited:
-                groups.setdefault((row.signature, row.device, row.changes[-1]), []).append(row)
-        return [group for group in groups.values() if len(group) > 1]
+        for row in (row for row in self.rows if not row.edited):
+            keys: list[object] = [*row.findings.culprit]
+            if row.changes and "bug" in row.changes[-1][2:]:
+                keys += [(clue, row.changes[-1]) for clue in (row.signature, row.frame) if clue]
+            for key in keys:
+                groups.setdefault((key, row.device), []).append(row)
+        unique = {frozenset(map(id, group)): group for group in groups.values() if len(group) > 1}
+        return [group for key, group in unique.items() if not any(key < other for other in unique)]

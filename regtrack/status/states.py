@@ -15,7 +15,7 @@ from regtrack.status.model import (
     SKIP,
     Change,
     Column,
-    Line,
+    Track,
 )
 
 _RISK = 0.05
@@ -48,7 +48,7 @@ def changes(line: str) -> list[Change]:
     ]
 
 
-def _flakiness(stock: Line, line: str) -> str:
+def _flakiness(stock: Track, line: str) -> str:
     """Why the newest outcomes cannot be taken at face value, or an empty string."""
     counts = [stock.counts[n] for n in stock.counts if line[n] == FLAKY]
     if not counts:
@@ -67,7 +67,7 @@ def _flakiness(stock: Line, line: str) -> str:
     return f"the bug showed in {bugs} of {trials} trials{short}"
 
 
-def read(stock: Line, line: str, columns: Sequence[Column]) -> Reading:
+def read(stock: Track, line: str, columns: Sequence[Column]) -> Reading:
     """`line` is the main line of `stock`."""
     newest = len(line.rstrip(NOT_RUN)) - 1
     if newest < 0:

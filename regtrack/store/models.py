@@ -21,6 +21,7 @@ class ReproRow(Base):
     revision: Mapped[str]
     seen: Mapped[float]
     issue_state: Mapped[str | None]  # as GitHub last gave it
+    path: Mapped[str] = mapped_column(server_default="")  # where it was last seen
 
 
 class RevisionRow(Base):
@@ -57,6 +58,7 @@ class TrialRow(Base):
                 "revision",
                 "device",
                 "judged_by",
+                "inputs",
                 "build_id",
                 "started",
                 "outcome",
@@ -80,6 +82,19 @@ class TrialRow(Base):
     outcome: Mapped[str]  # a cache, valid while the signature in force is `judged_by`
     judged_by: Mapped[str]
     details: Mapped[str]  # JSON
+    measurements: Mapped[str] = mapped_column(server_default="{}")  # JSON
+    # Hashes in `contexts`. Empty where there is nothing, or format 0001 did not record it.
+    machine: Mapped[str] = mapped_column(server_default="")
+    environment: Mapped[str] = mapped_column(server_default="")
+    inputs: Mapped[str] = mapped_column(server_default="")
+
+
+class ContextRow(Base):
+    """What many trials have in common: a machine, an environment, or a set of input files."""
+
+    __tablename__ = "contexts"
+    hash: Mapped[str] = mapped_column(primary_key=True)
+    data: Mapped[str]  # JSON
 
 
 class LogRow(Base):
@@ -99,5 +114,17 @@ class BisectionRow(Base):
     repro_id: Mapped[int] = mapped_column(ForeignKey("repros.id"))
     revision: Mapped[str]
     variant: Mapped[str]
+    finished: Mapped[float]
+    result: Mapped[dict[str, Any]]
+
+
+class FindingRow(Base):
+    """An answer of `reduce`, `ablate` or `explain`."""
+
+    __tablename__ = "findings"
+    uid: Mapped[str] = mapped_column(primary_key=True)
+    repro_id: Mapped[int] = mapped_column(ForeignKey("repros.id"))
+    revision: Mapped[str]
+    kind: Mapped[str]
     finished: Mapped[float]
     result: Mapped[dict[str, Any]]

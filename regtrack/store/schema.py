@@ -7,11 +7,16 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import DatabaseError
 
 from regtrack.support import resources
-from regtrack.support.errors import InputError
+from regtrack.support.errors import InputError, ToolError
 
-HEAD = "0001"
+HEAD = "0002"
 APPLICATION_ID = b"RGTK"
 _BUSY_SECONDS = 120
+
+
+def locked_error(path: Path) -> ToolError:
+    tip = "Wait for it to end, or close whatever has the file open, then repeat the command."
+    return ToolError(f"The database {path} is locked by another process.", tip)
 
 
 def _engine(path: Path) -> Engine:
@@ -77,6 +82,8 @@ def check_format(path: Path) -> None:
         with engine.connect() as connection:
             _version(connection, path)
     except DatabaseError as error:
+        if "locked" in str(error.orig):
+            raise locked_error(path) from error
         raise InputError(f"Cannot read {path}: {error.orig}.", "Restore a backup.") from error
     finally:
         engine.dispose()

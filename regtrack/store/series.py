@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Integer, cast, func, select
 
@@ -20,6 +20,7 @@ class StoredRepro(NamedTuple):
     source: str
     revision: str
     issue_state: str | None
+    path: str
 
 
 class StoredBuild(NamedTuple):
@@ -37,32 +38,44 @@ class Series(NamedTuple):
     revision: str
     device: str
     judged_by: str
+    inputs: str
     builds: str
     outcomes: str
     started: str
     trials: str
 
 
+_REPROS = select(*(getattr(ReproRow, name) for name in StoredRepro._fields))
+
+
+def stored_repros(store: Store) -> list[StoredRepro]:
+    with store.reading() as connection:
+        return [StoredRepro(*row) for row in connection.execute(_REPROS)]
+
+
 def read_all(store: Store) -> tuple[list[StoredRepro], list[StoredBuild], list[Series]]:
     """One snapshot. SQLite joins the values, since a Python object for each trial is too slow."""
-    groups = [getattr(TrialRow, name) for name in Series._fields[:5]]
+    groups = [getattr(TrialRow, name) for name in Series._fields[:6]]
     milliseconds = cast(TrialRow.started * 1000, Integer)
     values = (TrialRow.build_id, func.substr(TrialRow.outcome, 1, 1), milliseconds, TrialRow.id)
     series = select(*groups, *map(func.group_concat, values)).group_by(*groups)
-    repros = select(*(getattr(ReproRow, name) for name in StoredRepro._fields))
     builds = select(*(getattr(BuildRow, name) for name in StoredBuild._fields))
     with store.reading() as connection:
         return (
-            [StoredRepro(*row) for row in connection.execute(repros)],
+            [StoredRepro(*row) for row in connection.execute(_REPROS)],
             [StoredBuild(*row) for row in connection.execute(builds)],
             [Series(*row) for row in connection.execute(series)],
         )
 
 
-def failures(store: Store, trials: Iterable[int]) -> Iterator[tuple[int, Failure | None]]:
+def column_of(store: Store, name: str, trials: Iterable[int]) -> Iterator[tuple[int, Any]]:
     numbers = iter(trials)
     while some := list(islice(numbers, _CHUNK)):
         with store.reading() as connection:
-            query = select(TrialRow.id, TrialRow.failure).where(TrialRow.id.in_(some))
+            query = select(TrialRow.id, getattr(TrialRow, name)).where(TrialRow.id.in_(some))
             rows = connection.execute(query).all()
-        yield from ((number, decode_failure(text)) for number, text in rows)
+        yield from ((number, value) for number, value in rows)
+
+
+def failures(store: Store, trials: Iterable[int]) -> Iterator[tuple[int, Failure | None]]:
+    return ((n, decode_failure(text)) for n, text in column_of(store, "failure", trials))

@@ -7,42 +7,55 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import msgspec
 from sqlalchemy import ColumnElement, Connection, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 from sqlalchemy.exc import DatabaseError
 
-from regtrack.catalog.repro import Repro
 from regtrack.model.build import Build
 from regtrack.model.failures import Failure
-from regtrack.model.signatures import Signature, judge
+from regtrack.model.judging import RULES, judge
+from regtrack.model.machine import Environment, Machine
+from regtrack.model.measurements import Measurements
+from regtrack.model.repro import Repro
+from regtrack.model.signatures import Signature
 from regtrack.model.trial import BuildInfo, Details, Trial
-from regtrack.store.models import BisectionRow, BuildRow, LogRow, ReproRow, RevisionRow, TrialRow
-from regtrack.store.schema import open_engine
+from regtrack.store.models import (
+    BisectionRow,
+    BuildRow,
+    ContextRow,
+    FindingRow,
+    LogRow,
+    ReproRow,
+    RevisionRow,
+    TrialRow,
+)
+from regtrack.store.schema import locked_error, open_engine
 from regtrack.support.errors import InputError, ToolError
 from regtrack.support.files import digest
 
-_RULES = 1  # raise when `judge` changes, so that cached outcomes are worked out again
+T = TypeVar("T")
 _FAILURE = msgspec.json.Decoder(Failure)
 
 
 def signature_key(signature: Signature | None) -> str:
-    return digest(_RULES, signature and (signature.type, signature.message))[:10]
+    return digest(RULES, signature and (signature.type, signature.message))[:10]
 
 
 def decode_failure(text: str | None) -> Failure | None:
     return _FAILURE.decode(text) if text else None
 
 
-def _is(repro: Repro) -> ColumnElement[bool]:
+def is_repro(repro: Repro) -> ColumnElement[bool]:
     return (ReproRow.name == repro.name) & (ReproRow.origin == repro.origin)
 
 
 class Store:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._contexts: dict[str, Any] = {}
         with self._explained():
             self._engine = open_engine(path)
         self._writer = self._engine.execution_options(writes=True)
@@ -58,6 +71,8 @@ class Store:
             if "malformed" in str(error.orig) or "not a database" in str(error.orig):
                 tip = "It was left untouched. Restore a backup, or point REGTRACK_DB elsewhere."
                 raise InputError(f"The database {self.path} is damaged.", tip) from error
+            if "locked" in str(error.orig):
+                raise locked_error(self.path) from error
             tip = "Check its disk and permissions, then repeat the command."
             raise ToolError(f"The database {self.path} failed: {error.orig}.", tip) from error
 
@@ -87,16 +102,36 @@ class Store:
                 raise ToolError(cause, "Free some disk space, then repeat the command.") from error
 
     def _repro_id(self, connection: Connection, repro: Repro) -> int:
-        latest = {"source": repro.source, "revision": repro.revision, "seen": time.time()}
+        latest = {
+            "source": repro.source,
+            "revision": repro.revision,
+            "seen": time.time(),
+            "path": str(repro.path),
+        }
         row = insert(ReproRow).values(name=repro.name, origin=repro.origin, **latest)
-        connection.execute(row.on_conflict_do_update(["name", "origin"], set_=latest))
+        connection.execute(
+            row.on_conflict_do_nothing()
+            if repro.recalled
+            else row.on_conflict_do_update(["name", "origin"], set_=latest)
+        )
         revision = insert(RevisionRow).values(hash=repro.revision, source=repro.source)
         connection.execute(revision.on_conflict_do_nothing())
-        return connection.execute(select(ReproRow.id).where(_is(repro))).scalar_one()
+        return connection.execute(select(ReproRow.id).where(is_repro(repro))).scalar_one()
 
     def add_trial(self, repro: Repro, build: Build, trial: Trial, log: str) -> Trial:
         """Commit one trial. Returns it with its number."""
+        outcome = judge(trial.failure, repro.signature)  # it may be slow, so not under the lock
+        contexts = {
+            "machine": (trial.machine.key, trial.machine),
+            "environment": (trial.environment.key, trial.environment),
+            "inputs": (digest(trial.inputs) if trial.inputs else "", trial.inputs),
+        }
         with self.writing() as connection:
+            for key, value in contexts.values():
+                context = insert(ContextRow).values(
+                    hash=key, data=msgspec.json.encode(value).decode()
+                )
+                connection.execute(context.on_conflict_do_nothing())
             row = insert(BuildRow).values(slot=build.slot, **msgspec.structs.asdict(trial.build))
             connection.execute(row.on_conflict_do_update(["key"], set_={"slot": build.slot}))
             values = insert(TrialRow).values(
@@ -111,7 +146,9 @@ class Store:
                 duration=trial.duration,
                 mode=trial.mode,
                 failure=msgspec.json.encode(trial.failure).decode() if trial.failure else None,
-                outcome=judge(trial.failure, repro.signature),
+                outcome=outcome,
+                measurements=msgspec.json.encode(trial.measurements).decode(),
+                **{name: key for name, (key, _) in contexts.items()},
                 judged_by=signature_key(repro.signature),
                 details=msgspec.json.encode(trial.details).decode(),
             )
@@ -120,6 +157,13 @@ class Store:
                 compressed = zlib.compress(log.encode())
                 connection.execute(insert(LogRow).values(trial_id=number, compressed=compressed))
         return msgspec.structs.replace(trial, id=number)
+
+    def context(self, key: str, kind: type[T]) -> T:
+        if key not in self._contexts and key:
+            with self.reading() as connection:
+                data = connection.scalar(select(ContextRow.data).where(ContextRow.hash == key))
+            self._contexts[key] = msgspec.json.decode(data or "{}", type=kind)
+        return cast(T, self._contexts[key]) if key else kind()
 
     def trials(self, *conditions: ColumnElement[bool]) -> list[Trial]:
         """Oldest first."""
@@ -141,31 +185,36 @@ class Store:
                     mode=row.mode,
                     failure=decode_failure(row.failure),
                     details=msgspec.json.decode(row.details, type=Details),
+                    machine=self.context(row.machine, Machine),
+                    environment=self.context(row.environment, Environment),
+                    inputs=self.context(row.inputs, dict),
+                    measurements=msgspec.json.decode(row.measurements, type=Measurements),
                 )
-                for row in connection.execute(query)
+                for row in connection.execute(query).all()
             ]
 
     def history(self, repro: Repro) -> list[Trial]:
-        return self.trials(_is(repro))
+        return self.trials(is_repro(repro))
 
     def same_trials(self, repro: Repro, slot: str, device: str, variant: str) -> list[Trial]:
         """The stored runs of exactly this trial."""
         return self.trials(
-            _is(repro),
+            is_repro(repro),
             TrialRow.revision == repro.revision,
             BuildRow.slot == slot,
             TrialRow.asked_device == device,
             TrialRow.variant == variant,
         )
 
+    def series(self, repro: Repro, device: str, variant: str) -> list[Trial]:
+        """Its runs on every build."""
+        same = (TrialRow.asked_device == device) & (TrialRow.variant == variant)
+        return self.trials(is_repro(repro), TrialRow.revision == repro.revision, same)
+
     def trial(self, number: int) -> Trial:
         for trial in self.trials(TrialRow.id == number) if 0 < number < 2**63 else ():
             return trial
         raise InputError(f"There is no trial {number}.", "`regtrack show REPRO` lists the numbers.")
-
-    def newest_trial(self) -> int:
-        with self.reading() as connection:
-            return connection.scalar(select(func.max(TrialRow.id))) or 0
 
     def log(self, number: int) -> str:
         with self.reading() as connection:
@@ -180,7 +229,9 @@ class Store:
             )
 
     def usual_duration(self, repro: Repro) -> float | None:
-        recent = select(TrialRow.duration).join(ReproRow).where(_is(repro)).limit(20).subquery()
+        recent = (
+            select(TrialRow.duration).join(ReproRow).where(is_repro(repro)).limit(20).subquery()
+        )
         with self.reading() as connection:
             longest: float | None = connection.scalar(select(func.max(recent.c.duration)))
         return longest
@@ -204,8 +255,44 @@ class Store:
             connection.execute(row)
 
     def bisections(self, repro: Repro) -> list[dict[str, Any]]:
-        """Of this revision on stock torch, newest first."""
-        query = select(BisectionRow.result).join(ReproRow).order_by(BisectionRow.finished.desc())
-        same = (BisectionRow.revision == repro.revision) & (BisectionRow.variant == "")
+        """Of this revision on stock torch, with or without oracles, newest first."""
+        query = select(BisectionRow.variant, BisectionRow.result).join(ReproRow)
+        query = query.where(is_repro(repro), BisectionRow.revision == repro.revision)
         with self.reading() as connection:
-            return list(connection.scalars(query.where(_is(repro), same)))
+            rows = connection.execute(query.order_by(BisectionRow.finished.desc())).all()
+        return [
+            result
+            for variant, result in rows
+            if set(msgspec.json.decode(variant or "{}")) <= {"oracle"}
+        ]
+
+    def add_finding(
+        self,
+        repro: Repro,
+        kind: str,
+        answer: object,
+        asked: Signature | None,
+        inputs: dict[str, str],
+    ) -> None:
+        """`asked` is the signature that it was given, as against one that it learned."""
+        result = {"answer": answer, "asked": str(asked) if asked else None, "inputs": inputs}
+        with self.writing() as connection:
+            row = insert(FindingRow).values(
+                uid=uuid.uuid4().hex,
+                repro_id=self._repro_id(connection, repro),
+                revision=repro.revision,
+                kind=kind,
+                finished=time.time(),
+                result=msgspec.to_builtins(result),
+            )
+            connection.execute(row)
+
+    def findings(self) -> list[tuple[int, str, str, dict[str, Any]]]:
+        """Each with its repro's number, its revision and its kind, oldest first."""
+        query = select(FindingRow.repro_id, FindingRow.revision, FindingRow.kind, FindingRow.result)
+        with self.reading() as connection:
+            return [(*row,) for row in connection.execute(query.order_by(FindingRow.finished))]
+
+    def number_of(self, repro: Repro) -> int | None:
+        with self.reading() as connection:
+            return connection.scalar(select(ReproRow.id).where(is_repro(repro)))

@@ -1,34 +1,37 @@
 """Backing up, merging and pruning databases."""
 
 import os
+import re
+import shutil
 import sqlite3
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Connection, delete, func, select
 
 from regtrack.model.names import day_of, order
-from regtrack.model.signatures import learn
-from regtrack.store.models import BuildRow, LogRow, TrialRow
-from regtrack.store.schema import check_format
+from regtrack.store.models import BuildRow, LogRow, ReproRow, TrialRow
+from regtrack.store.schema import check_format, locked_error
 from regtrack.store.store import Store, decode_failure
 from regtrack.support.errors import InputError
 
 _TRIAL = (
     "uid, revision, variant, asked_device, device, started, duration, mode, failure, outcome,"
-    " judged_by, details"
+    " judged_by, details, measurements, machine, environment, inputs"
 )
 _SAME_REPRO = """JOIN other.repros theirs ON theirs.id = item.repro_id
     JOIN main.repros ours ON (ours.name, ours.origin) = (theirs.name, theirs.origin)"""
 # Numbers differ between databases, so rows are matched by name, key and uid.
 _MERGE = (
     "INSERT OR IGNORE INTO main.revisions (hash, source) SELECT hash, source FROM other.revisions",
-    """INSERT INTO main.repros (name, origin, source, revision, seen, issue_state)
-    SELECT name, origin, source, revision, seen, issue_state FROM other.repros WHERE true
+    "INSERT OR IGNORE INTO main.contexts (hash, data) SELECT hash, data FROM other.contexts",
+    """INSERT INTO main.repros (name, origin, source, revision, seen, issue_state, path)
+    SELECT name, origin, source, revision, seen, issue_state, path FROM other.repros WHERE true
     ON CONFLICT (name, origin) DO UPDATE SET source = excluded.source,
         revision = excluded.revision, seen = excluded.seen,
         issue_state = coalesce(issue_state, excluded.issue_state)
@@ -47,6 +50,12 @@ _MERGE = (
     f"""INSERT OR IGNORE INTO main.bisections (uid, repro_id, revision, variant, finished, result)
     SELECT uid, ours.id, item.revision, variant, finished, result
     FROM other.bisections item {_SAME_REPRO}""",
+    f"""INSERT OR IGNORE INTO main.findings (uid, repro_id, revision, kind, finished, result)
+    SELECT uid, ours.id, item.revision, kind, finished, result
+    FROM other.findings item {_SAME_REPRO}""",
+    # A repro that was renamed here has its trials already, and must not return under its old name.
+    """DELETE FROM main.repros WHERE id > :last_repro AND id NOT IN (SELECT repro_id FROM main.trials
+    UNION SELECT repro_id FROM main.bisections UNION SELECT repro_id FROM main.findings)""",
 )
 
 
@@ -54,6 +63,19 @@ def _require(path: Path) -> None:
     if not path.is_file() or not path.stat().st_size:
         cause = f"There is no database at {path}."
         raise InputError(cause, "Check the path; `regtrack run` makes one.")
+
+
+@contextmanager
+def _beside(path: Path) -> Iterator[str]:
+    """A folder for copies, which a Ctrl-C during its removal does not leave behind."""
+    folder = tempfile.mkdtemp(dir=path.parent, prefix=".")
+    try:
+        yield folder
+    finally:
+        try:
+            shutil.rmtree(folder)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _copy(source: Path, target: Path) -> None:
@@ -67,6 +89,8 @@ def _copy(source: Path, target: Path) -> None:
             old.backup(new)
             sound = new.execute("PRAGMA quick_check").fetchone() == ("ok",)
     except sqlite3.DatabaseError as error:
+        if "locked" in str(error):
+            raise locked_error(source) from error
         raise InputError(
             f"Cannot copy {source}: {error}.", "Check the file and the disk."
         ) from error
@@ -82,7 +106,7 @@ def backup(path: Path, target: Path | None) -> Path:
     if os.path.lexists(target):
         raise InputError(f"{target} exists already.", "Choose another name.")
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as folder:
+    with _beside(target) as folder:
         _copy(path, Path(folder, "copy"))
         Path(folder, "copy").rename(target)
     return target
@@ -100,7 +124,7 @@ def merge(path: Path, sources: Sequence[Path]) -> list[int]:
     added = []
     with (
         closing(Store(path)) as store,
-        tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder,
+        _beside(path) as folder,
     ):
         # Copies, so that bringing an older format up to date leaves its file as it was.
         copies = [Path(folder, str(number)) for number in range(len(sources))]
@@ -111,30 +135,58 @@ def merge(path: Path, sources: Sequence[Path]) -> list[int]:
             with store.writing(attach=copy) as connection:
                 before = _count(connection)
                 newest = connection.scalar(select(func.max(TrialRow.id))) or 0
+                last = connection.scalar(select(func.max(ReproRow.id))) or 0
                 for statement in _MERGE:
-                    connection.exec_driver_sql(statement, {"newest": newest})
+                    connection.exec_driver_sql(statement, {"newest": newest, "last_repro": last})
                 added.append(_count(connection) - before)
     return added
+
+
+def _ending(row: Any) -> object:
+    """All that any signature could tell two trials apart by. Only line numbers are left out."""
+    failure = decode_failure(row.failure)
+    chains = [failure.chain, *(aside.chain for aside in failure.asides)] if failure else []
+    links = [
+        [(x.type, x.bases, x.message, x.line, [_place(f) for f in x.frames]) for x in c]
+        for c in chains
+    ]
+    sides = failure and (
+        failure.kind,
+        failure.detail,
+        failure.unjudged,
+        [(a.source, a.grave) for a in failure.asides],
+    )
+    return sides, links, row.inputs, row.machine, row.measurements
+
+
+def _place(frame: tuple[str, int, str]) -> str:
+    """A frame's file, less the folder of its build or trial."""
+    return re.sub(r"^.*?(?=/torch/|/inductor/)", "", frame[0])
 
 
 def _redundant(connection: Connection, before: float) -> Iterator[int]:
     """Old trials of nightlies whose neighbours on both sides ended in the very same way."""
     builds = connection.execute(select(BuildRow.id, BuildRow.version).where(BuildRow.overlay == ""))
-    nightlies = {number: order(version) for number, version in builds if day_of(order(version))}
+    versions = {number: order(version) for number, version in builds}
     series = (TrialRow.repro_id, TrialRow.variant, TrialRow.revision, TrialRow.device)
-    about = (TrialRow.id, TrialRow.build_id, TrialRow.started, TrialRow.failure)
-    rows = connection.execute(select(*series, *about).order_by(*series))
+    about = ("id", "build_id", "started", "failure", "inputs", "machine", "measurements")
+    rows = connection.execute(
+        select(*series, *(getattr(TrialRow, n) for n in about)).order_by(*series)
+    )
     for _, group in groupby(rows, lambda row: row[:4]):
         line = sorted(
-            (r for r in group if r.build_id in nightlies),
-            key=lambda r: (nightlies[r.build_id], r.build_id),
+            (r for r in group if r.build_id in versions),
+            key=lambda r: (versions[r.build_id], r.build_id),
         )
-        endings = [(f := decode_failure(row.failure)) and (f.kind, learn(f)) for row in line]
+        endings = [*map(_ending, line)]
         for n in range(1, len(line) - 1):
+            three = [row.build_id for row in line[n - 1 : n + 2]]
+            if three[0] == three[1] and endings[n - 1] != endings[n]:
+                break  # it may be flaky, and then every later pass is evidence
             alike = endings[n - 1] == endings[n] == endings[n + 1]
-            # Repeats on one build are the evidence on flakiness.
-            single = line[n - 1].build_id != line[n].build_id != line[n + 1].build_id
-            if alike and single and line[n].started < before:
+            repeated = len({row.build_id for row in line[n - 1 : n + 3]}) < len(line[n - 1 : n + 3])
+            nightly = all(day_of(versions[number]) for number in three)
+            if alike and nightly and not repeated and line[n].started < before:
                 yield line[n].id
 
 
@@ -144,11 +196,12 @@ def prune(path: Path, days: int, *, thin: bool, dry_run: bool) -> tuple[int, int
     before = time.time() - days * 86400
     old = LogRow.trial_id.in_(select(TrialRow.id).where(TrialRow.started < before))
     with closing(Store(path)) as store:
-        with store.writing() as connection:
+        with store.reading() as connection:
             logs = connection.scalar(select(func.count(LogRow.trial_id)).where(old)) or 0
             trials = list(_redundant(connection, before)) if thin else []
-            if dry_run:
-                return logs, len(trials)
+        if dry_run:
+            return logs, len(trials)
+        with store.writing() as connection:
             connection.execute(delete(LogRow).where(old))
             for start in range(0, len(trials), 2000):
                 some = trials[start : start + 2000]

@@ -1,6 +1,7 @@
 """Every expected failure, with the exit code that it maps to."""
 
 import difflib
+import os
 from collections.abc import Iterable
 
 
@@ -44,3 +45,10 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     word = word.casefold()
     near = difflib.get_close_matches(word, names, n=1) or [n for n in names if word and word in n]
     return f"Did you mean {names[near[0]]}?" if near else ""
+
+
+def from_os(error: OSError) -> ToolError:
+    where = (
+        f" ({os.fsdecode(error.filename)})" if isinstance(error.filename, str | os.PathLike) else ""
+    )
+    return ToolError(f"{error.strerror or error}{where}", "Check the disk and its permissions.")

@@ -12,7 +12,7 @@ from typing import Any
 import platformdirs
 
 from regtrack.support.errors import InputError, did_you_mean
-from regtrack.support.text import read_text
+from regtrack.support.text import read_text, require_utf8
 
 OFF = "off"
 
@@ -33,6 +33,14 @@ class Settings:
     timeout: float | None = None
     jobs: int | None = None
     gpus: tuple[str, ...] | None = None
+    allow_read: tuple[Path, ...] = ()  # what sandboxed trials may read besides
+    executor: str = "local"
+    slurm_partition: str | None = None
+    slurm_account: str | None = None
+    slurm_gpus: int = 0
+    slurm_time: int = 60  # minutes
+    slurm_width: int = 8
+    slurm_cpus: int = 2
 
 
 def parse_size(value: object) -> int:
@@ -45,11 +53,13 @@ def parse_size(value: object) -> int:
 def _path(value: object, base: Path) -> Path:
     if not isinstance(value, str | Path):
         raise ValueError("a path")
-    return Path(os.path.abspath(base / os.path.expanduser(value)))
+    path = os.path.abspath(base / os.path.expanduser(value))
+    require_utf8(path, "The path")
+    return Path(path)
 
 
 def _folders(value: object, base: Path) -> tuple[Path, ...]:
-    items = value if isinstance(value, list) else str(value).split(os.pathsep)
+    items = value if isinstance(value, list | tuple) else str(value).split(os.pathsep)
     return tuple(_path(item, base) for item in items if item)
 
 
@@ -70,6 +80,22 @@ def _matching(pattern: str, expected: str) -> Callable[[object, Path], str]:
         return text
 
     return convert
+
+
+def _number(least: int, most: int) -> Callable[[object, Path], int]:
+    def convert(value: object, base: Path) -> int:
+        text = str(value).strip()
+        if not (re.fullmatch(r"[0-9]{1,9}", text) and least <= int(text) <= most):
+            raise ValueError(f"{least} to {most}")
+        return int(text)
+
+    return convert
+
+
+def _word(value: object, base: Path) -> str:
+    if not re.fullmatch(r"\w[\w.,-]*", str(value), re.A):
+        raise ValueError("a name of letters, digits, dots and hyphens")
+    return str(value)
 
 
 def _seconds(value: object, base: Path) -> float:
@@ -97,8 +123,16 @@ _CONVERTERS: dict[str, Callable[[object, Path], Any]] = {
     "cache_size": lambda value, _: parse_size(value),
     "memory": lambda value, _: parse_size(value),
     "timeout": _seconds,
-    "jobs": lambda value, base: int(_matching(r"[1-9]\d{0,2}", "1 to 999")(value, base)),
+    "jobs": _number(1, 999),
     "gpus": _gpus,
+    "allow_read": _folders,
+    "executor": _matching("local|slurm", "local or slurm"),
+    "slurm_partition": _word,
+    "slurm_account": _word,
+    "slurm_gpus": _number(0, 64),
+    "slurm_time": _number(1, 100_000),
+    "slurm_width": _number(1, 999),
+    "slurm_cpus": _number(1, 999),
 }
 
 
@@ -123,6 +157,8 @@ def _project_table() -> tuple[Path, dict[str, object]]:
 
 
 def load_settings(flags: Mapping[str, object] | None = None) -> Settings:
+    for key in (flags or {}).keys() - _CONVERTERS.keys():
+        raise InputError(f"There is no setting called {key!r}.", did_you_mean(key, _CONVERTERS))
     project, table = _project_table()
     values: dict[str, Any] = {}
     for key, convert in _CONVERTERS.items():
@@ -142,4 +178,7 @@ def load_settings(flags: Mapping[str, object] | None = None) -> Settings:
     data = values.get("home") or platformdirs.user_data_path("regtrack")
     values.setdefault("db", data / "regtrack.db")
     values.setdefault("home", platformdirs.user_cache_path("regtrack"))
+    if odd := re.search(r"[:#\n]", str(values["home"])):
+        cause = f"The home {values['home']} has {odd[0]!r} in its path, which Python's search path and uv read as a separator."
+        raise InputError(cause, "Point REGTRACK_HOME at a folder without `:` or `#` in its path.")
     return Settings(**values)

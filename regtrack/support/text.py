@@ -1,6 +1,5 @@
 """Text from outside: reading it however it was saved, and showing it as nothing but text."""
 
-import codecs
 import re
 from pathlib import Path
 
@@ -8,13 +7,6 @@ from regtrack.support.errors import InputError
 
 MAX_TEXT_BYTES = 2 * 2**20
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-_CODING = re.compile(rb"\A(?:.*\n)??[ \t]*#.*?coding[:=][ \t]*([-\w.]+)")
 _LOOKALIKES = str.maketrans({"\xa0": " ", "\u202f": " ", "\u200b": "", "\ufeff": ""})
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -24,19 +16,14 @@ def decode(data: bytes, name: str, limit: int = MAX_TEXT_BYTES) -> str:
     """Decode UTF-8, UTF-16 or Windows text, with any line ending, to text with plain newlines."""
     if len(data) > limit:
         raise InputError(f"{name} is larger than the limit of {size(limit)}.", "Cut it down.")
-    encodings = [encoding for bom, encoding in _BOMS if data.startswith(bom)] or ["utf-8"]
-    if declared := _CODING.match(data):
-        encodings.append(declared[1].decode())
-    for encoding in (*encodings, "cp1252"):
-        try:
-            text = data.decode(encoding)
-        except (UnicodeError, LookupError):
-            continue
-        if "\0" not in text:
-            return (
-                text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
-            )
-    raise InputError(f"{name} is not a text file.", "Save it as UTF-8.")
+    from bs4.dammit import UnicodeDammit
+    from charset_normalizer.utils import any_specified_encoding
+
+    encodings = ["utf-8", any_specified_encoding(data) or "utf-8", "cp1252"]
+    text = (data and UnicodeDammit(data, user_encodings=encodings).unicode_markup) or ""
+    if "\0" in text:
+        raise InputError(f"{name} is not a text file.", "Save it as UTF-8.")
+    return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
@@ -45,6 +32,12 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
             return decode(file.read(limit + 1), str(path), limit)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the path.") from error
+
+
+def require_utf8(text: str, what: str) -> None:
+    """Names and arguments are stored and exported as text, which other bytes cannot be."""
+    if re.search("[\ud800-\udfff]", text):
+        raise InputError(f"{what} {ascii(text)} is not valid UTF-8.", "Rename it.")
 
 
 def plain_spaces(text: str) -> str:

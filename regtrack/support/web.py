@@ -1,26 +1,33 @@
 """HTTP that retries what is transient, and tells an absent file from an outage."""
 
-import time
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Iterator
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import requests
+from requests.adapters import HTTPAdapter
+from urllib3 import Retry, exceptions
 
 from regtrack.support.errors import OutageError
 from regtrack.support.resources import VERSION
 
-T = TypeVar("T")
-
 ABSENT = (403, 404, 410)  # PyTorch's host answers 403 for a missing file
 TIMEOUT = (8, 60)
-_PAUSES = (0.25, 1.0, 2.0)
-_LONGEST_PAUSE = 30
+RETRY = Retry(
+    total=3,
+    backoff_factor=0.5,
+    status_forcelist=(408, 429, *range(500, 600)),
+    raise_on_status=False,
+    retry_after_max=30,
+)
+_MIRROR, _MAIN = "//download-r2.pytorch.org/", "//download.pytorch.org/"
 
 
-def new_session() -> requests.Session:
+def new_session(retry: Retry = RETRY) -> requests.Session:
     session = requests.Session()
     session.headers["User-Agent"] = f"regtrack/{VERSION}"
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, HTTPAdapter(max_retries=retry))
     return session
 
 
@@ -29,38 +36,42 @@ def without_secrets(url: str) -> str:
     return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl() if parts.netloc else url
 
 
-def _reason(error: requests.RequestException) -> str:
-    if error.response is not None and error.response.status_code >= 400:
-        return f"HTTP {error.response.status_code}"
-    if isinstance(error, requests.exceptions.SSLError):
-        return "its certificate was refused"
-    if isinstance(error, requests.exceptions.ChunkedEncodingError):
-        return "the transfer kept breaking off"
-    return "timed out" if isinstance(error, requests.Timeout) else "no connection"
+def _reason(error: Exception) -> str:
+    response = getattr(error, "response", None)
+    if response is not None and response.status_code >= 400:
+        return f"HTTP {response.status_code}"
+    inner = error.args[0] if error.args else None
+    reasons = (
+        (exceptions.SSLError, "its certificate was refused"),
+        (exceptions.ReadTimeoutError, f"it stalled, and sent nothing for {TIMEOUT[1]} s"),
+        (exceptions.ProtocolError, "the transfer kept breaking off"),
+        (exceptions.InvalidHeader, "its answer was malformed"),
+        (exceptions.MaxRetryError, "no connection"),
+    )
+    causes = getattr(inner, "reason", None), inner, getattr(error, "reason", None)
+    known = (words for kind, words in reasons if any(isinstance(c, kind) for c in causes))
+    return next(known, "the address or its answer was malformed")
 
 
-def with_retries(url: str, attempt: Callable[[], T]) -> T:
-    pauses = list(_PAUSES)
-    while True:
-        try:
-            return attempt()
-        except requests.RequestException as error:
-            response = error.response
-            status = response.status_code if response is not None else 0
-            if not pauses or (400 <= status < 500 and status not in (408, 429)):
-                tip = "Check the network and the address, then repeat the command."
-                cause = f"Cannot fetch {without_secrets(url)}: {_reason(error)}."
-                raise OutageError(cause, tip) from error
-            asked = response.headers.get("Retry-After", "") if response is not None else ""
-            time.sleep(
-                max(pauses.pop(0), min(int(asked), _LONGEST_PAUSE) if asked.isdigit() else 0)
-            )
+@contextmanager
+def outages(url: str) -> Iterator[None]:
+    """Turn what is left after the retries into an error that names the cause."""
+    try:
+        yield
+    except (requests.RequestException, exceptions.HTTPError) as error:
+        tip = "Check the network and the address, then repeat the command."
+        raise OutageError(f"Cannot fetch {without_secrets(url)}: {_reason(error)}.", tip) from error
+
+
+def content_length(response: requests.Response) -> int:
+    """0 when the server does not say, or says nonsense."""
+    text = response.headers.get("Content-Length", "")
+    return int(text) if text.isdecimal() and len(text) < 16 else 0
 
 
 def peek(session: requests.Session, url: str) -> str | None:
     """Headers that change when the file does, or None when it is absent."""
-
-    def attempt() -> str | None:
+    with outages(url):
         response = session.head(url, timeout=TIMEOUT, allow_redirects=True)
         if response.status_code in (405, 501):
             with session.get(url, timeout=TIMEOUT, stream=True) as response:
@@ -68,8 +79,17 @@ def peek(session: requests.Session, url: str) -> str | None:
         if response.status_code in ABSENT:
             return None
         response.raise_for_status()
-        return " ".join(
-            response.headers.get(h, "") for h in ("Content-Length", "ETag", "Last-Modified")
-        )
+    names = ("Content-Length", "ETag", "Last-Modified")
+    return " ".join(response.headers.get(name, "") for name in names)
 
-    return with_retries(url, attempt)
+
+def reachable(url: str) -> str:
+    """Some networks block PyTorch's mirror, and its main host serves the same paths."""
+    if _MIRROR in url:
+        try:
+            with new_session(RETRY.new(total=1)) as session:
+                if peek(session, url) is not None:
+                    return url
+        except OutageError:
+            pass
+    return url.replace(_MIRROR, _MAIN)

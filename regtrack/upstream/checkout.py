@@ -6,16 +6,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from regtrack.builds.diffs import is_packaged
-from regtrack.builds.overlay import Changes
+from regtrack.model.sourcetree import Changes, is_packaged
 from regtrack.support.errors import InputError, ToolError
+from regtrack.upstream.github import NIGHTLY_TITLE
 
 try:
     import git
 except ImportError as error:  # GitPython looks for the program as it is imported
     raise ToolError("--repo needs git.", "Install git.") from error
 
-_NIGHTLY = re.compile(r"(\d{4}-\d\d-\d\d) nightly release \(([0-9a-f]{40})\)")
 _GENERATED = ("torch/version.py", "torch/testing/_internal/generated/")
 _FILE_MODES = ("100644", "100755", "000000")
 
@@ -138,7 +137,7 @@ class Checkout:
         if not (sha := self.sha(git_version)):
             raise self.stale(f"Commit {git_version[:12]} of torch {label} is missing")
         # A nightly is a copy of main's tree on a branch of its own; a release branches off main.
-        nightly = _NIGHTLY.match(self.entry(sha).title)
+        nightly = NIGHTLY_TITLE.match(self.entry(sha).title)
         found = self.sha(nightly[2]) if nightly else self._git("merge-base", self.main, sha)
         if not found:
             raise self.stale(f"The commit of main behind torch {label} is missing")
@@ -150,7 +149,7 @@ class Checkout:
         titles = (
             (entry.title for entry in self.log(branch, "--grep=nightly release")) if branch else ()
         )
-        return [(found[1], found[2]) for title in titles if (found := _NIGHTLY.match(title))]
+        return [(found[1], found[2]) for title in titles if (found := NIGHTLY_TITLE.match(title))]
 
     def read(self, sha: str, path: str) -> str:
         return self._git("cat-file", "blob", f"{sha}:{path}") or ""
@@ -168,6 +167,17 @@ class Checkout:
                     None if status == "D" else self._repo.odb.stream(bytes.fromhex(blob)).read()
                 )
         return changes
+
+    def diff(self, sha: str) -> str:
+        """What a commit on main changed, or a pull request's branch that has not landed."""
+        base = f"{sha}~1" if self.is_ancestor(sha, self.main) else f"{self.main}..."
+        words = [base + sha] if base.endswith("...") else [base, sha]
+        return (
+            self._git(
+                "diff", "--no-color", "--no-ext-diff", "--src-prefix=a/", "--dst-prefix=b/", *words
+            )
+            or ""
+        ) + "\n"
 
     def reverted_by(self, sha: str) -> str | None:
         reverts = self.log(

@@ -2,40 +2,30 @@
 
 import re
 
-import msgspec
 from packaging.version import Version
 
-from regtrack.support.text import one_line
+from regtrack.model.results.containing import Containing
 from regtrack.upstream.checkout import Checkout, Entry
-
-
-class Shipping(msgspec.Struct, kw_only=True):
-    schema: int = 1
-    commit: str
-    title: str
-    nightly: str | None
-    release: str | None
-    cherry_picked: bool
-    reverted_by: list[str]
-    on_main: bool  # whether main holds it now
-    notes: list[str]
 
 
 def _events(checkout: Checkout, change: Entry, revision: str) -> list[tuple[str, bool]]:
     """The commits up to `revision` that land (True) or revert (False) this change."""
     number = change.pull_request
-    marks = [change.sha, *([f"(#{number})", f"/pull/{number}"] if number else [])]
+    marks = [change.sha, *([f"#{number}", f"/pull/{number}"] if number else [])]
     found = checkout.log(
         revision, "--fixed-strings", *(f"--grep={mark}" for mark in (*marks, change.title))
     )
     landings, events = {change.sha}, []
     for entry in found:
         titled = bool(number) and f"(#{number})" in entry.title
-        undoes = entry.title.startswith(("Revert", "Back out")) and not entry.title.startswith(
-            change.title
-        )
-        if undoes and (titled or any(f"reverts commit {sha}" in entry.body for sha in landings)):
-            events.append((entry.sha, entry.title.startswith('Revert "Revert')))
+        # On a release branch a revert is titled freely, as in "[cherry-pick] revert #N on release".
+        reverts = len(re.findall(r"(?i)\b(?:revert(?:ing|s)?|back out)\b", entry.title))
+        reverts -= len(re.findall(r"(?i)\b(?:revert(?:ing|s)?|back out)\b", change.title))
+        named = number and re.search(rf"(#|/pull/){number}\b", entry.title)
+        if reverts > 0 and (
+            named or any(f"reverts commit {sha}" in entry.body for sha in landings)
+        ):
+            events.append((entry.sha, reverts % 2 == 0 or "reland" in entry.title.lower()))
         elif (
             entry.sha == change.sha
             or titled
@@ -61,7 +51,7 @@ def _first_nightly(checkout: Checkout, events: list[tuple[str, bool]]) -> str | 
     return next((day for day, sha in checkout.nightlies() if sha in holding), None)
 
 
-def shipping(checkout: Checkout, ref: str) -> Shipping:
+def containing(checkout: Checkout, ref: str) -> Containing:
     change = checkout.entry(checkout.resolve(ref))
     on_main = _events(checkout, change, checkout.main)
     tags = [tag for tag in checkout.tags("v*") if re.fullmatch(r"v\d+\.\d+\.\d+", tag)]
@@ -81,7 +71,7 @@ def shipping(checkout: Checkout, ref: str) -> Shipping:
         if not there
     ]
     stale = checkout.stale(f"It has no {' and no '.join(missing)}")
-    return Shipping(
+    return Containing(
         commit=change.sha,
         title=change.title,
         nightly=_first_nightly(checkout, on_main),
@@ -91,16 +81,3 @@ def shipping(checkout: Checkout, ref: str) -> Shipping:
         on_main=bool(on_main) and on_main[-1][1],
         notes=[f"{stale} {stale.tip}"] if missing else [],
     )
-
-
-def describe_shipping(found: Shipping) -> str:
-    unknown = "none that this checkout knows of"
-    lines = [
-        f"{found.commit[:12]} {one_line(found.title)}",
-        f"First nightly: {found.nightly or unknown}",
-        f"First release: {found.release or unknown}" + " (cherry-picked)" * found.cherry_picked,
-    ]
-    if found.reverted_by:
-        now = "it landed again since" if found.on_main else "main no longer holds it"
-        lines.append(f"Reverted by {', '.join(sha[:12] for sha in found.reverted_by)}; {now}.")
-    return "\n".join(lines + found.notes)

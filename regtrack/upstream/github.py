@@ -15,6 +15,7 @@ from regtrack.support.settings import OFF, Settings
 
 _API = "https://api.github.com"
 _MAX_PAGES, _MAX_WAIT = 20, 60
+NIGHTLY_TITLE = re.compile(r"(\d{4}-\d\d-\d\d) nightly release \(([0-9a-f]{40})\)")
 _REFERENCE = re.compile(
     r"(?:(?:https?://)?(?:www\.)?github\.com/([\w-]+/\w[\w.-]*)/(?:issues|pull)/|([\w-]+/\w[\w.-]*)#|#?)"
     r"(\d{1,9})(?:(?<=\d)[/#?]\S*)?",
@@ -69,22 +70,23 @@ class GitHub:
         if self._root == OFF or "://" not in self._root:
             tip = "Unset REGTRACK_GITHUB_API, or save the issue's text and import that file."
             raise InputError("GitHub access is off.", tip)
-        self._headers = {"Accept": "application/vnd.github+json"}
+        self._headers: dict[str, str] = {}
         token = os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")
         # A pyproject.toml in someone else's checkout must not decide who is sent the token.
         if token and (self._root == _API or os.environ.get("REGTRACK_GITHUB_API")):
             self._headers["Authorization"] = f"Bearer {token.strip()}"
 
-    def _get(self, url: str, what: Reference) -> requests.Response:
-        def attempt() -> requests.Response:
-            with web.new_session() as session:
-                response = session.get(url, headers=self._headers, timeout=web.TIMEOUT)
-            if response.status_code >= 500:
-                response.raise_for_status()
-            return response
-
+    def _get(self, url: str, what: Reference, accept: str = "json") -> requests.Response:
+        headers = self._headers | {
+            "Accept": f"application/vnd.github{'+' if accept == 'json' else '.'}{accept}"
+        }
+        # GitHub says in its own way how long a rate limit lasts.
+        retry = web.RETRY.new(status_forcelist=range(500, 600), respect_retry_after_header=False)
         for tries_left in (2, 1, 0):
-            response = web.with_retries(url, attempt)
+            with web.new_session(retry) as session, web.outages(url):
+                response = session.get(url, headers=headers, timeout=web.TIMEOUT)
+                if response.status_code >= 500:
+                    response.raise_for_status()
             if (wait := _wait_asked(response)) is None:
                 break
             if wait > _MAX_WAIT or not tries_left:
@@ -123,7 +125,11 @@ class GitHub:
         texts = []
         for _ in range(_MAX_PAGES):
             response = self._get(url, reference)
-            texts += [str(comment.get("body") or "") for comment in self._json(response, list)]
+            texts += [
+                str(comment.get("body") or "")
+                for comment in self._json(response, list)
+                if isinstance(comment, dict)
+            ]
             url = response.links.get("next", {}).get("url", "")
             if urlsplit(url)[:2] != urlsplit(self._root)[:2]:  # the end, or not our host
                 break
@@ -151,3 +157,14 @@ class GitHub:
         ]
         state = "closed" if data.get("state") == "closed" else "open"
         return Issue(moved, str(data.get("title") or ""), state, labels, texts)
+
+    def pull_diff(self, reference: Reference) -> bytes:
+        url = f"{self._root}/repos/{reference.repository}/pulls/{reference.number}"
+        return self._get(url, reference, "diff").content
+
+    def main_commit(self, sha: str) -> str | None:
+        """A nightly's own commit is the bot's, on a branch of copies. Its title names the original."""
+        url = f"{self._root}/repos/pytorch/pytorch/commits/{sha}"
+        data = self._json(self._get(url, Reference("pytorch/pytorch", 0)), dict)
+        found = NIGHTLY_TITLE.match(str((data.get("commit") or {}).get("message")))
+        return found[2] if found else None

@@ -37,10 +37,12 @@ def main() -> None:
         cuda=getattr(version, "cuda", None) or getattr(version, "hip", None),
         triton=_triton(),
         python=platform.python_version(),
+        sites=[path for path in sys.path if path.endswith("-packages")],
     )
     if "--gpus" in sys.argv:
         usable = hasattr(torch, "cuda") and torch.cuda.is_available()
         facts["gpus"] = torch.cuda.device_count() if usable else 0
+        facts["architectures"] = getattr(torch.cuda, "get_arch_list", list)() if usable else []
     print("\n" + MARKER + json.dumps(facts), flush=True)
 
 

@@ -7,13 +7,14 @@ from __future__ import annotations
 import __future__
 
 import ast
+import builtins
 import gc
 import importlib
 import sys
 import types
 from typing import Any, Iterator
 
-Graft = Any  # a dictionary: see Transplant.grafts in regtrack/culprit/transplant.py
+Graft = Any  # a dictionary: see Transplant.grafts in regtrack/transplant/transplant.py
 
 
 def _module(graft: Graft) -> Any:
@@ -120,3 +121,31 @@ def apply(grafts: list[Graft]) -> None:
             delattr(owner, graft["name"])
         elif not (graft["swap"] and _swap(graft, module, owner, places[number])):
             _execute(_parse(graft, graft["text"])[0], module, owner, keep=True)
+
+
+def unresolved(names: list[tuple[str, str]]) -> list[str]:
+    """Those of the dotted names that do not resolve in their module, or as absolute ones."""
+    missing = []
+    for module, dotted in names:
+        first, *rest = dotted.split(".")
+        try:
+            scope = vars(importlib.import_module(module)) if module else {}
+            value = (
+                scope[first]
+                if first in scope
+                else getattr(builtins, first)
+                if module
+                else importlib.import_module(first)
+            )
+            for part in rest:
+                # What an instance or a class will have by then cannot be told from here.
+                if not isinstance(value, types.ModuleType):
+                    break
+                value = (
+                    getattr(value, part)
+                    if hasattr(value, part)
+                    else importlib.import_module(f"{value.__name__}.{part}")
+                )
+        except (ImportError, AttributeError):
+            missing.append(f"{dotted} in {module}" if module else dotted)
+    return missing

@@ -1,12 +1,16 @@
-"""Run a function right after a module is imported, without importing it any earlier."""
+"""Getting between a script and torch without changing what either does."""
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any, Callable
+from typing import Any, Callable, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
+_waiting: dict[str, list[Callable[[Any], None]]] = {}
 
 
 class _Loader:
@@ -46,7 +50,43 @@ class _Finder:
 
 
 def when_imported(name: str, callback: Callable[[Any], None]) -> None:
-    if name in sys.modules:
+    """Callbacks on one module run in the order in which they were given."""
+
+    def run_all(module: Any) -> None:
+        for each in _waiting.pop(name):
+            each(module)
+
+    if name in _waiting:
+        _waiting[name].append(callback)
+    elif name in sys.modules:
         callback(sys.modules[name])
     else:
-        sys.meta_path.insert(0, _Finder(name, callback))
+        _waiting[name] = [callback]
+        sys.meta_path.insert(0, _Finder(name, run_all))
+
+
+def unseen(function: F) -> F:
+    """Keep Dynamo from compiling this function's own frame, when a compiled script calls it."""
+
+    def skip(module: Any) -> None:
+        getattr(module, "skip_code", lambda code: None)(function.__code__)
+
+    when_imported("torch._dynamo.eval_frame", skip)
+    return function
+
+
+def untraced(function: F) -> F:
+    """Keep Dynamo out of this function and of all that it calls."""
+
+    @functools.wraps(function)
+    @unseen
+    def guarded(*args: Any, **kwargs: Any) -> Any:
+        switch = getattr(sys.modules.get("torch._C._dynamo.eval_frame"), "set_eval_frame", None)
+        prior = switch(None) if switch else None
+        try:
+            return function(*args, **kwargs)
+        finally:
+            if switch:
+                switch(prior)
+
+    return cast(F, guarded)

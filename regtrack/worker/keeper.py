@@ -1,6 +1,7 @@
 """The parent of one trial. It outlives the script, and ends every process the script started.
 
 The tool holds the other end of `line`. When that closes, for whatever reason, the trial ends.
+The keeper also hands over the reports, so that the tool never opens a path that the script owns.
 """
 
 from __future__ import annotations
@@ -10,14 +11,35 @@ import ctypes
 import json
 import os
 import select
+import shutil
 import signal
 import socket
+import stat
 import sys
 import time
 from typing import Any
 
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _GRACE = 1.0  # seconds for the other ranks to end after one has failed
+
+
+_MAX_REPORTS = 24 * 2**20
+_free: list[int] = []  # bytes left on the trial's disk, looked at as it runs
+
+
+def _look_at_disk(folder: str) -> None:
+    with contextlib.suppress(OSError):
+        disk = os.statvfs(folder)
+        left = disk.f_bavail * disk.f_frsize if disk.f_favail or not disk.f_files else 0
+        _free[:] = [min([*_free, left])]
+
+
+def _read_report(path: str, limit: int) -> str:
+    with contextlib.suppress(OSError):
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                return file.read(limit).decode(errors="replace")
+    return "not a file\n" if os.path.lexists(path) else ""
 
 
 def _prctl(option: int, value: int) -> None:
@@ -51,7 +73,7 @@ def _end_tree(groups: list[int]) -> None:
                 time.sleep(0.002)
 
 
-def _wait(ranks: dict[int, int], line: socket.socket) -> list[tuple[int, int]]:
+def _wait(ranks: dict[int, int], line: socket.socket, folder: str) -> list[tuple[int, int]]:
     """(rank, exit code or minus the signal) of the ranks that ended by themselves, in order."""
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
@@ -60,6 +82,7 @@ def _wait(ranks: dict[int, int], line: socket.socket) -> list[tuple[int, int]]:
     exits: list[tuple[int, int]] = []
     deadline = float("inf")
     while len(exits) < len(ranks) and time.monotonic() < deadline:
+        _look_at_disk(folder)
         pid, status = os.waitpid(-1, os.WNOHANG)
         if pid in ranks:
             code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
@@ -77,13 +100,15 @@ def _wait(ranks: dict[int, int], line: socket.socket) -> list[tuple[int, int]]:
 
 def _tell(line: socket.socket, **message: Any) -> None:
     with contextlib.suppress(OSError):
-        line.sendall(json.dumps(message).encode() + b"\n")
+        line.sendall(json.dumps(message, ensure_ascii=False).encode() + b"\n")
 
 
 def keep(job: dict[str, Any], line: socket.socket) -> int:
     """Fork the trial. Returns its rank in each child, and never returns in the keeper."""
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
-    _tell(line, keeper=os.getpid())
+    _tell(line)
+    for name in ("work", "tmp"):
+        os.makedirs(os.path.join(job["folder"], name), exist_ok=True)
     ranks = {}
     for rank in range(job["ranks"] or 1):
         pid = os.fork()
@@ -96,8 +121,12 @@ def keep(job: dict[str, Any], line: socket.socket) -> int:
             os.setpgid(pid, pid)
         ranks[pid] = rank
     try:
-        exits = _wait(ranks, line)
+        exits = _wait(ranks, line, job["folder"])
     finally:
         _end_tree(list(ranks))
-    _tell(line, exits=exits)
+    paths = [os.path.join(job["folder"], f"report-{rank}.jsonl") for rank in ranks.values()]
+    reports = [_read_report(path, _MAX_REPORTS // len(paths)) for path in paths]
+    if job["tidy"]:
+        shutil.rmtree(job["folder"], ignore_errors=True)
+    _tell(line, exits=exits, reports=reports, free=_free[0] if _free else None)
     os._exit(0)

@@ -21,16 +21,15 @@ def apply_fixes(files: dict[str, str | None]) -> list[dict[str, str]]:
     return [result._asdict() for result in fixes.apply(*files)]
 
 
-def _is_torch_helper() -> bool:
+def is_torch_helper() -> bool:
     """Compile workers and ISA probes trace nothing, and fixes would triple their start."""
     command = " ".join(getattr(sys, "orig_argv", ()))
     return "compile_worker" in command or "cdll.LoadLibrary" in command
 
 
 def at_startup() -> None:
-    """Called by sitecustomize in every Python process that has the variable set."""
     request = json.loads(os.environ.get(VARIABLE) or "null")
-    if not request or _is_torch_helper():
+    if not request:
         return
 
     def patch(torch: Any) -> None:

@@ -1,35 +1,39 @@
-"""Run one script in this process, and report what happened as lines of JSON."""
+"""Run one script in this process, and report what happened."""
 
 from __future__ import annotations
 
+import ast
+import atexit
+import builtins
 import contextlib
 import faulthandler
 import importlib.util
-import json
 import linecache
 import os
 import random
+import re
 import sys
 import tempfile
+import threading
 import time
 import traceback
 import types
 from typing import Any
 
-from . import chain, facts, patching
+from . import chain, facts, marking, patching, shadows
+from .compiling import Call, Interceptor
 from .hooks import when_imported
+from .measuring import Meter
+from .report import Report
+from .suites import Suite
+from .watching import Watch, tell_gpu
 
-
-class Report:
-    """Each event is written at once, so that a crash loses none."""
-
-    def __init__(self, path: str) -> None:
-        self._path, self._pid = path, os.getpid()
-
-    def add(self, **event: Any) -> None:
-        if os.getpid() == self._pid:  # not a process that the script forked
-            with open(self._path, "a") as file:
-                file.write(json.dumps(event) + "\n")
+leave = os._exit  # the real one
+_WANTS_GPU = re.compile(
+    r"(?i)\b(needs?|requires?|no|without)\b.{0,30}\b(cuda|gpus?)\b"
+    r"|\b(cuda|gpus?)\b.{0,30}\b(required|needed|(not |un)available|not found|only)"
+)
+_PATH = re.compile(r"[\w.][\w./ +-]{0,199}")
 
 
 def _enter(job: dict[str, Any], rank: int) -> None:
@@ -39,7 +43,8 @@ def _enter(job: dict[str, Any], rank: int) -> None:
     if job["ranks"]:
         os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank))
     tempfile.tempdir = None
-    sys.argv = [job["path"]]
+    sys.argv = [job["path"], *job["args"]]
+    job["installed"] = [*job["installed"], *filter(None, sys.path)]
     sys.path.insert(0, os.path.dirname(job["path"]))
     # A warm parent worked these out from its own folder.
     dynamo: Any = sys.modules.get("torch._dynamo.config")
@@ -50,81 +55,192 @@ def _enter(job: dict[str, Any], rank: int) -> None:
         getattr(cache_dir, "cache_clear", lambda: None)()
 
 
-def _on_torch(torch: Any, job: dict[str, Any], seed: int, report: Report) -> None:
-    report.add(torch=facts.loaded(torch))
-    if hasattr(torch, "manual_seed"):
-        torch.manual_seed(seed)
-    lazy_call = getattr(getattr(torch, "cuda", None), "_lazy_call", None)
-    if lazy_call:
-        lazy_call(lambda: report.add(device="cuda"))
-    if job["fixes"]:
-        results = patching.apply_fixes(job["fixes"])
-        report.add(fixes=results)
-        if job["strict_fixes"] and any(result["status"] == "incompatible" for result in results):
-            os._exit(0)
-
-
-def _used_gpu() -> str | None:
-    """The GPU's name if memory was ever taken on one. Dynamo initialises CUDA even for CPU work."""
-    cuda: Any = getattr(sys.modules.get("torch"), "cuda", None)
-    if hasattr(cuda, "is_initialized") and cuda.is_initialized():
-        for index in range(cuda.device_count()):
-            stats = cuda.memory_stats(index)
-            if stats.get("allocation.all.allocated") or stats.get("allocated_bytes.all.peak"):
-                return str(cuda.get_device_name(index))
-    return None
-
-
-def _run_script(job: dict[str, Any]) -> dict[str, Any]:
-    # The stored source runs, not the file, which may have been edited since it was read.
-    path, source = job["path"], job["source"]
-    module = types.ModuleType("__main__")
-    module.__file__ = path
-    sys.modules["_regtrack_main"], sys.modules["__main__"] = sys.modules["__main__"], module
-    linecache.cache[path] = (len(source), None, [line + "\n" for line in source.split("\n")], path)
+def _tree(source: str) -> ast.Module:
     try:
-        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
-    except BaseException as error:
-        if isinstance(error, SystemExit) and error.code in (None, 0):
+        return ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return ast.Module([], [])
+
+
+def _compiled_anything() -> bool:
+    counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", {})
+    return any(counters.values())
+
+
+class Trial:
+    def __init__(self, job: dict[str, Any], rank: int) -> None:
+        self.job, self.rank, self.source = job, rank, job["source"]
+        self.report = Report(os.path.join(job["folder"], f"report-{rank}.jsonl"))
+        self.suite, self.meter = Suite(), Meter(job["measure"])
+        self.interceptor: Interceptor | None = None
+        self.oracle: Any = None
+        self.observer: Any = None
+        self._error: BaseException | None = None
+        self._ended = False
+
+    def _on_torch(self, torch: Any, seed: int) -> None:
+        job = self.job
+        self.report.add(torch=facts.loaded(torch))
+        if hasattr(torch, "manual_seed"):
+            torch.manual_seed(seed)
+        if job["fixes"]:
+            results = patching.apply_fixes(job["fixes"])
+            self.report.add(fixes=results)
+            if job["strict_fixes"] and any(r["status"] == "incompatible" for r in results):
+                leave(0)
+        override, timed = (job["instruments"] or {}).get("override"), "time" in job["measure"]
+        if "eager" in job["oracles"] and hasattr(torch, "autograd"):
+            from .eager import EagerOracle
+
+            watch = self.watch
+            self.oracle = EagerOracle(torch, job, watch.reads.is_users, self.report, watch.asides)
+        if override is not None or timed or self.oracle:
+            self.interceptor = Interceptor(torch, override or {})
+            self.interceptor.around = self._around if timed or self.oracle else None
+            self.interceptor.install()
+
+    def _around(self, call: Call) -> Any:
+        if "time" in self.job["measure"]:
+            self.meter.remember(call)
+        return self.oracle.around(call) if self.oracle else call.compiled(*call.args, **call.kwargs)
+
+    def _execute(self, main: types.ModuleType) -> None:
+        path = main.__file__ = self.job["path"]
+        vars(main)["__builtins__"] = builtins
+        sys.modules["__main__"] = main
+        exec(marking.compile_marked(self.source, path, "caught" in self.job["oracles"]), vars(main))
+
+    def _script(self) -> None:
+        # The stored source runs, not the file, which may have been edited since it was read.
+        path, source = self.job["path"], self.source
+        if self.job["test"]:
+            return self.suite.run_pytest(path, self.job["test"])
+        lines = [line + "\n" for line in source.split("\n")]
+        linecache.cache[path] = (len(source), None, lines, path)
+        self._execute(main := types.ModuleType("__main__"))
+        self.suite.run_uncalled(source, vars(main))
+
+    def _ending(self, error: BaseException | None) -> dict[str, Any]:
+        suite, clean = self.suite, error is None
+        if isinstance(error, SystemExit):
+            clean = error.code in (None, 0) or (suite.started and isinstance(error.code, int))
+        if clean and suite.errors:
+            error, clean = suite.errors.pop(0), False
+        elif not clean and error:
+            with contextlib.suppress(Exception):
+                traceback.print_exception(
+                    type(error), error, error.__traceback__, file=sys.__stderr__
+                )
+        for other in suite.errors:
+            self.watch.asides.add("test", chain.describe(other), True)
+        links = chain.describe(error) if error and not clean else []
+        idle = not _compiled_anything()
+        if marking.state.gave_up and (idle or error) and not suite.passed:
+            line = marking.state.gave_up[-1]
+            if clean or any(0 <= at - line < 6 for _, at, _ in links[0]["frames"][-2:]):
+                return {"skip": f"the script gave up at line {line} for want of a GPU"}
+        if not links:
+            if not suite.passed and (suite.started or (suite.skips and idle)):
+                why = f" ({suite.skips[0]})" if suite.skips else ""
+                return {"skip": f"no test ran to a pass or a failure{why}"}
             return {}
-        links = chain.describe(error)
-        if "SkipTest" in (links[0]["type"], *links[0]["bases"]):
-            return {"skip": links[0]["message"] or "the script skipped itself"}
-        with contextlib.suppress(Exception):
-            inside = error.__traceback__ and error.__traceback__.tb_next
-            traceback.print_exception(type(error), error, inside, file=sys.__stderr__)
-        return {"chain": links}
-    return {}
+        first, self._error = links[0], error
+        if {"SkipTest", "Skipped"} & {first["type"], *first["bases"]}:
+            return {"skip": first["message"] or "the script skipped itself"}
+        own = re.match(r"(sys\.)?exit|raise|assert", first["line"]) and self.watch.reads.is_users(
+            first["frames"][-1][0]
+        )
+        wants = marking.asks_for_gpu(first["line"]) or (
+            idle and _WANTS_GPU.search(first["message"][:300])
+        )
+        if own and wants and os.environ.get("REGTRACK_DEVICE") != "cuda":
+            return {"skip": f"the script needs a GPU: {first['message'] or first['line']}"}
+        if isinstance(error, ModuleNotFoundError) and error.name:  # it may be put there yet
+            stem = os.path.join(os.path.dirname(self.job["path"]), error.name.replace(".", "/"))
+            for name in (f"{stem}.py", f"{stem}/__init__.py"):
+                self.watch.reads.note(name)
+        return {"chain": links, "natural": any(error is each for each in self.watch.asides.natural)}
 
+    def _end(self, error: BaseException | None) -> int:
+        ending = self._ending(error)
+        self._ended = True
+        if self.report.in_child:  # a fork of the script's
+            self.watch.asides.uncaught("child", error)
+        self.report.add(ended=time.time(), notes=self.suite.notes, **ending)
+        tell_gpu(self.report)
+        return 1 if "chain" in ending else 0
 
-def _run_repro(job: dict[str, Any]) -> dict[str, Any]:
-    if not job["test"]:
-        return _run_script(job)
-    from .pytest_node import run_test
+    def _finish(self) -> None:
+        self.report.add(measurements=self.meter.read())
+        if self.observer and self.rank == 0:
+            self.report.add(observed=self.observer.read(self.interceptor, self.meter.profile))
+        if self.oracle and self.interceptor and not self._error:
+            for make in list(self.interceptor.uncalled.values()):
+                self.oracle.example(make)
+            self.oracle.finish(self.job["checks"])
+        elif "eager" in self.job["oracles"] and not self._error and not self.job["checks"]:
+            self.report.add(unjudged="the eager oracle cannot judge it: nothing was compiled")
+        self.watch.asides.caught(marking.state.caught, self._error)
+        self.watch.asides.finish()
+        self.report.add(finished=True)
 
-    return run_test(job["path"], job["test"])
+    def _on_exit(self, status: int) -> None:
+        """The script leaves at once, through os._exit."""
+        if not self._ended and status == 0:
+            self._end(None)
+        self._finish()
 
+    def _prepare(self, warm: bool) -> str:
+        """Returns why a fork will not do, if it will not."""
+        job, tree = self.job, _tree(self.source)
+        beside = shadows.shadowed(os.path.dirname(job["path"]))
+        if warm and beside:
+            return f"a file beside it is named like the module {min(beside)}"
+        if warm and (module := shadows.used_without_import(tree)):
+            return f"it uses {module} without importing it"
+        _enter(job, self.rank)
+        faulthandler.enable()
+        chain.needles[:] = job["needles"]
+        self.watch = Watch(job, self.report)
+        texts = [n.value for n in ast.walk(tree) if isinstance(n, ast.Constant)] + job["args"]
+        named = [text for text in texts if isinstance(text, str) and _PATH.fullmatch(text)]
+        home = os.path.dirname(job["path"])
+        named = [text for text in named if os.path.exists(os.path.join(home, text))]
+        for text in named:  # native code opens files unseen
+            if os.path.isfile(path := os.path.join(home, text)) and not text.endswith(".py"):
+                self.watch.reads.note(path)
+        self.watch.mirror.fill(named)
+        seed = job["seed"] + self.rank
+        random.seed(seed)
+        if job["instruments"] is not None:
+            from .observing import Observer
 
-def run(job: dict[str, Any], rank: int) -> int:
-    """Returns the exit code."""
-    report = Report(os.path.join(job["folder"], f"report-{rank}.jsonl"))
-    _enter(job, rank)
-    faulthandler.enable()
-    seed = job["seed"] + rank
-    random.seed(seed)
-    when_imported("numpy.random", lambda module: module.seed(seed))
-    when_imported("torch", lambda torch: _on_torch(torch, job, seed, report))
-    if "torch" not in sys.modules:
-        report.add(would_load=getattr(importlib.util.find_spec("torch"), "origin", None))
-    report.add(started=True)
-    if job["observe"]:
-        from .observing import observe
+            self.observer = Observer(job)
+        self.suite.watch()
+        self.watch.start(self.source, self._on_exit)
+        shadows.forget(beside)
+        when_imported("numpy.random", lambda module: module.seed(seed))
+        when_imported("torch", lambda torch: self._on_torch(torch, seed))
+        if "torch" not in sys.modules:
+            self.report.add(would_load=getattr(importlib.util.find_spec("torch"), "origin", None))
+        return ""
 
-        ending = observe(job, rank, lambda: _run_repro(job))
-    else:
-        ending = _run_repro(job)
-    report.add(ended=time.time(), **ending)
-    with contextlib.suppress(Exception):  # a broken CUDA context must not hide the ending
-        gpu = _used_gpu()
-        report.add(device="cuda" if gpu else "cpu", gpu=gpu)
-    return 1 if "chain" in ending else 0
+    def run(self, warm: bool) -> int:
+        """Returns the exit code."""
+        if reason := self._prepare(warm):
+            self.report.add(needs_cold=reason)
+            leave(0)
+        self.report.add(started=True)
+        error = None
+        try:
+            self.meter.warm_up(self.source)
+            self.observer.run(self._script) if self.observer else self._script()
+        except BaseException as raised:
+            error = raised
+        code = self._end(error)
+        threading._shutdown()  # type: ignore[attr-defined]
+        if "time" in self.job["measure"] and not code:
+            self.meter.time_again(lambda: self._execute(types.ModuleType("__main__")))
+        atexit._run_exitfuncs()
+        self._finish()
+        return code

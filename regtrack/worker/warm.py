@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import array
 import contextlib
+import ctypes
 import gc
 import importlib
 import os
@@ -15,8 +16,11 @@ import socket
 import sys
 import threading
 
+from .shadows import preloaded
+
 # Only what torch.compile and torch.export would import anyway.
 _MODULES = (
+    "torch._inductor",
     "torch._dynamo",
     "torch._dynamo.backends.debugging",
     "torch._functorch.aot_autograd",
@@ -39,14 +43,26 @@ _MODULES = (
 _FORK_SAFE = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1", "TORCH_WARM_POOL": "0"}
 
 
+def _driver_started() -> bool:
+    """Counting GPUs starts the driver where NVML cannot answer, though torch does not say so."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
+        return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0)
+    except (OSError, AttributeError):
+        return False
+
+
 def _preload() -> None:
     gc.disable()
     os.environ.update(_FORK_SAFE)
     import torch
 
+    bare = set(sys.modules)
     for name in _MODULES:
         with contextlib.suppress(ModuleNotFoundError):
             importlib.import_module(name)
+        for module in sys.modules.keys() - bare:
+            preloaded.setdefault(module, name)
     if "torch.distributed.tensor" in sys.modules:  # then Dynamo's first trace imports this too
         importlib.import_module("torch.distributed.tensor.experimental")
     # Hashes of torch's source and Triton's binaries, which every compile would work out again.
@@ -56,19 +72,19 @@ def _preload() -> None:
     for variable in _FORK_SAFE:
         del os.environ[variable]
     initialised = getattr(getattr(torch, "cuda", None), "is_initialized", lambda: False)
-    if initialised() or threading.active_count() > 1:
+    if initialised() or _driver_started() or threading.active_count() > 1:
         sys.exit("importing torch initialised CUDA or started a thread, so forking is not safe")
     gc.freeze()
     gc.enable()
 
 
-def serve(requests: socket.socket) -> tuple[str, socket.socket]:
-    """Returns a job's path and line in each forked keeper. Exits when the tool hangs up."""
+def serve(requests: socket.socket) -> socket.socket:
+    """Returns a trial's line in each forked keeper. Exits when the tool hangs up."""
     _preload()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     requests.sendall(b"!")
     while True:
-        data, attached, _, _ = requests.recvmsg(8192, socket.CMSG_LEN(8))
+        data, attached, _, _ = requests.recvmsg(1, socket.CMSG_LEN(8))
         if not data:
             os._exit(0)
         line, log = array.array("i", attached[0][2])
@@ -79,7 +95,7 @@ def serve(requests: socket.socket) -> tuple[str, socket.socket]:
             os.dup2(log, 1)
             os.dup2(log, 2)
             os.close(log)
-            return os.fsdecode(data), socket.socket(fileno=line)
+            return socket.socket(fileno=line)
         os.close(line)
         os.close(log)
         requests.sendall(b"!")

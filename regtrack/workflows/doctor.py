@@ -1,6 +1,5 @@
 """Whether this machine can do regtrack's work."""
 
-import os
 import shutil
 import subprocess
 from collections.abc import Callable
@@ -28,7 +27,7 @@ class Check(NamedTuple):
 
 
 def _compiler() -> Finding:
-    name = os.environ.get("CXX") or next(filter(shutil.which, ("g++", "clang++")), "g++")
+    name = machine.cxx()
     try:
         command = [name, "-x", "c++", "-std=c++17", "-fsyntax-only", "-"]
         done = subprocess.run(command, input="#include <vector>\n", capture_output=True, text=True)
@@ -44,16 +43,14 @@ def _compiler() -> Finding:
 
 
 def _gpu(sources: Sources) -> Finding:
-    gpus, driver = machine.gpus(), machine.driver_cuda()
-    if not gpus:
-        found = (
-            "no NVIDIA driver answers"
-            if machine.may_have_gpu()
-            else "none, so trials run on the CPU"
-        )
-        return "note", f"{found}; channel {sources.channels[0]}"
-    names = ", ".join(f"{gpu.index}: {gpu.name}{' (busy)' * gpu.busy}" for gpu in gpus)
-    return "ok", f"{names}; the driver runs channels up to cu{driver}"
+    found = machine.hardware()
+    if not found.gpus:
+        why = "no NVIDIA driver answers" if found.may_have_gpu else "none, so trials run on the CPU"
+        return "note", f"{why}; channel {sources.channels[0]}"
+    names = ", ".join(
+        f"{g.index}: {g.name} sm_{g.capability}{' (busy)' * g.busy}" for g in found.gpus
+    )
+    return "ok", f"{names}; driver {found.driver}; channels {', '.join(sources.channels)}"
 
 
 def _disk(settings: Settings) -> Finding:
@@ -83,7 +80,7 @@ def _database(settings: Settings) -> Finding:
 
 
 def examine(settings: Settings) -> list[Check]:
-    sources = Sources(settings, Progress())
+    sources = Sources(settings, Progress(), machine.hardware)
     checks: dict[str, Callable[[], Finding]] = {
         "uv": lambda: ("ok", run_uv(settings.home, "--version").strip()),
         "C++ compiler": _compiler,

@@ -1,72 +1,25 @@
 """`regtrack run`: some repros on some builds."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-import msgspec
-
-from regtrack.builds.diffs import Diff
-from regtrack.catalog.repro import Repro
-from regtrack.execution.local.devices import needs_cuda
+from regtrack.builds.provider import Provider
+from regtrack.model import devices, gate
 from regtrack.model.build import Build, Candidate
-from regtrack.model.gate import Check, check
-from regtrack.model.signatures import Signature, judge
-from regtrack.model.trial import FixResult, Request, Trial, describe_variant
+from regtrack.model.header import expected_outcome
+from regtrack.model.judging import decide
+from regtrack.model.measurements import metric_named
+from regtrack.model.repro import Repro
+from regtrack.model.request import Request, describe_variant
+from regtrack.model.results.batch import Batch, Disagreement, Flaky, Result, Unusable
+from regtrack.model.signatures import Signature
+from regtrack.model.trial import Trial
+from regtrack.model.verdict import settle
 from regtrack.support.errors import InputError, UnusableBuildError
 from regtrack.support.files import digest
-from regtrack.workflows.lab import Lab
-
-
-class Result(msgspec.Struct):
-    repro: str
-    torch: str
-    device: str
-    fixes: list[str]  # those that really applied
-    outcome: str
-    failure: str | None
-    trial: int
-    revision: str
-    variant: str
-    patch: str | None
-    fix_status: tuple[FixResult, ...]
-    mode: str
-    seed: int | None
-    duration: float
-    kept: str | None
-    check: Check | None
-
-
-class Flaky(msgspec.Struct):
-    repro: str
-    torch: str
-    variant: str
-    failures: int
-    trials: int
-
-
-class Disagreement(msgspec.Struct):
-    repro: str
-    torch: str
-    warm: str
-    cold: str
-
-
-class Unusable(msgspec.Struct):
-    torch: str
-    reason: str
-
-
-class Batch(msgspec.Struct):
-    """What --json prints."""
-
-    schema: int = 1
-    results: list[Result] = []
-    flaky: list[Flaky] = []
-    disagreements: list[Disagreement] = []
-    unusable: list[Unusable] = []
-    already_stored: int = 0
+from regtrack.support.progress import Progress
+from regtrack.workflows.trials import Trials
 
 
 @dataclass(frozen=True)
@@ -74,12 +27,18 @@ class Options:
     repeat: int = 1
     missing: bool = False
     check: bool = False
-    diff: Diff | None = None
+    patch: Callable[[Build], Build] | None = None
     signature: Signature | None = None
 
+    def __post_init__(self) -> None:
+        if self.repeat < 1:
+            raise InputError(f"--repeat cannot be {self.repeat}.", "Give 1 or more.")
 
-def in_shard(repros: Sequence[Repro], shard: str) -> list[Repro]:
+
+def in_shard(repros: Sequence[Repro], shard: str | None) -> list[Repro]:
     """A repro's shard follows from its name alone, so adding one moves no other."""
+    if not shard:
+        return [*repros]
     found = re.fullmatch(r"(\d{1,4})/(\d{1,4})", shard.strip())
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         raise InputError(
@@ -88,46 +47,47 @@ def in_shard(repros: Sequence[Repro], shard: str) -> list[Repro]:
     return [r for r in repros if int(digest(r.name), 16) % int(found[2]) == int(found[1]) - 1]
 
 
+def planned(
+    requests: Sequence[Request], compare_fixes: bool, keep: bool, measure: Sequence[str]
+) -> list[Request]:
+    metrics = tuple(map(metric_named, measure))
+    asked = [replace(request, keep=keep, measure=metrics) for request in requests]
+    pairs = (
+        (replace(request, variant=replace(request.variant, fixes=())), request) for request in asked
+    )
+    return [each for pair in pairs for each in pair] if compare_fixes else asked
+
+
 @dataclass
 class _Run:
-    lab: Lab
+    trials: Trials
+    progress: Progress
     options: Options
     batch: Batch = field(default_factory=Batch)
 
-    def missing(self, candidate: Candidate, requests: Sequence[Request]) -> list[Request]:
-        devices = self.lab.runner.devices
+    def signature(self, request: Request) -> Signature | None:
+        return self.options.signature or request.repro.signature
 
+    def missing(self, slot: str, build: Build | None, requests: Sequence[Request]) -> list[Request]:
         def has_result(request: Request) -> bool:
-            if isinstance(candidate, Build):
-                asked = [devices.choose(candidate, request.repro, request.device)]
-            elif request.device != "auto":
-                asked = [request.device]
-            else:  # not installed, so what `auto` means is known only where there is no GPU
-                asked = (
-                    []
-                    if devices.present
-                    else ["cpu", "cuda"]
-                    if needs_cuda(request.repro)
-                    else ["cpu"]
-                )
-            return any(self.lab.stored(candidate.slot, request, device) for device in asked)
+            device = self.trials.device_for(build, request) if build else request.device
+            if device == "auto" and not self.trials.has_gpu:  # with one, only the build can say
+                device = devices.automatic(request.repro, 0)
+            return self.trials.has_result(
+                slot, build, replace(request, device=device), self.signature(request)
+            )
 
         return [r for r in requests if not (self.options.missing and has_result(r))]
 
-    def result(self, repro: Repro, trial: Trial, since: int) -> Result:
-        signature = self.options.signature or repro.signature
-        earlier = (
-            [t for t in self.lab.store.history(repro) if t.id <= since]
-            if self.options.check
-            else []
-        )
+    def result(self, request: Request, trial: Trial) -> Result:
+        outcome, why = decide(trial.failure, self.signature(request))
         return Result(
             repro=trial.repro,
             torch=trial.build.version,
             device=trial.device,
             fixes=trial.applied,
-            outcome=judge(trial.failure, signature),
-            failure=trial.failure.summary() if trial.failure else None,
+            outcome=outcome,
+            failure=why.summary() if why else None,
             trial=trial.id,
             revision=trial.revision,
             variant=describe_variant(trial.variant),
@@ -137,59 +97,104 @@ class _Run:
             seed=trial.details.seed,
             duration=round(trial.duration, 2),
             kept=trial.details.kept or None,
-            check=check(repro, trial, signature, earlier) if self.options.check else None,
+            check=None,
+            unchecked=trial.unchecked(request.repro),
+            oracles=[*request.oracles],
+            notes=trial.details.notes,
+            metrics=trial.measurements.numbers(),
         )
 
-    def results(
-        self, build: Build, plan: list[Request], repeat: int, since: int
-    ) -> list[list[Result]]:
+    def run(self, build: Build, plan: list[Request], repeat: int) -> list[list[Trial]]:
         """Those of each request, in the order of the plan."""
-        grouped: dict[int, list[Result]] = defaultdict(list)
-        for request, trial in self.lab.run(build, plan * repeat):
-            result = self.result(request.repro, trial, since)
-            grouped[id(request)].append(result)
+        grouped: list[list[Trial]] = [[] for _ in plan]
+        for number, trial in self.trials.run(build, plan * repeat):
+            grouped[number % len(plan)].append(trial)
+            result = self.result(plan[number % len(plan)], trial)
             words = (f"  {build.label}", f"{result.outcome:<5}", result.repro, result.variant)
-            self.lab.progress.say(" ".join(filter(None, words)) + f" ({result.duration:.1f} s)")
-        return [grouped[id(request)] for request in plan]
+            self.progress.say(" ".join(filter(None, words)) + f" ({result.duration:.1f} s)")
+        return grouped
 
-    def on_build(self, build: Build, requests: Sequence[Request], since: int) -> None:
+    def earlier(self, request: Request, first: Trial) -> list[Trial]:
+        history = self.trials.history(replace(request, device=first.asked_device))
+        return [trial for trial in history if trial.id < first.id]
+
+    def surprises(self, request: Request, trial: Trial) -> bool:
+        """Whether it would change the repro's state, or goes against its header."""
+        signature, earlier = self.signature(request), self.earlier(request, trial)
+        outcome = trial.sample(signature).outcome
+        if self.options.check and gate.check(request.repro, trial, signature, earlier):
+            return True
+        past = [state for _, state in gate.history(earlier, trial, signature)][-1:]
+        past = past or [old.sample(signature).outcome for old in earlier[-1:]]
+        if not past and not trial.variant and not trial.build.overlay:
+            past = [
+                *filter(
+                    None,
+                    [expected_outcome(request.repro.header, trial.device, trial.build.version)],
+                )
+            ]
+        return outcome != "skip" and any(state not in (outcome, "skip") for state in past)
+
+    def on_build(self, build: Build, requests: Sequence[Request]) -> None:
         repeat = self.options.repeat
         # Forked children share hash seeds and memory layout, so repeats must not be forks.
         plan = [replace(request, cold=request.cold or repeat > 1) for request in requests]
-        ran = self.results(build, plan, repeat, since)
+        ran = self.run(build, plan, repeat)
         # A surprise is acted on, and a fork can change an outcome, if only by when Python collects.
-        doubted = [n for n, (first, *_) in enumerate(ran) if first.check and first.mode == "warm"]
-        again = self.results(build, [replace(plan[n], cold=True) for n in doubted], 1, since)
-        for number, (cold,) in zip(doubted, again, strict=True):
-            if (warm := ran[number][0].outcome) != cold.outcome:
-                self.batch.disagreements.append(
-                    Disagreement(cold.repro, cold.torch, warm, cold.outcome)
-                )
-            ran[number] = [cold]
-        for results in ran:
-            self.batch.results += results
-            counts, first = Counter(result.outcome for result in results), results[0]
-            if counts["pass"] and (failures := counts["bug"] + counts["other"]):
-                self.batch.flaky.append(
-                    Flaky(first.repro, first.torch, first.variant, failures, len(results))
-                )
+        doubted = [
+            n for n, (t, *_) in enumerate(ran) if t.mode == "warm" and self.surprises(plan[n], t)
+        ]
+        again = self.run(build, [replace(plan[n], cold=True) for n in doubted], 1)
+        for number, cold in zip(doubted, again, strict=True):
+            ran[number] += cold
+        for number, (request, trials) in enumerate(zip(plan, ran, strict=True)):
+            self.conclude(request, trials, trials[-1:] if number in doubted else trials)
+
+    def conclude(self, request: Request, trials: list[Trial], shown: list[Trial]) -> None:
+        signature, name, version = self.signature(request), trials[0].repro, trials[0].build.version
+        samples = [trial.sample(signature) for trial in trials]
+        verdict = settle(samples)
+        if verdict.overruled and len(shown) < len(trials):
+            self.batch.disagreements.append(
+                Disagreement(name, version, samples[0].outcome, verdict.outcome)
+            )
+        counted = [samples[number].outcome for number in verdict.counted]
+        if verdict.passes and (failures := verdict.bugs + counted.count("other")):
+            variant = describe_variant(trials[0].variant)
+            self.batch.flaky.append(Flaky(name, version, variant, failures, len(trials)))
+        earlier = (
+            self.earlier(request, min(trials, key=lambda t: t.id)) if self.options.check else []
+        )
+        for trial in shown:
+            self.batch.results.append(result := self.result(request, trial))
+            if self.options.check:
+                result.check = gate.check(request.repro, trial, signature, earlier)
 
 
 def run_batch(
-    lab: Lab, candidates: Sequence[Candidate], requests: Sequence[Request], options: Options
+    trials: Trials,
+    provider: Provider,
+    progress: Progress,
+    candidates: Sequence[Candidate],
+    requests: Sequence[Request],
+    options: Options,
 ) -> Batch:
-    run, since = _Run(lab, options), lab.store.newest_trial()
-    wanted = [c for c in candidates if options.diff or run.missing(c, requests)]
+    run = _Run(trials, progress, options)
+    wanted = [
+        c
+        for c in candidates
+        if options.patch or run.missing(c.slot, provider.installed(c), requests)
+    ]
     for number, candidate in enumerate(wanted):
-        lab.provider.expect(wanted[number : number + 2] if number else [])
+        provider.expect(wanted[number : number + 2] if number else [])
         try:
-            with lab.provider.use(candidate) as build:
-                lab.provider.expect(wanted[number + 1 : number + 2])
-                build = options.diff.lay_over(build, lab.settings.home) if options.diff else build
-                run.on_build(build, run.missing(build, requests), since)
+            with provider.use(candidate) as build:
+                provider.expect(wanted[number + 1 : number + 2])
+                build = options.patch(build) if options.patch else build
+                run.on_build(build, run.missing(build.slot, build, requests))
         except UnusableBuildError as error:
             run.batch.unusable.append(Unusable(candidate.version, str(error)))
-        lab.cool()
+        trials.cool()
     asked = (len(candidates) - len(run.batch.unusable)) * len(requests)
     run.batch.already_stored = asked - len(run.batch.results) // options.repeat
     return run.batch

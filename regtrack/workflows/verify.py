@@ -1,50 +1,110 @@
-"""`import --run`: try a new repro on the reported version and on the newest build."""
+"""Try an imported repro on the version that was reported, and learn its signature there."""
+
+import dataclasses
+import re
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from regtrack.catalog.header import header_span, write_header
-from regtrack.catalog.repro import Repro
-from regtrack.importing.draft import signature_table
+from regtrack.builds.resolver import Resolver
+from regtrack.catalog.header import without_header, write_header
 from regtrack.model.build import Candidate
-from regtrack.model.names import Nightly, Release, parse_name
-from regtrack.model.signatures import Signature, judge, learn
-from regtrack.model.trial import Request
-from regtrack.support.errors import InputError, OutageError
+from regtrack.model.header import SignatureTable
+from regtrack.model.judging import decide, judge
+from regtrack.model.names import Nightly, Release, order, parse_name
+from regtrack.model.repro import Repro
+from regtrack.model.request import Request
+from regtrack.model.results.batch import Batch
+from regtrack.model.signatures import Signature, learn
+from regtrack.model.trial import Trial
+from regtrack.store.store import Store
+from regtrack.support.errors import InputError, OutageError, UnusableBuildError
 from regtrack.support.files import write_whole
-from regtrack.workflows.lab import Lab
-from regtrack.workflows.run import Batch, Options, run_batch
+from regtrack.support.progress import Progress
+from regtrack.support.text import read_text
+from regtrack.workflows.refs import Finder
+from regtrack.workflows.trials import Trials
 
 
-def _candidates(lab: Lab, repro: Repro) -> list[Candidate]:
-    found = []
-    if reported := repro.header.reported and repro.header.reported.torch:
+def reported_build(resolver: Resolver, progress: Progress, repro: Repro) -> Candidate | None:
+    """For a nightly or source build that cannot be had, the release that it led up to."""
+    reported = repro.header.reported.torch if repro.header.reported else ""
+    version = order(reported)
+    near = f"{version.major}.{version.minor}"
+    for text in [reported, near] if version.major else []:
         try:
-            found.append(lab.resolver.one(parse_name(reported)))
+            if isinstance(name := parse_name(text), Release | Nightly):
+                return resolver.one(name)
         except (InputError, OutageError) as error:
-            lab.progress.say(f"warning: Not run on the reported version, {reported}. {error}")
-    listing = lab.resolver.sources().nightly_listing
-    found.append(lab.resolver.one(Nightly(None) if listing and listing.listed else Release(None)))
+            progress.say(
+                f"warning: Not run on {'the reported version, ' * (text == reported)}{text}. {error}"
+            )
+    return None
+
+
+def first_builds(resolver: Resolver, progress: Progress, repro: Repro) -> list[Candidate]:
+    found = filter(None, [reported_build(resolver, progress, repro), resolver.newest()])
     return list({candidate.slot: candidate for candidate in found}.values())
 
 
-def _write_signature(repro: Repro, signature: Signature) -> None:
-    lines = repro.source.split("\n")
-    header = write_header(
-        replace(repro.header, signature=signature_table(signature)), repro.dependencies
-    )
-    write_whole(
-        repro.path, (header + "\n".join(lines[header_span(lines, repro.name).stop :])).encode()
-    )
+def _observed(repro: Repro, trial: Trial) -> Signature | None:
+    """What that build shows, if the header has no signature or only a misreading of this one."""
+    outcome, failure = decide(trial.failure, None)
+    if outcome != "bug" or failure is None:
+        return None
+    if said := repro.signature:
+        start = re.match(r"\w*( \w+)?", said.message)
+        loose = Signature(said.type, start[0] if start else "")
+        if judge(trial.failure, said) == "bug" or judge(trial.failure, loose) != "bug":
+            return None
+    return learn(failure)
 
 
-def verify(lab: Lab, repro: Repro) -> Batch:
-    batch = run_batch(lab, _candidates(lab, repro), [Request(repro)], Options())
-    seen = [lab.store.trial(result.trial) for result in batch.results if result.outcome == "bug"]
-    if not seen:
-        lab.progress.say("warning: The bug did not show on any of these builds.")
-    elif not repro.signature and seen[0].failure and (signature := learn(seen[0].failure)):
-        _write_signature(repro, signature)
-        lab.progress.say(f"Filled in the signature seen on {seen[0].build.label}: {signature}")
-        for result in batch.results:
-            result.outcome = judge(lab.store.trial(result.trial).failure, signature)
-    return batch
+def learn_signature(progress: Progress, repro: Repro, trial: Trial) -> Repro:
+    """Write it into the header, so that another failure on another release is `other`."""
+    if not (signature := _observed(repro, trial)):
+        return repro
+    header = replace(repro.header, signature=SignatureTable.of(signature))
+    source = write_header(header, repro.dependencies) + without_header(repro.source)
+    if read_text(repro.path) == repro.source:
+        write_whole(repro.path, source.encode())
+    progress.say(f"Filled in the signature seen on {trial.build.label}: {signature}")
+    return dataclasses.replace(repro, header=header, source=source)
+
+
+def awaits_signature(repro: Repro) -> bool:
+    """Whether it is as `import` wrote it, from a report that names a version but no error."""
+    header = repro.header
+    reported = header.reported and header.reported.torch
+    return bool(reported and not (header.reviewed or repro.signature or repro.recalled))
+
+
+def rejudge(store: Store, batch: Batch, repro: Repro) -> None:
+    for result in (
+        r for r in batch.results if (r.repro, r.revision) == (repro.name, repro.revision)
+    ):
+        result.outcome, why = decide(store.trial(result.trial).failure, repro.signature)
+        result.failure = why.summary() if why else None
+
+
+def learn_from(store: Store, progress: Progress, repro: Repro, batch: Batch) -> None:
+    """From the first build that fails, which is the reported one where that ran."""
+    for result in [result for result in batch.results if result.outcome in ("bug", "other")][:1]:
+        rejudge(store, batch, learn_signature(progress, repro, store.trial(result.trial)))
+    if not any(result.outcome == "bug" for result in batch.results):
+        progress.say("warning: The bug did not show on any of these builds.")
+
+
+def learn_on_reported(trials: Trials, finder: Finder, request: Request) -> Repro:
+    repro = request.repro
+    if candidate := reported_build(finder.resolver, finder.progress, repro):
+        with suppress(UnusableBuildError), finder.provider.use(candidate, retry=False) as build:
+            request = dataclasses.replace(request, device=trials.device_for(build, request))
+            known = trials.stored(build.slot, build, request, None)
+            if not known:
+                finder.progress.say(
+                    f"Learning the signature of {repro.name} on the reported {build.label}"
+                )
+                known = [trial for _, trial in trials.run(build, [request])]
+            return learn_signature(finder.progress, repro, known[-1])
+    return repro

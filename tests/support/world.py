@@ -46,6 +46,7 @@ class World:
         self.env = {k: v for k, v in os.environ.items() if not k.startswith(unwanted)} | {
             "PYTHONPATH": str(ROOT),
             "COLUMNS": "80",
+            "REGTRACK_DEBUG": "1",
             "REGTRACK_HOME": str(self.home),
             "REGTRACK_DB": str(self.db),
             "REGTRACK_REPROS": str(self.repros),

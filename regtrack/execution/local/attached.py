@@ -3,20 +3,25 @@
 import os
 import signal
 import subprocess
+import threading
+from contextlib import ExitStack
 from pathlib import Path
 
 from regtrack.builds.runtime import build_environment, runtime_folder
 from regtrack.execution.local.launch import fix_variables
 from regtrack.model.build import Build
-from regtrack.model.trial import Variant
+from regtrack.model.request import Variant
 from regtrack.support.errors import InputError
 
 _MISLEADING = ("PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX", "VIRTUAL_ENV")
 
 
-def run_attached(home: Path, build: Build, variant: Variant, command: list[str]) -> int:
+def run_attached(home: Path, build: Build, variant: Variant, layer: str, command: list[str]) -> int:
     env = {name: value for name, value in os.environ.items() if name not in _MISLEADING}
-    env |= build_environment(home, build, [runtime_folder(home) / "hook"] if variant.fixes else [])
+    env |= build_environment(
+        home, build, [layer, runtime_folder(home) / "hook" if variant.fixes else ""]
+    )
+    env["PATH"] = os.pathsep.join(filter(None, [layer and f"{layer}/bin", env["PATH"]]))
     env |= {**fix_variables(variant, verbose=True), **variant.env}
     program = build.interpreter if command[0] in ("python", "python3") else command[0]
     try:
@@ -25,8 +30,12 @@ def run_attached(home: Path, build: Build, variant: Variant, command: list[str])
         tip = "Put the command after --, as in: regtrack exec --torch 2.12 -- python FILE"
         raise InputError(f"Cannot run {command[0]}: {error.strerror}.", tip) from error
     # Ctrl-C belongs to the command, which may be a debugger.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda received, _: process.send_signal(received))
-    code = process.wait()
+    with ExitStack() as stack:
+        numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        for number in numbers if threading.current_thread() is threading.main_thread() else ():
+            handler = (
+                signal.SIG_IGN if number == signal.SIGINT else lambda n, _: process.send_signal(n)
+            )
+            stack.callback(signal.signal, number, signal.signal(number, handler))
+        code = process.wait()
     return code if code >= 0 else 128 - code

@@ -3,23 +3,25 @@
 import json
 import os
 import random
-import shutil
+import re
 import socket
-import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from regtrack.builds.runtime import build_environment, runtime_folder
-from regtrack.execution.local import sandbox
-from regtrack.execution.local.endings import Report, read_reports
-from regtrack.execution.local.parents import WarmParent, worker_command
-from regtrack.execution.local.supervisor import Watched, watch
-from regtrack.model.build import Build
-from regtrack.model.trial import Request, Variant
+import msgspec
+
+from regtrack.execution.local.parents import WarmParent
+from regtrack.execution.local.reports import Report, read_reports
+from regtrack.execution.local.spawning import declared_variables, start_worker
+from regtrack.execution.local.supervisor import Watched, ask_who_speaks, watch
+from regtrack.model.request import TrialSpec, Variant
+from regtrack.model.script import can_fail
+from regtrack.support.scratch import scratch
 from regtrack.worker.patching import VARIABLE
 
 _CACHES = {
@@ -31,20 +33,6 @@ _CACHES = {
     "XDG_CACHE_HOME": "cache",
 }
 _LONGEST_TMP = 70  # a Unix socket's path, which multiprocessing makes there, holds 107 bytes
-
-
-@dataclass(frozen=True)
-class Launch:
-    home: Path
-    build: Build
-    request: Request
-    device: str
-    timeout: float
-    memory: int
-    gpus: Mapping[str, str]  # variables that choose or hide GPUs
-    layer: Path | None
-    sandboxed: bool
-    seed: int = field(default_factory=lambda: random.SystemRandom().randrange(2**31))
 
 
 def fix_variables(variant: Variant, *, verbose: bool = False) -> dict[str, str]:
@@ -70,7 +58,6 @@ def _rank_variables(ranks: int | None) -> dict[str, str]:
 @contextmanager
 def _temporary(folder: Path, sandboxed: bool) -> Iterator[str]:
     path = folder / "tmp"
-    path.mkdir()
     if len(os.fsencode(path)) <= _LONGEST_TMP:
         yield str(path)
     elif sandboxed:
@@ -81,109 +68,100 @@ def _temporary(folder: Path, sandboxed: bool) -> Iterator[str]:
             yield f"{short}/t"
 
 
-def _write_job(launch: Launch, folder: Path, env: dict[str, str]) -> Path:
-    request, repro = launch.request, launch.request.repro
-    job = {
+def _job(spec: TrialSpec, folder: Path, env: dict[str, str]) -> dict[str, object]:
+    request, repro = spec.request, spec.request.repro
+    pattern = repro.signature.message if repro.signature else ""
+    return {
         "folder": str(folder),
         "cwd": str(folder / "work"),
         "path": str(repro.path),
         "source": repro.source,
         "test": repro.test,
+        "args": request.variant.args or repro.header.args,
         "ranks": repro.header.ranks,
-        "env": env,
-        "seed": launch.seed,
+        "env": {name: value for name, value in env.items() if name != "PYTHONPATH"},
+        "installed": [spec.build.folder, str(Path(spec.build.facts.file).parent), env["TMPDIR"]],
+        "started": time.time(),
+        "watch": spec.containment == "watch",
         "fixes": {fix.name: fix.path for fix in request.variant.fixes},
         "strict_fixes": request.variant.named,
-        "observe": request.observe,
+        "oracles": request.oracles,
+        "checks": "eager" in request.oracles and can_fail(repro.tree),
+        "needles": sorted(re.findall(r"(?<!\\)[\w ']{6,}", pattern), key=len)[-2:],
+        "measure": request.measured,
+        "instruments": msgspec.to_builtins(request.instruments),
     }
-    (folder / "work").mkdir()
-    (folder / "job.json").write_text(json.dumps(job))
-    return folder / "job.json"
 
 
-def _readable(launch: Launch, env: dict[str, str]) -> list[str | Path]:
-    build, request = launch.build, launch.request
-    tools = (
-        env.get(name, "") for name in ("LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH", "ROCM_PATH")
-    )
-    return [
-        *sandbox.python_folders(build.interpreter),
-        *(path for paths in tools for path in paths.split(os.pathsep) if os.path.isabs(path)),
-        *(fix.path for fix in request.variant.fixes if fix.path),
-        *request.repro.neighbours,
-        request.repro.path,
-        runtime_folder(launch.home),
-        build.folder,
-        Path(build.facts.file).parent,
-    ]
+def _kept_folder(home: Path) -> Path:
+    (home / "kept").mkdir(parents=True, exist_ok=True)
+    return Path(tempfile.mkdtemp(dir=home / "kept", prefix=time.strftime("%Y%m%d-%H%M%S-")))
 
 
-def _start_cold(
-    launch: Launch, job: Path, own: dict[str, str], line: socket.socket, output: int
-) -> subprocess.Popen[bytes]:
-    home, build = launch.home, launch.build
-    hook = [runtime_folder(home) / "hook"] if launch.request.variant.fixes else []
-    env = build_environment(home, build, [launch.layer or "", *hook])
-    # A declared PYTHONPATH goes after ours. The worker applies its own fixes, and reports them.
-    paths = os.pathsep.join(filter(None, [env["PYTHONPATH"], own.get("PYTHONPATH")]))
-    env |= {name: value for name, value in own.items() if name != VARIABLE} | {"PYTHONPATH": paths}
-    command = [*worker_command(home, build, "cold", line), str(job)]
-    if launch.sandboxed:
-        command = sandbox.command(_readable(launch, env), job.parent) + command
-    return subprocess.Popen(
-        command,
-        env=env,
-        cwd=job.parent,
-        stdin=subprocess.DEVNULL,
-        stdout=output,
-        stderr=output,
-        pass_fds=[line.fileno()],
-        start_new_session=True,
-    )
+def _keep_log(folder: Path, log: str) -> None:
+    """The script may have put anything there. Creating afresh follows no link."""
+    with suppress(OSError):
+        (folder / "log.txt").unlink()
+    with suppress(OSError), (folder / "log.txt").open("x", encoding="utf-8") as file:
+        file.write(log)
 
 
 @dataclass(frozen=True)
 class Attempt:
     watched: Watched
     reports: list[Report]
-    observed: object = None
+    seed: int
     kept: str = ""
 
 
-def attempt(launch: Launch, parent: WarmParent | None, stop: threading.Event) -> Attempt:
-    request = launch.request
-    place = launch.home / ("kept" if request.keep else "work")
-    place.mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(dir=place, prefix=f"{os.getpid()}-"))
+def attempt(
+    home: Path,
+    spec: TrialSpec,
+    gpus: Mapping[str, str],
+    parent: WarmParent | None,
+    stop: threading.Event,
+    *,
+    fallback_random: bool = False,
+) -> Attempt:
+    request, sandboxed = spec.request, spec.containment == "sandbox"
+    seed = random.SystemRandom().randrange(2**31)
     with ExitStack() as stack:
-        if not request.keep:
-            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        # Other trials can write to a sandboxed parent's folder, so only the keeper goes there.
+        if theirs_alone := bool(parent and sandboxed):
+            assert parent
+            folder = parent.folder / f"{seed:x}"
+        else:
+            folder = _kept_folder(home) if request.keep else stack.enter_context(scratch(home))
+            (folder / "tmp").mkdir()
         env = {name: str(folder / part) for name, part in _CACHES.items()}
-        env["TMPDIR"] = stack.enter_context(_temporary(folder, launch.sandboxed))
-        env |= _rank_variables(request.repro.header.ranks) | fix_variables(request.variant)
-        env |= {**launch.gpus, **request.repro.header.env, **request.variant.env}
-        env["REGTRACK_DEVICE"] = launch.device
-        job = _write_job(launch, folder, {k: v for k, v in env.items() if k != "PYTHONPATH"})
+        env["TMPDIR"] = stack.enter_context(_temporary(folder, sandboxed))
+        env |= _rank_variables(request.repro.header.ranks) | {**gpus} | declared_variables(spec)
+        env["REGTRACK_DEVICE"] = spec.device
+        # The worker applies its own fixes, and reports them. The variable is for its children.
+        job = _job(spec, folder, env | fix_variables(request.variant))
+        job |= {"seed": seed, "tidy": theirs_alone, "fallback_random": fallback_random}
         ours, theirs = socket.socketpair()
         stack.enter_context(ours)
+        ask_who_speaks(ours)
         reader, writer = os.pipe()
         stack.callback(os.close, reader)
         pid = None
         try:
             if parent:
-                parent.fork(job, theirs, writer, stop)
+                parent.fork(theirs, writer, stop)
             else:
-                process = _start_cold(launch, job, env, theirs, writer)
+                process = start_worker(home, spec, "cold", folder, env, theirs, writer)
                 stack.callback(process.wait)
                 stack.callback(process.kill)
                 pid = process.pid
         finally:
             theirs.close()
             os.close(writer)
-        watched = watch(ours, reader, pid, launch.timeout, launch.memory, stop)
-        path = folder / "observed.json"
-        observed = json.loads(path.read_text()) if request.observe and path.is_file() else None
-        if request.keep:
-            (folder / "log.txt").write_text(watched.log.text())
-        reports = read_reports(folder, request.repro.header.ranks or 1)
-        return Attempt(watched, reports, observed, str(folder) if request.keep else "")
+        with suppress(OSError):
+            ours.settimeout(spec.timeout)
+            ours.sendall(json.dumps(job).encode() + b"\n")
+        watched = watch(ours, reader, pid, spec.timeout, spec.memory, stop)
+    if request.keep:
+        _keep_log(folder, watched.log.text())
+    reports = read_reports(watched.reports, request.repro.header.ranks or 1)
+    return Attempt(watched, reports, seed, str(folder) if request.keep else "")

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from regtrack.builds.machine import Gpu
+from regtrack.model.machine import Gpu
 from regtrack.support.errors import InputError
 from regtrack.support.files import locked
 
 
 class GpuPool:
     def __init__(
-        self, inventory: Callable[[], list[Gpu]], wanted: Sequence[str] | None, locks: Path
+        self, inventory: Callable[[], Sequence[Gpu]], wanted: Sequence[str] | None, locks: Path
     ) -> None:
         self._inventory, self._locks = inventory, locks
         self._turn = threading.Lock()
@@ -21,24 +21,48 @@ class GpuPool:
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         names = None if visible is None else [name.strip() for name in visible.split(",")]
         self.gpus = [gpu for gpu in gpus if names is None or self._is_named(gpu, names)]
+        # CUDA's own order puts the fastest first, so among unlike cards the user's numbers mean that.
+        unlike = len({gpu.name for gpu in gpus}) > 1
+        numbered = any(name.isdigit() for name in names or ())
+        self._their_order = (
+            unlike and numbered and os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID"
+        )
+        self.sliced = any(gpu.uuid.startswith("MIG-") for gpu in gpus)
         if wanted:
             for index in set(wanted) - {gpu.index for gpu in self.gpus}:
                 there = ", ".join(gpu.index for gpu in self.gpus) or "none"
-                tip = f"GPUs that nvidia-smi and CUDA_VISIBLE_DEVICES allow: {there}."
+                tip = f"GPUs that the driver and CUDA_VISIBLE_DEVICES allow: {there}."
                 raise InputError(f"There is no GPU {index} to use.", tip)
             self.gpus = [gpu for gpu in self.gpus if gpu.index in wanted]
+
+    @property
+    def most(self) -> int:
+        """How many one trial can have. A process sees only one slice of MIG."""
+        whole = sum(not gpu.uuid.startswith("MIG-") for gpu in self.gpus)
+        return whole or min(len(self.gpus), 1)
+
+    def variables(self, gpus: Sequence[Gpu]) -> dict[str, str]:
+        """Numbers wherever they can name the devices, since Inductor calls int() on them."""
+        if not gpus:
+            return {}
+        if self.sliced:
+            return {"CUDA_VISIBLE_DEVICES": ",".join(gpu.uuid for gpu in gpus)}
+        order = {} if self._their_order else {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}
+        return {"CUDA_VISIBLE_DEVICES": ",".join(gpu.index for gpu in gpus), **order}
 
     @staticmethod
     def _is_named(gpu: Gpu, names: list[str]) -> bool:
         return any(
-            n == gpu.index or (n.startswith("GPU-") and gpu.uuid.startswith(n)) for n in names
+            n == gpu.index or (n.startswith(("GPU-", "MIG-")) and gpu.uuid.startswith(n))
+            for n in names
         )
 
     def _take(self, count: int, held: ExitStack) -> list[Gpu]:
         busy = {gpu.uuid for gpu in self._inventory() if gpu.busy}
         free, ours = [], 0
         with ExitStack() as trying:
-            locks = {gpu: trying.enter_context(ExitStack()) for gpu in self.gpus}
+            suited = [gpu for gpu in self.gpus if count == 1 or not gpu.uuid.startswith("MIG-")]
+            locks = {gpu: trying.enter_context(ExitStack()) for gpu in suited}
             for gpu, lock in locks.items():
                 if lock.enter_context(locked(self._locks / f"gpu-{gpu.uuid}", wait=False)):
                     free.append(gpu)
@@ -58,7 +82,7 @@ class GpuPool:
         with ExitStack() as held:
             chosen: list[Gpu] = []
             with self._turn:
-                while count <= len(self.gpus) and not (chosen := self._take(count, held)):
+                while count <= self.most and not (chosen := self._take(count, held)):
                     if stop.wait(0.2):
                         break
             yield chosen

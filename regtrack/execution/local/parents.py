@@ -1,39 +1,29 @@
 """The tool's side of a warm parent."""
 
-import os
-import shutil
 import socket
 import subprocess
-import tempfile
 import threading
 from contextlib import ExitStack
 from pathlib import Path
 
 from regtrack.builds.cache import Cache
-from regtrack.builds.runtime import runtime_folder
-from regtrack.model.build import Build
+from regtrack.execution.local.spawning import declared_variables, start_worker
+from regtrack.model.request import TrialSpec
+from regtrack.support.files import digest
+from regtrack.support.scratch import scratch
 
 _START_SECONDS = 600
 _MAX_STARTS = 3  # in a row without serving a trial
 
 
-def shared_folder(build: Build) -> Path:
-    folder = Path(build.folder) / "shared"
-    for name in ("isa", "headers"):
-        (folder / name).mkdir(parents=True, exist_ok=True)
-    return folder
-
-
-def worker_command(home: Path, build: Build, mode: str, line: socket.socket) -> list[str]:
-    launcher = runtime_folder(home) / "launch.py"
-    return [build.interpreter, str(launcher), mode, str(line.fileno()), str(shared_folder(build))]
-
-
 class WarmParent:
     """Started on first use, and replaced when it dies."""
 
-    def __init__(self, home: Path, build: Build, env: dict[str, str]) -> None:
-        self._home, self._build, self._env = home, build, env
+    def __init__(self, home: Path, spec: TrialSpec, env: dict[str, str]) -> None:
+        self._home, self._spec, self._env = home, spec, env
+        self._lasting = ExitStack()
+        self._lasting.enter_context(Cache(home).hold(Path(spec.build.folder)))
+        self.folder = self._lasting.enter_context(scratch(home))
         self._lock = threading.Lock()
         self._resources = ExitStack()
         self._requests: socket.socket | None = None
@@ -41,21 +31,12 @@ class WarmParent:
 
     def _start(self, stop: threading.Event) -> socket.socket:
         resources = self._resources
-        resources.enter_context(Cache(self._home).hold(Path(self._build.folder)))
-        folder = tempfile.mkdtemp(dir=self._home / "work", prefix=f"{os.getpid()}-")
-        resources.callback(shutil.rmtree, folder, ignore_errors=True)
         ours, theirs = socket.socketpair()
         resources.enter_context(ours)
         with theirs:
-            process = subprocess.Popen(
-                worker_command(self._home, self._build, "warm", theirs),
-                env=self._env | {"TMPDIR": folder, "TORCHINDUCTOR_CACHE_DIR": folder},
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
+            own = self._env | dict.fromkeys(("TMPDIR", "TORCHINDUCTOR_CACHE_DIR"), str(self.folder))
+            process = start_worker(
+                self._home, self._spec, "warm", self.folder, own, theirs, subprocess.DEVNULL
             )
         resources.callback(process.wait)
         resources.callback(process.kill)
@@ -74,7 +55,7 @@ class WarmParent:
                 continue
         raise ConnectionError("the warm parent did not answer")
 
-    def fork(self, job: Path, line: socket.socket, output: int, stop: threading.Event) -> None:
+    def fork(self, line: socket.socket, output: int, stop: threading.Event) -> None:
         """Start a trial. When no parent can be had, no keeper ever speaks on `line`."""
         with self._lock:
             while self._starts < _MAX_STARTS and not stop.is_set():
@@ -82,7 +63,7 @@ class WarmParent:
                     if self._requests is None:
                         self._starts += 1
                         self._requests = self._start(stop)
-                    socket.send_fds(self._requests, [os.fsencode(job)], [line.fileno(), output])
+                    socket.send_fds(self._requests, [b"!"], [line.fileno(), output])
                 except OSError:
                     self._stop()
                     continue
@@ -100,3 +81,29 @@ class WarmParent:
     def close(self) -> None:
         with self._lock:
             self._stop()
+            self._lasting.close()
+
+
+class Parents:
+    """One for each build and setting. In the sandbox no two scripts share one."""
+
+    def __init__(self, home: Path, most: int) -> None:
+        self._home, self._most = home, most
+        self._parents: dict[str, WarmParent] = {}
+        self._lock = threading.Lock()
+
+    def get(self, spec: TrialSpec, hidden: dict[str, str]) -> WarmParent:
+        env = hidden | declared_variables(spec)
+        contained = spec.containment == "sandbox" and (str(spec.request.repro.path), spec.readable)
+        key = digest(spec.build.key, spec.device, spec.layer, env, contained)
+        with self._lock:
+            parent = self._parents.pop(key, None) or WarmParent(self._home, spec, env)
+            for old in [*self._parents][: -self._most]:
+                self._parents.pop(old).close()
+            self._parents[key] = parent
+            return parent
+
+    def close(self) -> None:
+        with self._lock:
+            while self._parents:
+                self._parents.popitem()[1].close()

@@ -1,33 +1,31 @@
 """Run one trial from start to record."""
 
 import os
-import platform
+import re
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
+from pathlib import Path
 
 import msgspec
-import psutil
 
-from regtrack.builds import machine
-from regtrack.builds.runtime import machine_variables
-from regtrack.builds.uv import UvRefusal
-from regtrack.catalog.repro import Repro
-from regtrack.execution.local.devices import Devices, gpus_needed
-from regtrack.execution.local.endings import Report, blames_fork, failure_of, raise_machine_trouble
-from regtrack.execution.local.launch import Attempt, Launch, attempt
+from regtrack.execution.local.coldness import why_cold
+from regtrack.execution.local.endings import blames_fork, failure_of, raise_machine_trouble
+from regtrack.execution.local.launch import Attempt, attempt
 from regtrack.execution.local.leases import GpuPool
-from regtrack.execution.local.parents import WarmParent
+from regtrack.execution.local.parents import Parents
+from regtrack.execution.local.priming import primer
+from regtrack.execution.local.reports import Report
 from regtrack.model.build import Build
-from regtrack.model.failures import Failure
-from regtrack.model.trial import BuildInfo, Details, FixResult, Request, Trial
+from regtrack.model.devices import gpus_needed
+from regtrack.model.machine import Site
+from regtrack.model.measurements import reported_in, with_limits
+from regtrack.model.request import TrialSpec
+from regtrack.model.trial import Details, Trial
 from regtrack.support.errors import InputError, ToolError
-from regtrack.support.settings import Settings
+from regtrack.support.files import locked
 from regtrack.support.text import one_line
-
-DEFAULT_TIMEOUT = 600.0
 
 
 class StoppedError(Exception):
@@ -35,136 +33,139 @@ class StoppedError(Exception):
 
 
 def _check_loaded(build: Build, report: Report) -> None:
-    loaded = report.get("torch") or {
-        "file": report.get("would_load"),
-        "version": build.facts.version,
-    }
+    file = report.torch.file if report.torch else report.would_load
+    version = report.torch.version if report.torch else build.facts.version
     expected = os.path.realpath(build.torch_folder / "__init__.py")
-    if (
-        os.path.realpath(loaded["file"] or "") != expected
-        or loaded["version"] != build.facts.version
-    ):
+    if os.path.realpath(file or "") != expected or version != build.facts.version:
         raise ToolError(
-            f"The trial loaded torch {loaded['version']} from {loaded['file']},"
+            f"The trial loaded torch {version} from {file},"
             f" not {build.facts.version} from {build.torch_folder}.",
             "Move the script away from any folder or file called torch, and check its env.",
         )
 
 
+def _check(spec: TrialSpec, done: Attempt) -> None:
+    """Raise if it was not the trial that was asked for."""
+    watched, label = done.watched, spec.build.label
+    silenced = watched.spoke and watched.exits is None
+    if not silenced and not any(r.started or r.malformed or r.ended for r in done.reports):
+        reason = watched.stopped or one_line(watched.log.text()[-400:], 400) or "no output"
+        tip = "Check the trial's env, --timeout and --memory; `regtrack doctor` checks the rest."
+        raise ToolError(f"{spec.request.repro.name} did not start on torch {label}: {reason}", tip)
+    for report in done.reports:
+        if report.started and not report.malformed:
+            _check_loaded(spec.build, report)
+    for fix in done.reports[0].fixes:
+        if fix.status == "incompatible" and spec.request.variant.named:
+            cause = f"The fix {fix.name} is incompatible with torch {label}: {fix.reason}"
+            raise InputError(cause, "--fixes applies only those that fit.")
+
+
 class Runner:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self.devices = Devices(settings.home)
-        self.memory = settings.memory or int(psutil.virtual_memory().total * 0.75)
-
-    @cached_property
-    def pool(self) -> GpuPool:
-        return GpuPool(machine.gpus, self._settings.gpus, self._settings.home / "locks")
-
-    def timeout(self, repro: Repro) -> float:
-        return self._settings.timeout or repro.header.timeout or DEFAULT_TIMEOUT
+    def __init__(
+        self, home: Path, site: Site, parents: Parents, pool: GpuPool | None, stop: threading.Event
+    ) -> None:
+        self._home, self._site, self._parents, self._pool, self._stop = (
+            home,
+            site,
+            parents,
+            pool,
+            stop,
+        )
+        self._hidden = {"CUDA_VISIBLE_DEVICES": ""} if site.hardware.may_have_gpu else {}
 
     @contextmanager
-    def _gpus(self, repro: Repro, device: str, stop: threading.Event) -> Iterator[dict[str, str]]:
-        if device == "cpu":
-            yield {"CUDA_VISIBLE_DEVICES": ""} if self.devices.present else {}
+    def _gpus(self, spec: TrialSpec) -> Iterator[dict[str, str]]:
+        if spec.device == "cpu" or self._pool is None:
+            yield self._hidden
             return
-        with self.pool.lease(max(gpus_needed(repro), repro.header.ranks or 1), stop) as gpus:
-            # By UUID, since CUDA and nvidia-smi may number GPUs differently.
-            yield {"CUDA_VISIBLE_DEVICES": ",".join(gpu.uuid for gpu in gpus)} if gpus else {}
+        with self._pool.lease(gpus_needed(spec.request.repro), self._stop) as gpus:
+            yield self._pool.variables(gpus)
 
-    def run(
-        self,
-        build: Build,
-        request: Request,
-        device: str,
-        why_cold: str,
-        *,
-        sandboxed: bool,
-        parent: Callable[[], WarmParent],
-        stop: threading.Event,
-    ) -> tuple[Trial, str]:
+    def _prime(self, spec: TrialSpec) -> None:
+        if (found := primer(spec)) and not found[1].exists():
+            with locked(found[1].with_suffix(".lock")):
+                if not found[1].exists():
+                    attempt(self._home, found[0], self._hidden, None, self._stop)
+                    found[1].touch()
+
+    def _warm(self, spec: TrialSpec, gpus: Mapping[str, str]) -> tuple[Attempt, str]:
+        """The attempt, and why it must be made again cold, if it must."""
+        parent = self._parents.get(spec, self._hidden if spec.device == "cpu" else {})
+        done = attempt(self._home, spec, gpus, parent, self._stop)
+        first = done.reports[0]
+        lost = done.watched.exits is None or not (first.started or first.malformed)
+        if lost or blames_fork(failure_of(done.watched, done.reports, spec.timeout, spec.memory)):
+            return done, first.needs_cold or "the warm parent failed"
+        return done, "its random numbers must match eager's" * self._only_dropout(done)
+
+    def run(self, spec: TrialSpec) -> tuple[Trial, str]:
         """The trial and its log."""
-        repro, home = request.repro, self._settings.home
-        trial = Trial(
-            repro=repro.name,
-            revision=repro.revision,
-            build=BuildInfo.of(build),
-            variant=request.variant.key,
-            asked_device=device,
-            device=device,
-            started=time.time(),
-            duration=0,
-            mode="none",
-            failure=None,
-            details=Details(),
-        )
-        allowed = len(self.pool.gpus) if self._settings.gpus else None
-        unmet, packages = self.devices.unmet(build, repro, device, allowed), None
-        if repro.packages and not unmet:
-            from regtrack.builds.layers import layer
-
-            try:
-                packages = layer(home, build, repro.packages)
-            except UvRefusal as error:
-                unmet = f"needs {', '.join(repro.packages)}, which cannot be installed: {error}"
-        if unmet:
-            return msgspec.structs.replace(trial, failure=Failure("unmet", unmet)), ""
-        with self._gpus(repro, device, stop) as gpus:
-            limits = request.timeout or self.timeout(repro), self.memory
-            launch = Launch(home, build, request, device, *limits, gpus, packages, sandboxed)
-            if not why_cold:
-                done = attempt(launch, parent(), stop)
-                lost = done.watched.exits is None or not done.reports[0].get("started")
-                if lost or blames_fork(failure_of(done.watched, done.reports, *limits)):
-                    why_cold = "the warm parent failed"
-            if why_cold and not stop.is_set():
-                done = attempt(launch, None, stop)
-            if stop.is_set():
+        started, reason = time.time(), why_cold(spec)
+        if spec.device == "cuda" and self._pool and self._pool.sliced:
+            reason = reason or "torch starts the driver to count MIG slices"
+        self._prime(spec)
+        with self._gpus(spec) as gpus:
+            done = None
+            if not reason:
+                done, reason = self._warm(spec, gpus)
+            if reason and not self._stop.is_set() and not (done and self._only_dropout(done)):
+                done = attempt(self._home, spec, gpus, None, self._stop)
+            if done and not self._stop.is_set() and self._only_dropout(done):
+                done = attempt(self._home, spec, gpus, None, self._stop, fallback_random=True)
+            if done is None or self._stop.is_set():
                 raise StoppedError
-        return self._record(trial, launch, done, why_cold), done.watched.log.text()
+        trial = self._record(spec, done, reason, gpus)
+        return msgspec.structs.replace(trial, started=started), done.watched.log.text()
 
-    def _record(self, trial: Trial, launch: Launch, done: Attempt, why_cold: str) -> Trial:
-        first, log = done.reports[0], done.watched.log.text()
-        if not any(report.get("started") for report in done.reports):
-            reason = done.watched.stopped or one_line(log[-400:], 400) or "no output"
-            tip = (
-                "Check the trial's env, --timeout and --memory; `regtrack doctor` checks the rest."
-            )
-            raise ToolError(
-                f"{trial.repro} did not start on torch {launch.build.label}: {reason}", tip
-            )
-        for report in done.reports:
-            if report.get("started"):
-                _check_loaded(launch.build, report)
-        fixes = msgspec.convert(first.get("fixes", ()), tuple[FixResult, ...])
-        for fix in fixes:
-            if fix.status == "incompatible" and launch.request.variant.named:
-                cause = (
-                    f"The fix {fix.name} is incompatible with torch {launch.build.label}:"
-                    f" {fix.reason}"
-                )
-                raise InputError(cause, "--fixes applies only those that fit.")
-        failure = failure_of(done.watched, done.reports, launch.timeout, launch.memory)
-        raise_machine_trouble(failure)
-        used_gpu = any(report.get("device") == "cuda" for report in done.reports)
-        loaded = first.get("torch", {})
+    @staticmethod
+    def _only_dropout(done: Attempt) -> bool:
+        return any(r.retry for r in done.reports) and not any(
+            r.chain or r.asides for r in done.reports
+        )
+
+    def _record(
+        self, spec: TrialSpec, done: Attempt, reason: str, gpus: Mapping[str, str]
+    ) -> Trial:
+        first, reports, repro = done.reports[0], done.reports, spec.request.repro
+        failure = failure_of(done.watched, reports, spec.timeout, spec.memory)
+        unreviewed = next((report.unreviewed for report in reports if report.unreviewed), "")
+        raise_machine_trouble(failure, done.watched)
+        if not (unreviewed and spec.containment == "watch"):
+            _check(spec, done)
+        measurements = msgspec.structs.replace(
+            first.measurements, own=reported_in(done.watched.log.text())
+        )
+        gpu = next((report.gpu for report in reports if report.gpu), "")
+        # It may fail before its first allocation, and a crash leaves no word.
+        meant = (
+            spec.device == "cuda"
+            and failure
+            and re.search(r"(?i)cuda|REGTRACK_DEVICE", repro.source)
+        )
+        written = {name for report in reports for name in report.written}
         details = Details(
-            device_name=first.get("gpu") or ("" if used_gpu else platform.machine()),
-            torch_version=loaded.get("version", ""),
-            torch_file=loaded.get("file", ""),
-            seed=launch.seed,
-            why_cold=why_cold,
-            fixes=fixes,
-            env=machine_variables() | dict(launch.gpus),
+            device_name=gpu
+            or (self._site.machine.gpu if meant else self._site.machine.architecture),
+            torch_version=first.torch.version if first.torch else "",
+            torch_file=first.torch.file if first.torch else "",
+            seed=done.seed,
+            why_cold=reason,
+            fixes=first.fixes,
+            env=self._site.variables | dict(gpus),
             kept=done.kept,
+            notes=tuple(first.notes[:10]),
+            unreviewed=unreviewed * (spec.containment == "watch"),
         )
         return msgspec.structs.replace(
-            trial,
-            device="cuda" if used_gpu else "cpu",
+            Trial.of(
+                spec, self._site.machine, with_limits(failure, repro.header.limits, measurements)
+            ),
+            device="cuda" if gpu or meant else "cpu",
             duration=done.watched.seconds,
-            mode="sandbox" if launch.sandboxed else "cold" if why_cold else "warm",
-            failure=failure,
+            mode="sandbox" if spec.containment == "sandbox" else "cold" if reason else "warm",
             details=details,
-            observed=done.observed,
+            inputs={k: v for r in reports for k, v in r.inputs.items() if k and k not in written},
+            measurements=measurements,
+            observed=first.observed,
         )

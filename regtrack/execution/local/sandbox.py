@@ -2,9 +2,11 @@
 
 import glob
 import os
+import shlex
 import shutil
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -17,9 +19,18 @@ def _hides_home(path: str) -> bool:
     return not Path.home().resolve().is_relative_to(Path(path).resolve())
 
 
-def command(readable: Iterable[str | Path], writable: Path | None = None) -> list[str]:
-    """The prefix of a command that sees the system, `readable`, and nothing else of the disk."""
-    words = ["bwrap", *_ISOLATION.split(), "--tmpfs", "/tmp"]
+def command(
+    readable: Iterable[str | Path],
+    writable: Path | None = None,
+    env: Mapping[str, str] | None = None,
+) -> list[str]:
+    """The prefix of a command that sees the system, `readable`, and nothing else of the disk.
+
+    `env` is set inside. Start it with none, or a header could choose what bubblewrap itself loads.
+    """
+    words = [shutil.which("bwrap") or "bwrap", *_ISOLATION.split(), "--tmpfs", "/tmp"]
+    for name, value in (env or {}).items():
+        words += ["--setenv", name, value]
     for path in filter(os.path.exists, _SYSTEM.split()):
         words += ["--ro-bind", path, path]
     if Path.home().is_dir() and Path.home() != Path("/"):
@@ -34,6 +45,29 @@ def command(readable: Iterable[str | Path], writable: Path | None = None) -> lis
     if writable:
         words += ["--bind", str(writable), str(writable)]
     return [*words, "--remount-ro", "/", "--"]
+
+
+def _installation(program: str) -> Iterable[str]:
+    """A compiler, with the folders beside its bin/ that hold its parts."""
+    if found := shutil.which(program):
+        for path in {Path(found).absolute(), Path(found).resolve()}:
+            yield str(path)
+            if path.parent.name == "bin" and _hides_home(str(prefix := path.parents[1])):
+                for pattern in ("bin", "lib*", "include", "*-linux-*"):
+                    yield from map(str, prefix.glob(pattern))
+
+
+def tool_folders() -> list[str]:
+    """What the user's own variables name. A header's variables make nothing readable."""
+    names = ("LD_LIBRARY_PATH", "CUDA_HOME", "CUDA_PATH", "ROCM_PATH", "TRITON_LIBCUDA_PATH")
+    paths = [p for name in names for p in os.environ.get(name, "").split(os.pathsep)]
+    for name, usual in (("CC", "gcc"), ("CXX", "g++"), ("TRITON_PTXAS_PATH", "")):
+        with suppress(ValueError):
+            for word in shlex.split(os.environ.get(name, usual)):
+                paths += _installation(word)
+    models = os.environ.get("HF_HOME")  # its token lies beside these
+    paths += [os.environ.get("HF_HUB_CACHE", ""), f"{models}/hub" if models else ""]
+    return [path for path in paths if os.path.isabs(path)]
 
 
 @cache

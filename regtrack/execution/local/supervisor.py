@@ -1,19 +1,22 @@
 """Watch one running trial: bound its log, time and memory, and see that it ends."""
 
-import json
 import os
 import selectors
 import socket
+import struct
+import sys
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+import msgspec
 import psutil
 
 _HEAD, _TAIL = 64 * 2**10, 192 * 2**10
 _TICK = 0.2
 _KEEPER_GRACE = 10
+_MAX_SAID = 64 * 2**20
 
 
 class BoundedLog:
@@ -38,8 +41,49 @@ class BoundedLog:
 class Watched:
     exits: list[tuple[int, int]] | None = None  # None when the keeper never said
     stopped: str = ""  # timeout, memory or interrupt
+    spoke: bool = False  # there was a keeper
+    reports: list[str] = field(default_factory=list)
+    free: int | None = None  # the fewest bytes that were left on its disk
     seconds: float = 0
     log: BoundedLog = field(default_factory=BoundedLog)
+
+
+class _Message(msgspec.Struct):
+    exits: list[tuple[int, int]] | None = None
+    reports: list[str] = []
+    free: int | None = None
+
+
+def ask_who_speaks(line: socket.socket) -> None:
+    """The kernel then gives the keeper's process id, as it is outside any sandbox."""
+    if sys.platform == "linux":
+        line.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+
+
+def _receive(line: socket.socket) -> tuple[bytes, int | None]:
+    try:
+        chunk, attached, _, _ = line.recvmsg(2**20, socket.CMSG_SPACE(12))
+    except OSError:
+        return b"", None
+    senders = [
+        data for _, kind, data in attached if kind == getattr(socket, "SCM_CREDENTIALS", None)
+    ]
+    return chunk, struct.unpack("iII", senders[0])[0] if senders else None
+
+
+def _hear(watched: Watched, said: bytearray, chunk: bytes) -> None:
+    watched.spoke = True
+    said += chunk if len(said) < _MAX_SAID else b""
+    if b"\n" in chunk:
+        *lines, said[:] = said.split(b"\n")
+        for text in lines:
+            with suppress(msgspec.MsgspecError, UnicodeError):
+                message = msgspec.json.decode(text, type=_Message)
+                watched.exits, watched.reports, watched.free = (
+                    message.exits,
+                    message.reports,
+                    message.free,
+                )
 
 
 def _tree(pid: int | None) -> list[psutil.Process]:
@@ -71,7 +115,7 @@ def watch(
     stop: threading.Event,
 ) -> Watched:
     """`pid` is the root of the tree, or None to take it from the keeper."""
-    watched, said = Watched(), b""
+    watched, said = Watched(), bytearray()
     seen: set[psutil.Process] = set()
     start = time.monotonic()
     deadline, next_check = start + timeout, start + _TICK
@@ -81,19 +125,15 @@ def watch(
         selector.register(output, selectors.EVENT_READ)
         while watched.exits is None and line in selector.get_map():
             for key, _ in selector.select(_TICK):
-                try:
-                    chunk = os.read(key.fd, 2**16)
-                except ConnectionError:
-                    chunk = b""
+                heard = key.fd != output
+                chunk, sender = _receive(line) if heard else (os.read(output, 2**16), None)
                 if not chunk:
                     selector.unregister(key.fileobj)
-                elif key.fd == output:
-                    watched.log.add(chunk)
+                elif heard:
+                    pid = pid or sender
+                    _hear(watched, said, chunk)
                 else:
-                    *messages, said = (said + chunk).split(b"\n")
-                    for message in map(json.loads, messages):
-                        pid = pid or message.get("keeper")
-                        watched.exits = message.get("exits")
+                    watched.log.add(chunk)
             now = time.monotonic()
             if now < next_check or watched.exits is not None:
                 continue

@@ -5,7 +5,8 @@ from typing import Literal
 import msgspec
 
 from regtrack.model.build import Wheel
-from regtrack.search.line import Kind
+
+Kind = Literal["regressed", "fixed"]
 
 GITHUB = "https://github.com/pytorch/pytorch"
 
@@ -44,6 +45,11 @@ class Transition(msgspec.Struct):
     compare: str | None
     releases: tuple[str, str] | None = None  # what the nightlies narrowed
     culprit: Culprit | None = None
+    held: dict[str, str] = {}  # packages that differ, and were made equal to rule them out
+    differing: dict[str, tuple[str | None, str | None]] = {}  # those that could not be
+    blamed: list[str] = []  # of those, the ones that change the outcome when swapped
+    compare_is_nightly: bool = False  # the commits of main could not be looked up
+    channels: tuple[str, str] | None = None  # when the two sides are not of one
 
 
 class Evidence(msgspec.Struct):
@@ -51,6 +57,7 @@ class Evidence(msgspec.Struct):
     outcome: str
     trials: dict[str, int]
     failure: str
+    elsewhere: bool = False  # only other machines, or an earlier format, have run it
 
 
 class Flakiness(msgspec.Struct):
@@ -90,3 +97,10 @@ class Bisection(msgspec.Struct, kw_only=True):
     flaky: Flakiness | None
     notes: list[str]
     command: str
+    oracles: list[str] = []
+    unchecked: bool = False  # the script checks nothing, so its passes say little
+    blamed: dict[str, tuple[str | None, str | None]] = {}  # packages that faked a transition
+    inputs: dict[str, str] = {}
+    machine: str = ""
+    package: str | None = None  # whose releases were searched, on `torch`
+    torch: str | None = None

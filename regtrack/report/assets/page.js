@@ -44,6 +44,7 @@ function drawLine(row, line) {
     name.append(element("span", "quiet", ` ${row.device}`));
     about.append(name, element("div", "quiet", row.title));
     state.append(element("div", "", row.headline), element("div", row.flag ? "flag" : "quiet", row.flag || row.detail));
+    if (findings(row)) about.append(element("div", "quiet", findings(row)));
     about.title = row.title;
     state.title = row.detail;
   }
@@ -66,7 +67,7 @@ function filter() {
   const words = byId("search").value.toLowerCase().split(/\s+/);
   const [state, tag, device] = ["state", "tag", "device"].map((id) => byId(id).value);
   matching = data.rows.filter((row) => {
-    row.text ??= [row.name, row.title, row.failure, row.issue, row.headline, row.flag, ...row.tags].join(" ").toLowerCase();
+    row.text ??= [row.name, row.title, row.failure, row.issue, row.headline, row.flag, row.layer, row.culprit, ...row.tags].join(" ").toLowerCase();
     return (!state || row.state === state) && (!tag || row.tags.includes(tag))
       && (!device || row.device === device) && words.every((word) => row.text.includes(word));
   });
@@ -82,6 +83,32 @@ function neighbour(step) {
   return place in data.builds ? place : null;
 }
 
+function shape(tag, attributes) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  return node;
+}
+
+function plot([name, points]) {
+  const top = Math.max(...points.map((point) => Math.abs(point[1]))) || 1;
+  const x = (place) => 6 + (288 * place) / Math.max(data.builds.length - 1, 1);
+  const y = (value) => 44 - (38 * Math.max(value, 0)) / top;
+  const chart = shape("svg", { viewBox: "0 0 300 50", role: "img", "aria-label": name });
+  chart.append(shape("polyline", { points: points.map(([place, value]) => `${x(place)},${y(value)}`).join(" ") }));
+  const steps = [];
+  points.forEach(([place, value, step], n) => {
+    chart.append(shape("circle", { cx: x(place), cy: y(value), r: step ? 4 : 1.5, class: step ? "step" : "" }));
+    if (step) steps.push(`${+points[n - 1][1].toPrecision(4)} to ${+value.toPrecision(4)} by ${data.builds[place][1]}`);
+  });
+  const figure = element("figure", "");
+  figure.append(element("figcaption", "", `${name}: ${steps.slice(-4).join(", ") || +points[0][1].toPrecision(4)}`), chart);
+  return figure;
+}
+
+function findings(row) {
+  return [row.layer && `Layer: ${row.layer}`, row.culprit && `Proven culprit: ${row.culprit}`].filter(Boolean).join(" · ");
+}
+
 function openCell(row, line, place) {
   opened = { row, line, place };
   const trial = line.trials[place], counts = line.counts[place], log = data.logs[trial];
@@ -93,6 +120,11 @@ function openCell(row, line, place) {
   byId("cell-log").textContent = log === undefined
     ? `This log did not fit in the page. Run: regtrack log ${trial}`
     : log || "The trial printed nothing, or its log was pruned.";
+  byId("cell-findings").textContent = findings(row);
+  byId("cell-reduced").textContent = row.reduced;
+  byId("cell-short").hidden = !row.reduced;
+  byId("plots").replaceChildren(...Object.entries(row.metrics).map(plot));
+  byId("cell-plots").hidden = !byId("plots").children.length;
   byId("cell-source").textContent = row.source;
   byId("older").disabled = neighbour(-1) === null;
   byId("newer").disabled = neighbour(1) === null;

@@ -1,31 +1,26 @@
 """From two builds down to one commit, without building PyTorch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from regtrack.builds.diffs import is_packaged, needs_rebuild
 from regtrack.builds.overlay import discard
 from regtrack.builds.probe import probe
 from regtrack.builds.runtime import build_environment
-from regtrack.model.build import Build, Candidate
-from regtrack.model.results.bisection import Commit, Culprit, Side, Transition
-from regtrack.search.ledger import Sample
+from regtrack.model.build import Build
+from regtrack.model.results.bisection import Commit, Culprit, Transition
+from regtrack.model.sourcetree import is_packaged, needs_rebuild
+from regtrack.model.verdict import Sample
 from regtrack.search.line import Boundary, Line, Policy, search
 from regtrack.support.errors import InputError
 from regtrack.support.text import counted
-from regtrack.workflows.bisect.prober import Bench
-from regtrack.workflows.lab import Lab
-from regtrack.workflows.refs import at_commit
+from regtrack.workflows.bisect.prober import Prober
+from regtrack.workflows.refs import Finder, at_commit
 
 if TYPE_CHECKING:
     from regtrack.upstream.checkout import Checkout, Entry
-
-
-def candidate_of(lab: Lab, side: Side) -> Candidate:
-    return side.wheel or lab.resolver.one(Path(side.interpreter))
 
 
 def commit_of(checkout: "Checkout", entry: "Entry") -> Commit:
@@ -43,8 +38,11 @@ def commits_between(checkout: "Checkout", first: str, last: str) -> list["Entry"
 class _Overlays:
     """Trials of commits over the binaries of one build."""
 
-    def __init__(self, bench: Bench, checkout: "Checkout", base: Build, cleanup: ExitStack) -> None:
-        self._bench, self._checkout, self.base, self._cleanup = bench, checkout, base, cleanup
+    def __init__(
+        self, prober: Prober, checkout: "Checkout", base: Build, home: Path, cleanup: ExitStack
+    ) -> None:
+        self._home = home
+        self._prober, self._checkout, self.base, self._cleanup = prober, checkout, base, cleanup
         self._builds: dict[str, Build] = {}
 
     def _build(self, sha: str) -> Build:
@@ -54,31 +52,31 @@ class _Overlays:
         return self._builds[sha]
 
     def _run(self, sha: str, count: int, cold: bool) -> list[Sample]:
-        build, home = self._build(sha), self._bench.lab.settings.home
+        build, home = self._build(sha), self._home
 
         @contextmanager
         def imported() -> Iterator[Build]:
             probe(build.interpreter, build_environment(home, build), home, f"Commit {sha[:12]}")
             yield build
 
-        return self._bench.run(
-            build.slot, sha[:12], (lambda: nullcontext(build)) if cold else imported, count, cold
-        )
+        use = (lambda: nullcontext(build)) if cold else imported
+        return self._prober.run([(build, sha[:12], use)], count, cold)[0]
 
     def first_look(self, sha: str) -> list[Sample]:
-        slot = self._build(sha).slot
-        self._bench.tell_stored(slot, sha[:12])
-        return self._bench.samples(slot) or self._run(sha, 1, False)
+        build = self._build(sha)
+        self._prober.tell_stored(build, sha[:12])
+        known = self._prober.samples(build) and not self._prober.evidence(build).elsewhere
+        return self._prober.samples(build) if known else self._run(sha, 1, False)
 
     def state(self, sha: str) -> str:
         self.first_look(sha)
-        return self._bench.state(self._build(sha).slot)
+        return self._prober.state(self._build(sha))
 
     def search(self, shas: list[str], policy: Policy) -> list[Boundary]:
         def run(place: int, count: int, cold: bool) -> list[Sample]:
             return self._run(shas[place], count, True) if cold else self.first_look(shas[place])
 
-        return search(Line(len(shas), run), policy).boundaries
+        return search(Line(len(shas), run, here=self._prober.trials.machine.key), policy).boundaries
 
 
 class _CommitSearch:
@@ -171,25 +169,22 @@ class _CommitSearch:
         return Culprit(commit_of(self.checkout, named), [], explanation)
 
 
-def commit_stage(checkout: "Checkout") -> Callable[[Bench, Policy, Transition], None]:
-    def deepen(bench: Bench, policy: Policy, transition: Transition) -> None:
-        lab = bench.lab
-        try:
-            hunt = _CommitSearch(checkout, policy, transition)
-        except InputError as error:
-            transition.culprit = Culprit(None, [], str(error), mend=error.tip)
-            return
-        lab.progress.say(
-            f"Searching {counted(len(hunt.shas) - 1, 'commit')} that change torch's Python tree"
+def find_commit(prober: Prober, finder: Finder, policy: Policy, transition: Transition) -> None:
+    checkout, home = finder.checkout, finder.resolver.settings.home
+    assert checkout
+    try:
+        hunt = _CommitSearch(checkout, policy, transition)
+    except InputError as error:
+        transition.culprit = Culprit(None, [], str(error), mend=error.tip)
+        return
+    prober.progress.say(
+        f"Searching {counted(len(hunt.shas) - 1, 'commit')} that change torch's Python tree"
+    )
+    with ExitStack() as stack:
+        builds = [
+            stack.enter_context(finder.provider.use(finder.side(s))) for s in transition.sides[::-1]
+        ]
+        stack.callback(prober.trials.cool)
+        transition.culprit = hunt.run(
+            [_Overlays(prober, checkout, build, home, stack) for build in builds]
         )
-        with ExitStack() as stack:
-            builds = [
-                stack.enter_context(lab.provider.use(candidate_of(lab, s)))
-                for s in transition.sides[::-1]
-            ]
-            stack.callback(lab.cool)
-            transition.culprit = hunt.run(
-                [_Overlays(bench, checkout, build, stack) for build in builds]
-            )
-
-    return deepen

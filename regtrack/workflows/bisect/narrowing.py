@@ -3,38 +3,43 @@
 from dataclasses import dataclass, replace
 
 from regtrack.model.build import Build, Candidate
-from regtrack.model.results.bisection import GITHUB, Side, Transition
-from regtrack.model.signatures import judge, learn
+from regtrack.model.judging import decide
+from regtrack.model.names import order
+from regtrack.model.results.bisection import Side, Transition
+from regtrack.model.signatures import learn
 from regtrack.search.line import Boundary, Finding, Policy, search
 from regtrack.support.text import counted
-from regtrack.workflows.bisect.prober import Bench
+from regtrack.workflows.bisect.previews import narrowed
+from regtrack.workflows.bisect.prober import Prober
 from regtrack.workflows.bisect.timeline import Timeline, is_nightly
 
 
 @dataclass(frozen=True)
-class Stage:
+class Searched:
     noun: str
     builds: list[Candidate]
     finding: Finding
 
 
-class Stages:
-    def __init__(self, bench: Bench, timeline: Timeline, policy: Policy) -> None:
-        self.bench, self.timeline, self.policy = bench, timeline, policy
-        self.done: list[Stage] = []
+class Narrowing:
+    def __init__(self, prober: Prober, timeline: Timeline, policy: Policy) -> None:
+        self.prober, self.timeline, self.policy = prober, timeline, policy
+        self.done: list[Searched] = []
         self.notes: list[str] = []
         self.learned = False
+        self.sides: dict[int, tuple[Candidate, Candidate]] = {}  # by the id of each transition
 
     def _learn(self, builds: list[Candidate]) -> bool:
         """Take the signature from the newest build that fails. Returns whether it changed."""
         for build in reversed(builds):
-            for trial in reversed(self.bench.trials(build.slot)):
-                if trial.failure and judge(trial.failure, None) == "bug":
-                    signature = learn(trial.failure)
-                    if signature == self.bench.signature:
+            for trial in reversed(self.prober.known(build)):
+                outcome, failure = decide(trial.failure, None)
+                if failure and outcome == "bug":
+                    signature = learn(failure)
+                    if signature == self.prober.signature:
                         return False
-                    self.bench.signature, self.learned = signature, True
-                    self.bench.lab.progress.say(
+                    self.prober.signature, self.learned = signature, True
+                    self.prober.progress.say(
                         f"Learned the signature from {build.label}: {signature}"
                     )
                     return True
@@ -42,24 +47,38 @@ class Stages:
 
     def _search(
         self, builds: list[Candidate], landmarks: list[int] | None, policy: Policy
-    ) -> Stage:
-        bench, noun = self.bench, "nightly" if landmarks is None else "release"
-        bench.lab.progress.say(
+    ) -> Searched:
+        prober, noun = self.prober, "nightly" if landmarks is None else "release"
+        prober.progress.say(
             f"Searching {counted(len(builds), 'build')} from {builds[0].label} to"
             f" {builds[-1].label}"
         )
-        learning = bench.signature is None
+        learning = prober.signature is None
         for place in (
             sorted({len(builds) - 1, *(landmarks or ())}, reverse=True) if learning else ()
         ):
-            if not bench.samples(builds[place].slot):
-                bench.probe(builds[place])
+            if not prober.samples(builds[place]):
+                prober.probe(builds[place])
             if self._learn(builds[place:]):
                 break
-        finding = search(bench.line(builds, landmarks), policy)
+        if landmarks is None and (guess := narrowed(prober, builds, policy)):
+            finding = search(
+                prober.line(builds[guess], None), replace(policy, samples=0, insist=False)
+            )
+            if finding.boundaries and prober.state(builds[guess][-1]) == prober.state(builds[-1]):
+                self.notes.append(
+                    f"The other nightlies from {builds[0].label} to {builds[-1].label} were only"
+                    " previewed, by their Python files over another's binaries. A change that was undone would not show."
+                )
+                self.done.append(Searched(noun, builds[guess], finding))
+                return self.done[-1]
+            prober.progress.say(
+                "The whole wheels disagree with the previews; going on with whole wheels"
+            )
+        finding = search(prober.line(builds, landmarks), policy)
         while learning and self._learn(builds):
-            finding = search(bench.line(builds, landmarks), policy)
-        self.done.append(Stage(noun, builds, finding))
+            finding = search(prober.line(builds, landmarks), policy)
+        self.done.append(Searched(noun, builds, finding))
         return self.done[-1]
 
     @property
@@ -69,27 +88,30 @@ class Stages:
         return replace(self.policy, repeat=max([self.policy.repeat, *needed]))
 
     def _side(self, build: Candidate) -> Side:
-        git = next((trial.build.git for trial in self.bench.trials(build.slot)), None)
+        git = next((trial.build.git for trial in self.prober.known(build)), None)
         if isinstance(build, Build):
             return Side(
                 build.wheel, "" if build.wheel else build.interpreter, git, bool(build.overlay)
             )
         return Side(wheel=build, git=git)
 
-    def _transition(self, stage: Stage, boundary: Boundary) -> Transition:
+    def _transition(self, stage: Searched, boundary: Boundary) -> Transition:
         before, *between, after = stage.builds[boundary.before : boundary.after + 1]
         sides = self._side(before), self._side(after)
-        shas = [side.git for side in sides if side.git and side.git.isalnum()]
-        compare = f"{GITHUB}/compare/{shas[0]}...{shas[1]}" if len(shas) == 2 else None
         untested = [build.label for build in between]
-        return Transition(
-            boundary.kind, before.label, after.label, untested, boundary.confirmed, sides, compare
+        found = Transition(
+            boundary.kind, before.label, after.label, untested, boundary.confirmed, sides, None
         )
+        channels = [order(side.version).local or "default" for side in (before, after)]
+        if channels[0] != channels[1] and all(side.wheel for side in sides):
+            found.channels = channels[0], channels[1]
+        self.sides[id(found)] = before, after
+        return found
 
-    def _transitions(self, stage: Stage) -> list[Transition]:
+    def _transitions(self, stage: Searched) -> list[Transition]:
         return [self._transition(stage, boundary) for boundary in stage.finding.boundaries]
 
-    def _narrow(self, main: Stage, boundary: Boundary) -> list[Transition]:
+    def _narrow(self, main: Searched, boundary: Boundary) -> list[Transition]:
         coarse = self._transition(main, boundary)
         before, after = main.builds[boundary.before], main.builds[boundary.after]
         policy = replace(self.next_policy, samples=0, insist=False)
@@ -104,10 +126,10 @@ class Stages:
                         transition.releases = coarse.before, coarse.after
                     return found
                 first, last = (
-                    f"{b.label} ({self.bench.state(b.slot)})" for b in (window[0], window[-1])
+                    f"{b.label} ({self.prober.state(b)})" for b in (window[0], window[-1])
                 )
                 why = f"those that can be had, {first} to {last}, do not show the change"
-                if self.bench.state(window[-1].slot) == self.bench.state(after.slot):
+                if self.prober.state(window[-1]) == self.prober.state(after):
                     break
             if is_nightly(after):
                 break

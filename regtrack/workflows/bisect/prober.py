@@ -2,118 +2,151 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import replace
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, field, replace
 
+from regtrack.builds.provider import Provider
 from regtrack.model.build import Build, Candidate
 from regtrack.model.failures import Failure
+from regtrack.model.judging import decide
+from regtrack.model.request import Request
 from regtrack.model.results.bisection import Evidence
-from regtrack.model.signatures import Signature, judge
-from regtrack.model.trial import Request, Trial
-from regtrack.search.ledger import Ledger, Sample
+from regtrack.model.signatures import Signature
+from regtrack.model.trial import Trial
+from regtrack.model.verdict import Sample, Verdict, settle
 from regtrack.search.line import Line
 from regtrack.support.errors import UnusableBuildError
-from regtrack.workflows.lab import Lab
+from regtrack.support.progress import Progress
+from regtrack.workflows.trials import Trials
+
+Use = Callable[[], AbstractContextManager[Build]]
 
 
-class Bench:
+@dataclass
+class Prober:
     """One repro on one device, over any number of builds."""
 
-    def __init__(
-        self, lab: Lab, request: Request, signature: Signature | None, *, shared: bool = False
-    ) -> None:
-        self.lab, self.request, self.signature = lab, request, signature
-        self._shared = shared  # other repros will want the same builds
-        self._trials: dict[str, list[Trial]] = {}
-        self._unusable: dict[str, str] = {}
-        self._told: set[str] = set()
+    trials: Trials
+    provider: Provider
+    progress: Progress
+    request: Request
+    signature: Signature | None
+    shared: bool = False  # other repros will want the same builds
+    _known: dict[str, list[Trial]] = field(default_factory=dict, init=False)
+    _unusable: dict[str, str] = field(default_factory=dict, init=False)
+    _told: set[str] = field(default_factory=set, init=False)
 
-    def trials(self, slot: str) -> list[Trial]:
-        if slot not in self._trials:
-            stored = self.lab.stored(slot, self.request, self.request.device)
+    def known(self, candidate: Candidate) -> list[Trial]:
+        if candidate.slot not in self._known:
+            build = self.provider.installed(candidate)
+            stored = self.trials.stored(candidate.slot, build, self.request, self.signature)
             # An unmet need is a fact about the machine as it was then.
-            self._trials[slot] = [trial for trial in stored if trial.mode != "none"]
-        return self._trials[slot]
+            self._known[candidate.slot] = [trial for trial in stored if trial.mode != "none"]
+        return self._known[candidate.slot]
 
-    def _sample(self, trial: Trial) -> Sample:
-        return Sample(judge(trial.failure, self.signature), trial.mode != "warm")
+    def samples(self, candidate: Candidate) -> list[Sample]:
+        found = [trial.sample(self.signature) for trial in self.known(candidate)]
+        return found + [Sample("unusable")] * (candidate.slot in self._unusable)
 
-    def samples(self, slot: str) -> list[Sample]:
-        return [
-            *map(self._sample, self.trials(slot)),
-            *[Sample("unusable")] * (slot in self._unusable),
-        ]
+    def verdict(self, candidate: Candidate) -> Verdict:
+        return settle(self.samples(candidate), self.trials.machine.key)
 
-    def state(self, slot: str) -> str:
-        samples = self.samples(slot)
-        return Ledger({0: samples}).state(0) if samples else ""
+    def state(self, candidate: Candidate) -> str:
+        return self.verdict(candidate).outcome if self.samples(candidate) else ""
 
-    def failure(self, slot: str) -> Failure | None:
-        """The latest failure behind the build's state."""
-        state = self.state(slot)
-        same = (t.failure for t in reversed(self.trials(slot)) if self._sample(t).verdict == state)
-        return next(same, None)
+    def shown(self, candidate: Candidate) -> Trial | None:
+        """The latest trial behind the build's state."""
+        number = self.verdict(candidate).shown
+        return None if number is None else self.known(candidate)[number]
 
-    def evidence(self, slot: str, label: str) -> Evidence:
-        failure = self.failure(slot)
-        counts = Counter[str](self._sample(trial).verdict for trial in self.trials(slot))
-        detail = failure.summary() if failure else self._unusable.get(slot, "")
-        return Evidence(label, self.state(slot), dict(counts), detail)
+    def failure(self, candidate: Candidate) -> Failure | None:
+        trial = self.shown(candidate)
+        return decide(trial.failure, self.signature)[1] if trial else None
+
+    def evidence(self, candidate: Candidate, label: str = "") -> Evidence:
+        failure, trial = self.failure(candidate), self.shown(candidate)
+        counts = Counter[str](t.sample(self.signature).outcome for t in self.known(candidate))
+        detail = failure.summary() if failure else self._unusable.get(candidate.slot, "")
+        elsewhere = trial is not None and trial.machine != self.trials.machine
+        return Evidence(
+            label or candidate.label, self.state(candidate), dict(counts), detail, elsewhere
+        )
 
     def _tell(self, label: str, outcome: str, detail: str) -> None:
-        self.lab.progress.say(f"  {label:<12} {outcome:<5} {detail}".rstrip())
+        self.progress.say(f"  {label:<12} {outcome:<5} {detail}".rstrip())
 
-    def tell_stored(self, slot: str, label: str) -> None:
-        if self.trials(slot) and slot not in self._told:
-            self._told.add(slot)
-            self._tell(label, self.state(slot), f"(stored) {self.evidence(slot, label).failure}")
+    def tell_stored(self, candidate: Candidate, label: str = "") -> None:
+        if self.known(candidate) and candidate.slot not in self._told:
+            self._told.add(candidate.slot)
+            found = self.evidence(candidate, label)
+            self._tell(
+                found.torch,
+                found.outcome,
+                f"(stored{' elsewhere' * found.elsewhere}) {found.failure}",
+            )
 
     def run(
-        self,
-        slot: str,
-        label: str,
-        use: Callable[[], AbstractContextManager[Build]],
-        count: int,
-        cold: bool,
+        self, jobs: Sequence[tuple[Candidate, str, Use]], count: int, cold: bool
+    ) -> list[list[Sample]]:
+        """`count` trials on each of these builds, all at once."""
+        request = replace(self.request, cold=cold or self.request.cold)
+        fresh: list[list[Sample]] = [[] for _ in jobs]
+        plan: list[tuple[int, Build]] = []
+        with ExitStack() as stack:
+            for number, (candidate, label, use) in enumerate(jobs):
+                self._told.add(candidate.slot)
+                self.known(candidate)
+                try:
+                    build = stack.enter_context(use())
+                    if request.device == "cuda" and not self.trials.gpus(build):
+                        raise UnusableBuildError(
+                            f"torch {build.version} cannot use this machine's GPU."
+                        )
+                    plan += [(number, build)] * count
+                except UnusableBuildError as error:
+                    self._unusable[candidate.slot] = str(error)
+                    self._tell(label, "unusable", str(error))
+                    fresh[number].append(Sample("unusable"))
+            pairs = [(build, request) for _, build in plan]
+            for place, trial in self.trials.run_across(pairs, more_to_come=self.shared):
+                candidate, label, _ = jobs[number := plan[place][0]]
+                outcome, why = decide(trial.failure, self.signature)
+                self._tell(
+                    label,
+                    outcome,
+                    "(again) " * bool(self.known(candidate)) + (why.summary() if why else ""),
+                )
+                self.known(candidate).append(trial)
+                fresh[number].append(trial.sample(self.signature))
+        return fresh
+
+    def _job(self, candidate: Candidate, label: str = "") -> tuple[Candidate, str, Use]:
+        return (
+            candidate,
+            label or candidate.label,
+            lambda: self.provider.use(candidate, retry=False),
+        )
+
+    def probe(
+        self, candidate: Candidate, count: int = 1, cold: bool = False, label: str = ""
     ) -> list[Sample]:
-        self._told.add(slot)
-        known = self.trials(slot)
-        start = len(known)
-        try:
-            with use() as build:
-                self._require_device(build)
-                requests = [replace(self.request, cold=cold or self.request.cold)] * count
-                for _, trial in self.lab.run(build, requests, more_to_come=self._shared):
-                    again = "(again) " if known else ""
-                    known.append(trial)
-                    detail = trial.failure.summary() if trial.failure else ""
-                    self._tell(label, self._sample(trial).verdict, again + detail)
-        except UnusableBuildError as error:
-            self._unusable[slot] = str(error)
-            self._tell(label, "unusable", str(error))
-            return [Sample("unusable")]
-        return [self._sample(trial) for trial in known[start:]]
-
-    def _require_device(self, build: Build) -> None:
-        devices = self.lab.runner.devices
-        if self.request.device == "cuda" and not devices.count(build):
-            raise UnusableBuildError(f"torch {build.version} cannot use this machine's GPU.")
-
-    def probe(self, candidate: Candidate, count: int = 1, cold: bool = False) -> list[Sample]:
-        def use() -> AbstractContextManager[Build]:
-            return self.lab.provider.use(candidate, retry=False)
-
-        return self.run(candidate.slot, candidate.label, use, count, cold)
+        return self.run([self._job(candidate, label)], count, cold)[0]
 
     def line(self, candidates: Sequence[Candidate], landmarks: Sequence[int] | None) -> Line:
-        provider = self.lab.provider
+        def fan(places: list[int]) -> dict[int, list[Sample]]:
+            found = self.run([self._job(candidates[place]) for place in places], 1, False)
+            return dict(zip(places, found, strict=True))
+
         for candidate in candidates:
-            self.tell_stored(candidate.slot, candidate.label)
+            self.tell_stored(candidate)
         return Line(
             size=len(candidates),
             probe=lambda place, count, cold: self.probe(candidates[place], count, cold),
-            known={place: self.samples(each.slot) for place, each in enumerate(candidates)},
+            known={place: self.samples(each) for place, each in enumerate(candidates)},
             landmarks=landmarks,
-            cheap=lambda place: provider.is_ready(candidates[place]),
-            expect=lambda places: provider.expect([candidates[place] for place in places]),
+            cheap=lambda place: self.provider.is_ready(candidates[place]),
+            expect=lambda places: self.provider.expect([candidates[place] for place in places]),
+            here=self.trials.machine.key,
+            fan=fan,
+            width=self.trials.workers,
         )

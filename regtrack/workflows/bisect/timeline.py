@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 
@@ -117,6 +118,17 @@ class Timeline:
             raise InputError(cause, "Give the older build as --start and the newer as --end.")
         return first, last
 
+    def _of_one_channel(self, first: Offer, last: Offer) -> tuple[Offer, Offer]:
+        """Both ends from the channel that covers most of the days between them."""
+        self._sources.cover(*(day_of(_version(end)) or date.max for end in (first, last)))
+        offers = self._nightlies()
+        named = zip((first, last), (self._start, self._end), strict=True)
+        first, last = (
+            end if isinstance(name, Build | Path) else offers.get(_version(end), end)
+            for end, name in named
+        )
+        return first, last
+
     def _line(self, offers: list[Offer]) -> list[Candidate]:
         wheels = self._resolver.choose([offer for offer in offers if isinstance(offer, list)])
         if len(used := sorted({wheel.python for wheel in wheels})) > 1:
@@ -129,6 +141,8 @@ class Timeline:
         first, last = self._ends()
         low, high = _version(first), _version(last)
         by_nightlies = day_of(low) and day_of(high)
+        if by_nightlies:
+            first, last = self._of_one_channel(first, last)
         offers = self._nightlies(low) if by_nightlies else self._releases
         builds = self._line([first, *(o for v, o in offers.items() if low < v < high), last])
         marks = set(last_patches([public(build) for build in builds if not is_nightly(build)]))
@@ -167,6 +181,7 @@ class Timeline:
         low, high = public(before), public(after)
         if cherry_picked:
             high = Version(f"{high.major}.{high.minor + 1}.0")
+        self._sources.cover(day_of(low) or date.min, day_of(high) or date.max)
         older = [v for v in self._nightlies(low) if v < low and minor(v) == minor(low)]
         cut = [] if is_nightly(before) else older[-1:]
         return self._window(before, after, None, lambda v: low < v < high or v in cut)

@@ -2,28 +2,20 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-import msgspec
-
-from regtrack.catalog.repro import Repro
-from regtrack.model.build import Candidate
+from regtrack.catalog.inputs import unchanged
+from regtrack.model.build import Build
 from regtrack.model.names import order
-from regtrack.model.signatures import judge
-from regtrack.model.trial import FixFile, FixResult, Request, Trial, Variant
+from regtrack.model.repro import Repro
+from regtrack.model.request import FixFile, Request, Variant
+from regtrack.model.results.fixes import Assessment
+from regtrack.model.trial import FixResult, Trial
+from regtrack.model.verdict import settle
 from regtrack.store.store import Store
 from regtrack.support.text import counted
-from regtrack.workflows.lab import Lab
-from regtrack.workflows.run import Options, run_batch
-
-
-class Assessment(msgspec.Struct):
-    fix: str
-    torch: str
-    device: str
-    verdict: str
-    detail: str
 
 
 class _Pair(NamedTuple):
@@ -31,12 +23,7 @@ class _Pair(NamedTuple):
     stock: Trial
     patched: Trial
     status: FixResult
-
-    @property
-    def outcomes(self) -> tuple[str, str]:
-        return judge(self.stock.failure, self.repro.signature), judge(
-            self.patched.failure, self.repro.signature
-        )
+    outcomes: tuple[str, str]
 
 
 def _pairs(
@@ -45,17 +32,26 @@ def _pairs(
     """By build and device. A trial with this fix alone is preferred to one with others too."""
     pairs = defaultdict(list)
     for repro in repros:
-        trials = [trial for trial in store.history(repro) if trial.revision == repro.revision]
-        stock = {(t.build.key, t.asked_device): t for t in trials if not t.variant}
-        patched = {
-            (trial.build.key, trial.asked_device): (trial, status)
-            for trial in sorted(trials, key=lambda trial: -len(trial.details.fixes))
-            for status in trial.details.fixes
-            if (status.name, status.revision) == (fix.name, fix.revision)
-            and "env" not in json.loads(trial.variant)
+        holds = unchanged(repro, store.source, to_show=True)
+        cells: dict[tuple[str, str, str], list[Trial]] = defaultdict(list)
+        for trial in store.history(repro):
+            if trial.revision == repro.revision and holds(trial.inputs):
+                cells[trial.build.key, trial.asked_device, trial.variant].append(trial)
+        verdicts = {
+            cell: settle([t.sample(repro.signature) for t in ran]).outcome
+            for cell, ran in cells.items()
         }
-        for key in stock.keys() & patched.keys():
-            pairs[key].append(_Pair(repro, stock[key], *patched[key]))
+        patched = {
+            cell[:2]: (cell, status)
+            for cell in sorted(cells, key=lambda cell: -len(cells[cell][-1].details.fixes))
+            for status in cells[cell][-1].details.fixes
+            if (status.name, status.revision) == (fix.name, fix.revision)
+            and [*json.loads(cell[2])] == ["fixes"]
+        }
+        for key, (cell, status) in patched.items():
+            if (stock := (*key, "")) in cells:
+                outcomes = verdicts[stock], verdicts[cell]
+                pairs[key].append(_Pair(repro, cells[stock][-1], cells[cell][-1], status, outcomes))
     return pairs
 
 
@@ -64,7 +60,7 @@ def _verdict(fix: FixFile, pairs: list[_Pair]) -> tuple[str, str]:
     own = {p.repro.name: p.outcomes for p in pairs if fix.name in p.repro.header.fixes}
     broken = [p for p in pairs if p.outcomes[0] == "pass" and p.outcomes[1] in ("bug", "other")]
     uncured = ", ".join(name for name, (was, now) in own.items() if was == "bug" and now != "pass")
-    cured = ", ".join(name for name, (was, now) in own.items() if was != "pass" and now == "pass")
+    cured = ", ".join(name for name, (was, now) in own.items() if was == "bug" and now == "pass")
     if status.status != "applied":
         if uncured:
             return (
@@ -114,22 +110,23 @@ def assess(
 
 
 def fill_in(
-    lab: Lab, candidate: Candidate, repros: Sequence[Repro], fixes: Sequence[FixFile], device: str
-) -> str:
-    """Run what `assess` needs and is not stored. Returns the build's key."""
-    with lab.provider.use(candidate) as build:
-        together = [
-            Request(r, device, v) for r in repros for v in (Variant(), Variant(tuple(fixes)))
-        ]
-        run_batch(lab, [build], together, Options(missing=True))
-        # One at a time only where it tells more: a fix's own repro, and whatever broke.
-        alone = [
-            Request(pair.repro, device, Variant((fix,)))
-            for fix in fixes
-            for (key, _), pairs in _pairs(lab.store, repros, fix).items()
-            for pair in pairs
-            if key == build.key and pair.status.status == "applied"
-            if fix.name in pair.repro.header.fixes or pair.outcomes[0] == "pass" != pair.outcomes[1]
-        ]
-        run_batch(lab, [build], alone, Options(missing=True))
-        return build.key
+    run_missing: Callable[[Build, list[Request]], object],
+    store: Store,
+    build: Build,
+    stock: Sequence[Request],
+    fixes: Sequence[FixFile],
+) -> None:
+    """Run what `assess` needs and is not stored."""
+    run_missing(
+        build, [replace(r, variant=v) for r in stock for v in (Variant(), Variant(tuple(fixes)))]
+    )
+    # One at a time only where it tells more: a fix's own repro, and whatever broke.
+    alone = [
+        Request(pair.repro, stock[0].device, Variant((fix,)))
+        for fix in fixes
+        for (key, _), pairs in _pairs(store, [request.repro for request in stock], fix).items()
+        for pair in pairs
+        if key == build.key and pair.status.status == "applied"
+        if fix.name in pair.repro.header.fixes or pair.outcomes[0] == "pass" != pair.outcomes[1]
+    ]
+    run_missing(build, alone)

@@ -1,0 +1,16 @@
+"""The bundled programs that torch compiles correctly."""
+
+import re
+
+from regtrack.catalog.repro import load_repro
+from regtrack.model.request import Request, Variant
+from regtrack.support import resources
+
+
+def healthy_programs(backend: str, device: str = "cpu") -> dict[str, Request]:
+    """By name. Each is checked by the eager oracle."""
+    programs = {}
+    for repro in map(load_repro, sorted((resources.REPROS / "healthy").glob("*.py"))):
+        for name in re.findall(r"^def program_(\w+)", repro.source, re.M):
+            programs[name] = Request(repro, device, Variant(args=(name, backend)))
+    return programs

@@ -1,0 +1,107 @@
+"""regtrack status and export"""
+
+import shutil
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from regtrack.cli import completion
+from regtrack.cli import options as opt
+from regtrack.cli.console import note, paint
+from regtrack.cli.context import session_of
+from regtrack.support.errors import InputError
+from regtrack.support.files import write_whole
+
+
+class Format(StrEnum):
+    markdown = "markdown"
+    comment = "comment"
+    csv = "csv"
+    json = "json"
+    junit = "junit"
+    html = "html"
+
+
+_SUFFIXES = {".csv": Format.csv, ".json": Format.json, ".xml": Format.junit, ".html": Format.html}
+Names = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[REPRO]...",
+        help="By default, all that have results.",
+        autocompletion=completion.repros,
+    ),
+]
+States = Annotated[
+    list[str] | None,
+    Option("--state", metavar="STATE", help="Only repros in this state, such as back-again."),
+]
+OnDevice = Annotated[
+    opt.Device, Option("--device", case_sensitive=False, help="Only this device. auto is all.")
+]
+Builds = Annotated[
+    list[str] | None,
+    Option("--torch", metavar="BUILD", help="Only this build, or a range such as 2.10..2.16."),
+]
+Since = Annotated[
+    str | None, Option("--since", metavar="BUILD", help="Only what changed after this build.")
+]
+Refresh = Annotated[bool, Option("--refresh", help="First ask GitHub which issues are open.")]
+
+Scripts = Annotated[bool, Option("--scripts", help="Include one-off scripts.")]
+_FILTERS: dict[str, tuple[Any, object]] = {
+    "tags": (opt.Tags, None),
+    "states": (States, None),
+    "device": (OnDevice, opt.Device.auto),
+    "torch": (Builds, None),
+    "since": (Since, None),
+    "refresh": (Refresh, False),
+    "scripts": (Scripts, False),
+}
+
+
+@opt.shared(_FILTERS)
+def status(ctx: typer.Context, names: Names = None, as_json: opt.Json = False) -> None:
+    """Show what broke, what can be closed, and each repro's state."""
+    filters = {name: ctx.params[name] for name in _FILTERS}
+    width = shutil.get_terminal_size().columns
+    text = session_of(ctx).export(
+        names, format="json" if as_json else "text", width=width, paint=paint, **filters
+    )
+    sys.stdout.buffer.write(text.encode()) if as_json else sys.stdout.write(text)
+
+
+@opt.shared(_FILTERS)
+def export(
+    ctx: typer.Context,
+    names: Names = None,
+    form: Annotated[
+        Format | None,
+        Option(
+            "--format",
+            case_sensitive=False,
+            help="[default: by the output's suffix, else markdown]",
+        ),
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="In place of stdout.")
+    ] = None,
+) -> None:
+    """Write the status as Markdown, an issue comment, CSV, JSON, JUnit XML or a web page."""
+    form = form or _SUFFIXES.get(output.suffix.lower() if output else "", Format.markdown)
+    session = session_of(ctx)
+    if output and (output.is_dir() or output.resolve() == session.settings.db.resolve()):
+        raise InputError(f"{output} is a folder or the database.", "Give --output another file.")
+    data = session.export(
+        names, format=form, **{name: ctx.params[name] for name in _FILTERS}
+    ).encode()
+    if output is None or str(output) == "-":
+        sys.stdout.buffer.write(data)
+    elif output.exists() and not output.is_file():  # a pipe or a device must not be replaced
+        output.write_bytes(data)
+    else:
+        write_whole(output.resolve(), data)
+        note(f"Wrote {output}")

@@ -1,0 +1,98 @@
+"""Run trials on this machine: in parallel, and warm where that is safe."""
+
+import threading
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import cached_property
+
+import psutil
+
+from regtrack.builds import machine
+from regtrack.builds.channels import has_code_for
+from regtrack.builds.probe import probe
+from regtrack.builds.runtime import build_environment
+from regtrack.execution.local.leases import GpuPool
+from regtrack.execution.local.parents import Parents
+from regtrack.execution.local.runner import Runner
+from regtrack.execution.protocol import Finished
+from regtrack.model.build import Build
+from regtrack.model.machine import Site
+from regtrack.model.request import TrialSpec
+from regtrack.support import scratch
+from regtrack.support.progress import Progress
+from regtrack.support.settings import Settings
+
+_TRIAL_MEMORY = 2 * 2**30  # what one trial or warm parent is assumed to take
+
+
+class LocalExecutor:
+    workers = 1
+
+    def __init__(self, settings: Settings, progress: Progress) -> None:
+        self._settings, self._progress = settings, progress
+        self._counts: dict[str, int] = {}
+        self._stops: set[threading.Event] = set()
+        self._room = max(
+            1, min(psutil.virtual_memory().available, machine.memory()) // _TRIAL_MEMORY
+        )
+        self.width = settings.jobs or min(machine.cores(), self._room)
+        # These threads last until the end, since a sandbox dies with the thread that started it.
+        self._threads = ThreadPoolExecutor(self.width)
+        self._parents = Parents(settings.home, max(self._room // 2, 3))
+        scratch.sweep(settings.home)
+
+    @cached_property
+    def site(self) -> Site:
+        return machine.site()
+
+    @cached_property
+    def _pool(self) -> GpuPool:
+        return GpuPool(
+            lambda: machine.hardware().gpus, self._settings.gpus, self._settings.home / "locks"
+        )
+
+    def _count(self, build: Build) -> int:
+        home = self._settings.home
+        facts = probe(
+            build.interpreter,
+            build_environment(home, build),
+            home,
+            f"torch {build.version}",
+            "--gpus",
+        )
+        cards = sorted({gpu.capability for gpu in self._pool.gpus if gpu.capability})
+        if facts.gpus and not has_code_for(facts.architectures, cards):
+            self._progress.say(
+                f"warning: torch {build.version} has code for {', '.join(facts.architectures)}, and"
+                f" none for this machine's sm_{', sm_'.join(map(str, cards))}."
+            )
+            return 0
+        return min(facts.gpus, self._pool.most or facts.gpus)
+
+    def gpus(self, build: Build) -> int:
+        if build.interpreter not in self._counts:
+            self._counts[build.interpreter] = self._count(build) if build.facts.cuda else 0
+        return self._counts[build.interpreter]
+
+    def run(self, specs: Sequence[TrialSpec]) -> Generator[Finished, None, None]:
+        self._stops.add(stop := threading.Event())
+        pool = self._pool if any(spec.device == "cuda" for spec in specs) else None
+        runner = Runner(self._settings.home, self.site, self._parents, pool, stop)
+        futures = {self._threads.submit(runner.run, spec): n for n, spec in enumerate(specs)}
+        try:
+            for future in as_completed(futures):
+                yield Finished(futures.pop(future), *future.result())
+        finally:
+            stop.set()
+            for future in [future for future in futures if not future.cancel()]:
+                future.exception()  # wait for it to end
+            self._stops.discard(stop)
+
+    def cool(self) -> None:
+        self._parents.close()
+
+    def close(self) -> None:
+        for stop in [*self._stops]:
+            stop.set()
+        self._threads.shutdown()
+        self.cool()

@@ -1,0 +1,35 @@
+"""The sandbox cannot write to a build, so a script of our own fills its caches beforehand."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from regtrack.execution.local.spawning import shared_folder
+from regtrack.model.header import Header
+from regtrack.model.repro import Repro
+from regtrack.model.request import Request, TrialSpec
+
+_SCRIPT = """import torch, torch._dynamo, torch.export
+torch.compile(lambda x: x.sin() + 1, backend={!r})(torch.ones(16, requires_grad=True))
+"""
+
+
+def primer(spec: TrialSpec) -> tuple[TrialSpec, Path] | None:
+    """The trial that does it and the file that says it is done, unless there is no need."""
+    source = spec.request.repro.source
+    if (
+        spec.containment != "sandbox"
+        or spec.build.overlay
+        or not re.search("compile|export", source)
+    ):
+        return None
+    plain = len(re.findall(r"\bcompile\b", source)) == len(
+        re.findall(r"""backend=["']\w*eager""", source)
+    )
+    backend = "aot_eager" if plain and "inductor" not in source else "inductor"
+    done = shared_folder(spec.build) / f"primed-{backend}"
+    repro = Repro("primer", done.with_suffix(".py"), _SCRIPT.format(backend), Header(), ())
+    ours = replace(
+        spec, request=Request(repro), device="cpu", layer="", containment="trust", timeout=600
+    )
+    return ours, done

@@ -1,0 +1,68 @@
+"""What the processes of a trial said of it. The script could have written any of this."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+from regtrack.model.failures import Aside, Link
+from regtrack.model.measurements import Measurements
+from regtrack.model.observation import Observation
+from regtrack.model.trial import FixResult
+
+_GROWING = ("asides", "inputs", "written", "notes")
+_MAX_EVENTS, _MAX_ASIDES = 20_000, 100
+Text = Annotated[str, msgspec.Meta(max_length=4096, pattern=r"^[^\x00]*$")]
+
+
+class Loaded(msgspec.Struct, frozen=True):
+    version: Text
+    file: Text
+
+
+class Report(msgspec.Struct, forbid_unknown_fields=True):
+    started: bool = False
+    needs_cold: Text = ""
+    unreviewed: Text = ""
+    torch: Loaded | None = None
+    would_load: Text | None = None
+    fixes: tuple[FixResult, ...] = ()
+    gpu: Text = ""
+    ended: float | None = None
+    chain: tuple[Link, ...] = ()
+    natural: bool = False
+    skip: str = ""
+    asides: list[Aside] = []
+    unjudged: str = ""
+    retry: bool = False  # dropout kept the eager oracle from judging
+    notes: list[Text] = []
+    inputs: dict[Text, Text] = {}
+    written: list[Text] = []
+    measurements: Measurements = Measurements()
+    observed: Observation | None = None
+    finished: bool = False  # the oracles have had their say
+    malformed: bool = False
+
+
+def _read(text: str) -> Report:
+    report = Report()
+    *lines, _ = text.split("\n", _MAX_EVENTS)  # a kill may have cut the last one short
+    for line in lines:
+        try:
+            given: dict[str, Any] = msgspec.json.decode(line, type=dict)
+            event = msgspec.convert(given, Report)
+        except (msgspec.MsgspecError, RecursionError, OverflowError):
+            report.malformed = True
+            continue
+        for key in given:
+            old, new = getattr(report, key), getattr(event, key)
+            if key in _GROWING:
+                old.update(new) if isinstance(old, dict) else old.extend(new)
+            elif not (old and key in ("unjudged", "malformed")):
+                setattr(report, key, new)
+    report.asides = [aside for aside in report.asides if aside.chain][:_MAX_ASIDES]
+    return report
+
+
+def read_reports(texts: list[str], ranks: int) -> list[Report]:
+    """Each rank's events, merged so that later ones win."""
+    return [_read(text) for text in [*texts, *[""] * ranks][:ranks]]

@@ -1,0 +1,72 @@
+"""Start the worker in a build, inside the sandbox or not."""
+
+import os
+import socket
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from regtrack.builds.runtime import build_environment, network_variables, runtime_folder
+from regtrack.execution.local import sandbox
+from regtrack.model.build import Build
+from regtrack.model.request import TrialSpec
+
+_LOOPBACK = {"NCCL_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo"}  # the sandbox has no other
+
+
+def shared_folder(build: Build) -> Path:
+    (folder := Path(build.folder) / "shared").mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def declared_variables(spec: TrialSpec) -> dict[str, str]:
+    return {**spec.request.repro.header.env, **spec.request.variant.env}
+
+
+def _readable(home: Path, spec: TrialSpec) -> list[str | Path]:
+    build, request = spec.build, spec.request
+    return [
+        *sandbox.python_folders(build.interpreter),
+        *sandbox.tool_folders(),
+        *(fix.path for fix in request.variant.fixes if fix.path),
+        *spec.readable,
+        request.repro.path,
+        runtime_folder(home),
+        build.folder,
+        Path(build.facts.file).parent,
+    ]
+
+
+def start_worker(
+    home: Path,
+    spec: TrialSpec,
+    mode: str,
+    folder: Path,
+    own: Mapping[str, str],
+    line: socket.socket,
+    output: int,
+) -> subprocess.Popen[bytes]:
+    """In the sandbox, `folder` is all that it can write to."""
+    build, runtime = spec.build, runtime_folder(home)
+    env = build_environment(home, build, [spec.layer, runtime / "hook" if mode == "cold" else ""])
+    # A declared PYTHONPATH goes after ours.
+    paths = os.pathsep.join(filter(None, [env["PYTHONPATH"], own.get("PYTHONPATH")]))
+    words = [build.interpreter, str(runtime / "launch.py"), mode, str(line.fileno())]
+    words.append(str(shared_folder(build)))
+    if spec.containment == "sandbox":
+        env |= {**own, **_LOOPBACK, "PYTHONPATH": paths}
+        env |= {"HF_HUB_OFFLINE": "1"}
+        words = [*sandbox.command(_readable(home, spec), folder, env), *words, f"{folder}/shared"]
+        env = {}
+    else:
+        env |= {**network_variables(), **own, "PYTHONPATH": paths}
+    return subprocess.Popen(
+        words,
+        env=env,
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+        pass_fds=[line.fileno()],
+        start_new_session=True,
+    )

@@ -1,0 +1,39 @@
+"""What workflows ask of whatever runs their trials."""
+
+from collections.abc import Generator, Sequence
+from typing import NamedTuple, Protocol
+
+from regtrack.model.build import Build
+from regtrack.model.machine import Site
+from regtrack.model.request import TrialSpec
+from regtrack.model.trial import Trial
+
+
+class Finished(NamedTuple):
+    number: int  # the place of its spec
+    trial: Trial
+    log: str
+
+
+class Executor(Protocol):
+    @property
+    def site(self) -> Site: ...
+
+    @property
+    def width(self) -> int:
+        """How many trials can run at once."""
+
+    @property
+    def workers(self) -> int:
+        """How many builds can be tried at once."""
+
+    def gpus(self, build: Build) -> int:
+        """How many GPUs this build can really use."""
+
+    def run(self, specs: Sequence[TrialSpec]) -> Generator[Finished, None, None]:
+        """Yield trials as they end. Closing the generator ends those still running."""
+
+    def cool(self) -> None:
+        """Let go of the builds, so that they can be evicted."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,43 @@
+"""Which device a trial gets, and whether its needs are met."""
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from regtrack.model.build import Build, public
+from regtrack.model.header import GPU_NEED
+from regtrack.model.repro import Repro
+
+
+def gpus_needed(repro: Repro) -> int:
+    declared = [int(match[1]) for need in repro.needs if (match := GPU_NEED.fullmatch(need))]
+    return max([repro.header.ranks or 1, *declared])
+
+
+def needs_cuda(repro: Repro) -> bool:
+    needs = any(need == "cuda" or GPU_NEED.fullmatch(need) for need in repro.needs)
+    return needs or "cpu" not in repro.header.devices
+
+
+def automatic(repro: Repro, gpus: int) -> str:
+    suits = "cuda" in repro.header.devices and gpus >= (repro.header.ranks or 1)
+    return "cuda" if suits or needs_cuda(repro) else "cpu"
+
+
+def unmet(build: Build, repro: Repro, device: str, gpus: int) -> str:
+    """Why the repro cannot run here, or an empty string."""
+    if device == "cpu" and needs_cuda(repro):
+        return "needs CUDA"
+    if device not in repro.header.devices:
+        return f"does not run on {device}"
+    if device == "cuda" and gpus < (needed := gpus_needed(repro)):
+        return "needs CUDA" if needed == 1 else f"needs {needed} GPUs"
+    for need in repro.needs:
+        if need == "triton" and not build.facts.triton:
+            return "needs Triton"
+        try:
+            if need.startswith("torch") and public(build).base_version not in SpecifierSet(
+                need[5:]
+            ):
+                return f"needs {need}"
+        except InvalidSpecifier:
+            return f"needs {need}"
+    return ""

@@ -1,0 +1,72 @@
+"""What a trial depends on besides its repro and its torch."""
+
+from collections.abc import Mapping
+
+import msgspec
+
+from regtrack.support.files import digest
+
+
+class Machine(msgspec.Struct, frozen=True, omit_defaults=True):
+    architecture: str = ""
+    isa: str = ""
+    compiler: str = ""  # its version, after CC and CXX where those are set
+    gpu: str = ""
+    driver: str = ""
+
+    @property
+    def key(self) -> str:
+        """Empty for a trial from before machines were recorded."""
+        return digest(msgspec.to_builtins(self)) if self.architecture else ""
+
+    def __str__(self) -> str:
+        gpu = f"{self.gpu} (driver {self.driver})" if self.gpu else "no GPU"
+        return ", ".join(
+            filter(None, [f"{self.architecture} {self.isa}".strip(), self.compiler, gpu])
+        )
+
+
+class Environment(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The version of every package but torch."""
+
+    packages: dict[str, str] = {}  # the build's own
+    added: dict[str, str] = {}  # those laid over them for this repro
+
+    @property
+    def key(self) -> str:
+        return digest(self.packages, self.added) if self.packages or self.added else ""
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return self.packages | self.added
+
+
+def differing(
+    a: Mapping[str, str], b: Mapping[str, str]
+) -> dict[str, tuple[str | None, str | None]]:
+    return {n: (a.get(n), b.get(n)) for n in sorted({*a, *b}) if a.get(n) != b.get(n)}
+
+
+class Gpu(msgspec.Struct, frozen=True):
+    index: str  # in the order of the PCI bus
+    uuid: str  # starts with MIG- for a slice of a card
+    name: str
+    busy: bool = False
+    capability: int | None = None  # 90 is sm_90
+
+
+class Hardware(msgspec.Struct, frozen=True):
+    gpus: tuple[Gpu, ...] = ()
+    driver: str = ""
+    cuda: int | None = None  # the newest that the driver knows, as in a channel's name: 13.0 is 130
+    rocm: str | None = None
+    may_have_gpu: bool = False
+
+
+class Site(msgspec.Struct, frozen=True):
+    """Where an executor's trials run."""
+
+    machine: Machine
+    hardware: Hardware
+    variables: dict[str, str]  # that trials inherit
+    memory: int

@@ -1,0 +1,119 @@
+"""What is asked of a trial. A TrialSpec is plain data that can cross to another machine."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import msgspec
+
+from regtrack.model.build import Build
+from regtrack.model.header import Oracle
+from regtrack.model.machine import Environment
+from regtrack.model.measurements import ON_REQUEST
+from regtrack.model.repro import Repro
+
+
+@dataclass(frozen=True)
+class FixFile:
+    name: str
+    revision: str
+    summary: str
+    path: str | None = None  # None for a bundled fix
+
+
+@dataclass(frozen=True)
+class Variant:
+    """How a trial departs from stock. It is part of the trial's identity."""
+
+    fixes: tuple[FixFile, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    named: bool = False  # the fixes were asked for by name, so each must be compatible
+    oracles: tuple[Oracle, ...] = ()
+    args: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
+    forced: tuple[str, ...] = ()  # exact versions, laid over whatever torch asks for
+
+    @property
+    def key(self) -> str:
+        parts = {
+            "fixes": {fix.name: fix.revision for fix in self.fixes},
+            "env": self.env,
+            "oracle": sorted(set(self.oracles)),
+            "args": self.args,
+            "with": sorted({*self.packages, *self.forced}),
+        }
+        used = {name: part for name, part in parts.items() if part}
+        return json.dumps(used, sort_keys=True) if used else ""
+
+
+def describe_variant(key: str) -> str:
+    parts = json.loads(key or "{}")
+    fixes = list(parts.get("fixes", ()))
+    words = [f"fix {fixes[0]}" if len(fixes) == 1 else "fixes"] if fixes else []
+    words += [f"{name}={value}" for name, value in parts.get("env", {}).items()]
+    words += [f"oracle {'+'.join(parts['oracle'])}"] if "oracle" in parts else []
+    words += parts.get("with", ())
+    return " ".join([*words, *(["--", *parts["args"]] if "args" in parts else ())])
+
+
+class Override(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Changes to the script's own calls of torch.compile and torch.export."""
+
+    off: bool = False  # compile and export nothing
+    compile: dict[str, Any] = {}
+    export: dict[str, Any] = {}
+    no_aoti: bool = False  # run an exported program as it is
+    config: dict[str, Any] = {}  # such as "_dynamo.config.capture_scalar_outputs"
+    subsystem: tuple[str, str, int] | None = None  # backend, name, how many uses stay on
+
+
+class Instruments(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What an experiment adds to a trial. The trial then comes back with an Observation."""
+
+    profile: bool = False
+    grafts: tuple[dict[str, Any], ...] = ()
+    override: Override | None = None
+    record: bool = False  # the script is marked up to report its values
+    capture: bool = False  # graphs and generated code
+    resolve: tuple[tuple[str, str], ...] = ()  # modules, and names that must resolve in them
+
+
+@dataclass(frozen=True)
+class Request:
+    """A trial, on whatever build."""
+
+    repro: Repro
+    device: str = "auto"
+    variant: Variant = field(default_factory=Variant)
+    cold: bool = False
+    keep: bool = False
+    timeout: float | None = None  # in place of the usual one
+    measure: tuple[str, ...] = ()
+    instruments: Instruments | None = None
+
+    @property
+    def oracles(self) -> list[Oracle]:
+        return sorted({*self.repro.header.oracle, *self.variant.oracles})
+
+    @property
+    def measured(self) -> list[str]:
+        return [name for name in ON_REQUEST if name in (*self.measure, *self.repro.header.limits)]
+
+
+# `watch` runs uncontained, but stops before it would run a file that is marked unreviewed.
+Containment = Literal["sandbox", "watch", "trust"]
+
+
+@dataclass(frozen=True)
+class TrialSpec:
+    request: Request
+    build: Build
+    device: str
+    timeout: float
+    memory: int
+    environment: Environment
+    layer: str = ""  # a folder of further packages
+    containment: Containment = "watch"
+    readable: tuple[str, ...] = ()  # in the sandbox, besides the script and the build
+    why_cold: str = ""
+    experiment: bool = False  # it will not be stored, so even the sandbox may be warm

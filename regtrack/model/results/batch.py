@@ -1,0 +1,59 @@
+"""What `run` found."""
+
+import msgspec
+
+from regtrack.model.gate import Check
+from regtrack.model.trial import FixResult
+
+
+class Result(msgspec.Struct):
+    repro: str
+    torch: str
+    device: str
+    fixes: list[str]  # those that really applied
+    outcome: str
+    failure: str | None
+    trial: int
+    revision: str
+    variant: str
+    patch: str | None
+    fix_status: tuple[FixResult, ...]
+    mode: str
+    seed: int | None
+    duration: float
+    kept: str | None
+    check: Check | None
+    unchecked: bool = False  # a pass of a script that checks nothing
+    oracles: list[str] = []
+    notes: tuple[str, ...] = ()
+    metrics: dict[str, float] = {}
+
+
+class Flaky(msgspec.Struct):
+    repro: str
+    torch: str
+    variant: str
+    failures: int
+    trials: int
+
+
+class Disagreement(msgspec.Struct):
+    repro: str
+    torch: str
+    warm: str
+    cold: str
+
+
+class Unusable(msgspec.Struct):
+    torch: str
+    reason: str
+
+
+class Batch(msgspec.Struct):
+    schema: int = 1
+    results: list[Result] = []
+    flaky: list[Flaky] = []
+    disagreements: list[Disagreement] = []
+    unusable: list[Unusable] = []
+    already_stored: int = 0
+    unreadable: list[str] = []  # why some repros could not be run

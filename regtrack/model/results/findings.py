@@ -1,0 +1,102 @@
+"""The answers of `reduce`, `ablate` and `explain`, and what the views show of them."""
+
+from typing import Literal
+
+import msgspec
+
+from regtrack.model.results.bisection import Commit
+
+Layer = Literal["eager", "dynamo", "export", "aot_autograd", "inductor"]
+
+
+class Reduction(msgspec.Struct, kw_only=True):
+    schema: int = 1
+    repro: str
+    torch: str
+    good: list[str]  # the builds on which every kept version passes
+    signature: str | None  # of the original
+    file: str
+    source: str
+    lines_before: int  # of code: blank lines and comments do not count
+    lines_after: int
+    confirmed: bool
+    standalone: bool  # it fails under plain `python FILE`
+    ended: Literal["minimal", "budget", "interrupted"]
+    trials: int
+    seconds: float
+    notes: list[str]
+
+
+class Rung(msgspec.Struct):
+    name: str
+    outcome: str  # or "not applicable"
+    detail: str = ""
+
+
+class Ablation(msgspec.Struct, kw_only=True):
+    schema: int = 1
+    repro: str
+    torch: str
+    device: str
+    signature: str | None
+    layer: Layer | None
+    rungs: list[Rung]
+    subsystem: str | None = None  # of Inductor or the decompositions
+    step: str | None = None  # the pass or lowering within it
+    workarounds: list[str] = []
+    notes: list[str] = []
+
+
+class Function(msgspec.Struct, frozen=True):
+    file: str
+    name: str
+
+
+class Regressions(msgspec.Struct):
+    """Of the programs that pass without the patch."""
+
+    tried: int
+    reached: int  # ran the changed code, and so were run again with it
+    broken: list[str]
+
+
+class Native(msgspec.Struct):
+    """A cause that lies in compiled code."""
+
+    operator: str | None
+    frames: list[str]
+
+
+class Explanation(msgspec.Struct, kw_only=True):
+    schema: int = 1
+    repro: str
+    kind: str
+    failing: str
+    passing: str
+    device: str
+    signature: str | None = None
+    proven: bool
+    # `cures` is a patch that works and breaks nothing, but whose reverse brings no bug back.
+    verdict: Literal["proven", "cures", "compiled code", "unproven"] = "unproven"
+    functions: list[Function]  # ranked suspects, unless there is a patch
+    helpers: list[Function]  # what the failing build lacked for them to run
+    minimal: bool
+    stages: dict[str, int]  # graphs that each stage took on the passing build
+    reverse: str | None
+    diff: str | None
+    patch: str | None
+    regressions: Regressions | None = None
+    native: Native | None = None
+    grew: list[tuple[Function, int]] = []  # for compile-calls: by how many calls
+    commits: list[Commit]
+    differing: int
+    trials: int
+    seconds: float
+    notes: list[str]
+
+
+class Findings(msgspec.Struct):
+    layer: str | None = None
+    workarounds: list[str] = []
+    reduced: str | None = None
+    culprit: list[Function] = []  # only when proven

@@ -1,0 +1,65 @@
+"""The answers of `bisect --metric` and `compare`."""
+
+from typing import Literal
+
+import msgspec
+
+from regtrack.model.results.bisection import Culprit, Side
+
+
+class Step(msgspec.Struct, kw_only=True):
+    kind: Literal["regressed", "improved", "changed"]
+    metric: str
+    before: str
+    after: str
+    was: float = msgspec.field(name="from")
+    now: float = msgspec.field(name="to")
+    untested: list[str]
+    interval: tuple[float, float] | None  # of the relative change, where the number is noisy
+    reason: str = ""  # why it is only `changed`
+    sides: tuple[Side, Side]
+    releases: tuple[str, str] | None = None  # what the nightlies narrowed
+    differing: dict[str, tuple[str | None, str | None]] = {}
+    culprit: Culprit | None = None
+
+
+class Reading(msgspec.Struct):
+    torch: str
+    value: float | None  # the median; None where the build gave none
+    trials: int
+    detail: str = ""
+
+
+class MetricHistory(msgspec.Struct, kw_only=True):
+    schema: int = 1
+    repro: str
+    metric: str
+    device: str
+    start: str
+    end: str
+    threshold: float | None  # None for a count, which is compared exactly
+    confidence: float
+    verdict: Literal["transitions", "steady", "unknown", "no evidence"]
+    transitions: list[Step]
+    unknown: list[tuple[str, str]]  # stretches that the budget left undecided
+    evidence: list[Reading]
+    notes: list[str]
+    command: str
+
+
+class Comparison(msgspec.Struct, kw_only=True):
+    schema: int = 1
+    repro: str
+    device: str
+    torch: tuple[str, str]
+    outcomes: tuple[str, str]
+    failures: tuple[str | None, str | None]
+    metrics: dict[str, tuple[float | None, float | None]]
+    new_graph_breaks: list[str]
+    gone_graph_breaks: list[str]
+    new_guards: list[str]  # that failed, and so caused a recompile
+    gone_guards: list[str]
+    packages: dict[str, tuple[str | None, str | None]]
+    graph_diff: str
+    code_diff: str
+    traces: list[str]

@@ -1,0 +1,56 @@
+"""Which stored trials stand in for one that would run here and now."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from regtrack.model.machine import Machine
+from regtrack.model.signatures import Signature
+from regtrack.model.trial import Trial
+
+_COMPILERS = ("CC", "CXX")
+
+
+@dataclass(frozen=True)
+class Conditions:
+    machine: Machine
+    variables: Mapping[str, str]  # those that a trial inherits
+    timeout: float
+    memory: int
+    packages: Mapping[str, str] | None  # None when the build is not installed
+
+
+def is_local(trial: Trial, now: Conditions) -> bool:
+    if trial.machine.key:
+        return trial.machine == now.machine
+    # Format 0001 kept only the variables and the device's name.
+    details = trial.details
+    same = all(details.env.get(name) == now.variables.get(name) for name in _COMPILERS)
+    return same and details.device_name in (now.machine.architecture, *now.machine.gpu.split(", "))
+
+
+def _within_limits(trial: Trial, now: Conditions) -> bool:
+    kind, limit = (trial.failure.kind, trial.failure.limit) if trial.failure else ("", 0)
+    if kind == "timeout":
+        return limit >= now.timeout
+    return trial.duration <= now.timeout and (kind != "memory" or limit >= now.memory)
+
+
+def standing(trials: Sequence[Trial], now: Conditions, signature: Signature | None) -> list[Trial]:
+    """Those that would end the same way today, on the machine that each ran on.
+
+    A transient failure is always tried again, except for a timeout that has happened twice.
+    """
+    kept = [
+        trial
+        for trial in trials
+        if _within_limits(trial, now)
+        and (not now.packages or trial.environment.packages in ({}, now.packages))
+    ]
+    timeouts = [trial for trial in kept if trial.failure and trial.failure.kind == "timeout"]
+
+    def lasting(trial: Trial) -> bool:
+        sample = trial.sample(signature)
+        passing = sample.outcome == "other" and sample.transient
+        return not passing or (len(timeouts) > 1 and trial in timeouts)
+
+    return [*filter(lasting, kept)]

@@ -1,0 +1,89 @@
+"""What can be told of a script by reading it."""
+
+import ast
+import hashlib
+import re
+import warnings
+from collections.abc import Iterator
+
+_NO_MEANING = ("ctx", "kind", "type_comment", "type_ignores")
+_FAILS = re.compile(r"assert|^(_?exit|fail|raises|_check\w*|gradcheck|opcheck|check_\w+)$")
+
+
+def parse(code: str) -> ast.Module | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
+def fingerprint(code: str) -> str:
+    """The same for two texts that differ only in comments and spacing, on any Python."""
+    hasher, tree = hashlib.sha256(), parse(code)
+    pending: list[object] = [tree]
+    if tree is None:  # perhaps syntax that only the build's Python knows
+        lines = (line.rstrip() for line in code.split("\n"))
+        pending = [line for line in lines if line and not line.lstrip().startswith("#")]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, ast.AST):
+            fields = [
+                (name, value)
+                for name, value in ast.iter_fields(item)
+                if name not in _NO_MEANING and value is not None and value != []
+            ]
+            pending += [value for _, value in fields]
+            item = type(item).__name__, *(name for name, _ in fields)
+        elif isinstance(item, list):
+            pending += item
+            item = "list", len(item)
+        hasher.update((hex(item) if type(item) is int else ascii(item)).encode() + b"\0")
+    return hasher.hexdigest()
+
+
+def imported(tree: ast.AST) -> set[str]:
+    """The top-level names of the modules."""
+    names: set[str] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            names.add(node.module)
+    return {name.partition(".")[0] for name in names}
+
+
+def strings(tree: ast.AST) -> set[str]:
+    nodes = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    return {value for value in nodes if isinstance(value, str)}
+
+
+def called(node: ast.AST) -> str:
+    """The last part of the name that a call calls, or an empty string."""
+    function = node.func if isinstance(node, ast.Call) else None
+    return getattr(function, "attr", "") or getattr(function, "id", "")
+
+
+def can_fail(tree: ast.AST) -> bool:
+    """Whether it has any check of its own."""
+    return any(
+        isinstance(node, ast.Assert | ast.Raise) or _FAILS.search(called(node))
+        for node in ast.walk(tree)
+    )
+
+
+def _swallowing(node: ast.Try) -> Iterator[ast.ExceptHandler]:
+    expects = any(map(can_fail, node.orelse)) or isinstance(node.body[-1], ast.Raise)
+    for handler in () if expects else node.handlers:
+        kinds = {n.id for n in ast.walk(handler.type or ast.Pass()) if isinstance(n, ast.Name)}
+        optional = kinds and kinds <= {"ImportError", "ModuleNotFoundError", "KeyboardInterrupt"}
+        if not optional and not can_fail(handler):
+            yield handler
+
+
+def swallows(tree: ast.AST) -> bool:
+    """Whether it catches an error and goes on."""
+    return any(
+        called(node) == "suppress" or (isinstance(node, ast.Try) and any(_swallowing(node)))
+        for node in ast.walk(tree)
+    )

@@ -1,0 +1,60 @@
+"""From the trials of one repro on one build to one verdict. Every command goes by this."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+State = Literal["pass", "bug", "other", "skip", "unusable"]
+EVIDENCE = ("pass", "bug")
+_WEIGHT = {"unusable": 0, "skip": 1, "other": 2, "pass": 3, "bug": 4}
+
+
+class Sample(NamedTuple):
+    """One trial, as far as a verdict depends on it."""
+
+    outcome: State
+    cold: bool = True
+    machine: str = ""
+    transient: bool = False  # it was cut short, or ran out of something
+
+
+class Verdict(NamedTuple):
+    outcome: State
+    counted: tuple[int, ...]  # the places of the samples that it rests on
+    bugs: int
+    passes: int
+    flaky: bool  # one machine gave both `pass` and `bug`
+    overruled: bool  # cold runs failed to repeat a warm one
+    shown: int | None  # the newest sample with that outcome
+
+
+def settle(samples: Sequence[Sample], here: str | None = None) -> Verdict:
+    """`samples` are oldest first. With `here`, other machines count only if that one is silent.
+
+    What says nothing (a skip, or a transient failure) counts only when there is nothing else. A
+    warm outcome is dropped once cold runs on its machine have failed to repeat it. Of the rest,
+    one sighting of the bug outweighs any number of passes.
+    """
+
+    def telling(sample: Sample) -> bool:
+        return sample.outcome in EVIDENCE or (sample.outcome == "other" and not sample.transient)
+
+    ran = {n: s for n, s in enumerate(samples) if s.outcome != "unusable"}
+    ran = {n: s for n, s in ran.items() if s.machine == here} or ran
+    ran = {n: s for n, s in ran.items() if telling(s)} or ran
+    cold = {(s.machine, s.outcome) for s in ran.values() if s.cold}
+    tested = {machine for machine, _ in cold}
+    kept = {
+        n: s for n, s in ran.items() if s.machine not in tested or (s.machine, s.outcome) in cold
+    }
+    outcomes = [sample.outcome for sample in kept.values()]
+    outcome = max(outcomes, key=_WEIGHT.__getitem__) if outcomes else "unusable"
+    seen = {(sample.machine, sample.outcome) for sample in kept.values()}
+    return Verdict(
+        outcome,
+        tuple(kept),
+        outcomes.count("bug"),
+        outcomes.count("pass"),
+        any((machine, "pass") in seen for machine, ended in seen if ended == "bug"),
+        len(kept) < len(ran),
+        max((n for n, sample in kept.items() if sample.outcome == outcome), default=None),
+    )

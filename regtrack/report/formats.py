@@ -1,0 +1,39 @@
+"""The status in any of its formats."""
+
+from collections.abc import Callable
+
+from regtrack.status.model import Status
+from regtrack.store.store import Store
+from regtrack.support.errors import InputError
+
+FORMATS = ("markdown", "comment", "csv", "json", "junit", "html", "text")
+
+
+def render(
+    status: Status, store: Store, form: str, width: int, paint: Callable[[str, str], str]
+) -> str:
+    """Each view is imported when it is wanted, since some take longer to load than to run."""
+    if form == "text":
+        from regtrack.report.terminal import render_status
+
+        return render_status(status, width, paint) + "\n"
+    if form == "html":
+        from regtrack.report.page import render_page
+
+        return render_page(status, store)
+    from regtrack.report import markdown, records
+
+    if form == "comment":
+        if len({row.repro_id for row in status.rows}) != 1:
+            tip = "Name it, as in: regtrack export REPRO --format comment"
+            raise InputError("A comment is about exactly one repro that has results.", tip)
+        return markdown.render_comment(status, status.rows, store)
+    views = {
+        "markdown": markdown.render_markdown,
+        "csv": records.render_csv,
+        "json": records.render_json,
+        "junit": records.render_junit,
+    }
+    if form not in views:
+        raise InputError(f"There is no format called {form!r}.", f"They are {', '.join(FORMATS)}.")
+    return views[form](status)

@@ -1,0 +1,167 @@
+"""Which of the user's files a trial imports or opens, seen through Python's audit events."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import operator
+import os
+import re
+import stat
+import sys
+import threading
+from typing import Any, cast
+
+from .hooks import untraced
+from .report import Report
+from .workdir import Mirror
+
+TOO_MANY = "too many files to record"
+_MAX_FILES, _MAX_HASHED = 2000, 64 * 2**20
+_SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/run", "/usr/lib", "/usr/share", "/usr/bin", "/lib")
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
+_UNREVIEWED = re.compile(
+    rb"""(?:^|\r)(?:\xef\xbb\xbf)?#.*\breviewed['"]?\W*=\W*false""", re.I | re.M
+)
+_CHANGES = (
+    "os.mkdir",
+    "os.remove",
+    "os.rmdir",
+    "os.truncate",
+    "os.chmod",
+    "os.utime",
+    "shutil.rmtree",
+)
+# These carry the script's own objects, which must not be kept alive.
+_DROPPED = (
+    "sys._getframe builtins.id object.__getattr__ object.__setattr__ object.__delattr__ exec compile"
+    " function.__new__ gc.get_referrers gc.get_referents sys.excepthook sys.unraisablehook"
+)
+
+
+def stamp(path: str) -> str:
+    """A hash of a file or of a folder's names. Empty when it is absent."""
+    try:
+        about = os.stat(path)
+        if stat.S_ISDIR(about.st_mode):
+            data = ascii(sorted(set(os.listdir(path)) - {"__pycache__"})).encode()
+        elif not stat.S_ISREG(about.st_mode) or about.st_size > _MAX_HASHED:
+            data = f"{about.st_size} {about.st_mtime_ns}".encode()
+        else:
+            with open(path, "rb") as file:
+                data = file.read(about.st_size)
+    except (OSError, ValueError):
+        return ""
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def is_unreviewed(path: str) -> bool:
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return bool(_UNREVIEWED.search(file.read(2 * 2**20)))
+    return False
+
+
+def _under(path: str, folders: tuple[str, ...]) -> bool:
+    return (path + "/").startswith(folders)
+
+
+class Reads:
+    def __init__(self, job: dict[str, Any], report: Report, mirror: Mirror) -> None:
+        self._job, self._report, self._mirror = job, report, mirror
+        self._home = os.path.dirname(job["path"])
+        tools = [sys.prefix + "/lib", sys.base_prefix + "/lib", job["folder"], *job["installed"]]
+        folders = {form(path) for path in (*_SYSTEM, *tools) for form in (str, os.path.realpath)}
+        # A script may lie anywhere, also inside one of these.
+        self._theirs = tuple(f + "/" for f in folders if not _under(self._home, (f + "/",)))
+        self._seen = {job["path"], *filter(None, job["fixes"].values())}
+        self._busy = threading.local()
+
+    def is_users(self, path: str) -> bool:
+        return os.path.isabs(path) and not _under(path, self._theirs)
+
+    def _name(self, path: str) -> str:
+        return os.path.relpath(path, self._home) if _under(path, (self._home + "/",)) else path
+
+    def note(self, path: str) -> None:
+        """Record a file as it is now, unless the trial made it."""
+        path = self._mirror.original(os.path.abspath(path))
+        if path in self._seen or not self.is_users(path) or "/__pycache__/" in path:
+            return
+        self._seen.add(path)
+        if len(self._seen) > _MAX_FILES:
+            return self._report.share(inputs={"*": TOO_MANY})
+        code = path.lower().endswith(".py")
+        if code and self._job["watch"] and is_unreviewed(path):
+            self._report.share(unreviewed=path)
+            os.kill(os.getpid(), 9)
+        if not os.path.exists(path):
+            if _under(path, (self._home + "/",)):
+                self._report.share(inputs={self._name(path): ""})
+        elif code or os.path.isdir(path) or os.stat(path).st_ctime <= self._job["started"]:
+            self._report.share(inputs={self._name(path): stamp(path)})
+
+    def _write(self, path: str) -> None:
+        path = os.path.abspath(path)
+        self._mirror.detach(path)
+        if self.is_users(path):
+            self._seen.add(path)
+            self._report.share(written=[self._name(path)])
+
+    def _opened(self, path: Any, mode: Any, flags: int) -> None:
+        if not isinstance(path, int) and (path := os.fsdecode(path)) != self._report.path:
+            if flags & _WRITING:
+                self._write(path)
+            elif not os.path.isdir(path):
+                self.note(path)
+
+    def _listed(self, path: Any) -> None:
+        # The importer lists every folder on the path; torch lists its own.
+        caller = sys._getframe(3).f_code.co_filename
+        if not isinstance(path, int) and "importlib" not in caller:
+            self.note(os.fsdecode(path or "."))
+
+    def _started(self, program: Any, words: Any, cwd: Any, env: Any) -> None:
+        for word in words if isinstance(words, (list, tuple)) else [words]:
+            for part in os.fsdecode(word).split()[:200]:
+                if os.path.isfile(part) and not os.access(part, os.X_OK) or part.endswith(".sh"):
+                    self.note(part)
+
+    def _changed(self, path: Any, *rest: Any) -> None:
+        if not isinstance(path, int):
+            self._mirror.detach(os.path.abspath(os.fsdecode(path)))
+
+    def _renamed(self, old: Any, new: Any, *rest: Any) -> None:
+        for path in (old, new):
+            self._write(os.fsdecode(path))
+
+    def install(self) -> None:
+        def handler(method: Any) -> property:
+            @untraced
+            def handle(_: object, arguments: tuple[Any, ...]) -> None:
+                if not getattr(self._busy, "on", False):
+                    self._busy.on = True
+                    try:
+                        method(*arguments)
+                    except (OSError, ValueError, TypeError):
+                        pass
+                    finally:
+                        self._busy.on = False
+
+            return property(None, handle)
+
+        methods = {
+            "open": self._opened,
+            "ctypes.dlopen": lambda name: self.note(name) if "/" in str(name) else None,
+            "os.listdir": self._listed,
+            "os.scandir": self._listed,
+            "subprocess.Popen": self._started,
+            "os.system": lambda command: self._started(None, command, None, None),
+            "os.rename": self._renamed,
+            **dict.fromkeys(_CHANGES, self._changed),
+        }
+        # A compile raises events by the hundred thousand. As attributes set on this object, only
+        # those with a handler run any Python.
+        events = {name: handler(method) for name, method in methods.items()}
+        events.update(dict.fromkeys(_DROPPED.split(), property(None, cast(Any, operator.is_))))
+        sys.addaudithook(functools.partial(setattr, type("Events", (), events)()))

@@ -1,0 +1,66 @@
+"""For `reduce`: note what each marked expression of a script comes to, as it runs in eager."""
+
+from __future__ import annotations
+
+import builtins
+import math
+import sys
+from typing import Any
+
+_MAX_ITEMS, _MAX_VALUES = 8, 64
+
+
+def _literal(value: Any) -> str | None:
+    if (
+        value is None
+        or type(value) in (bool, int)
+        or (type(value) is float and math.isfinite(value))
+    ):
+        return repr(value)
+    if type(value) is str:
+        return repr(value) if len(value) < 40 else None
+    if type(value).__module__ == "torch" and type(value).__name__ in ("dtype", "device"):
+        return repr(value.type) if hasattr(value, "index") else str(value)
+    if (type(value) in (list, tuple) or type(value).__name__ == "Size") and len(
+        value
+    ) <= _MAX_ITEMS:
+        items = [_literal(item) for item in value]
+        if None not in items:
+            inner = ", ".join(map(str, items))
+            return f"[{inner}]" if type(value) is list else f"({inner}{',' * (len(items) == 1)})"
+    return None
+
+
+def _describe(value: Any) -> dict[str, Any]:
+    torch: Any = sys.modules.get("torch")
+    tensor: Any = getattr(torch, "Tensor", ())
+    if not isinstance(value, tensor):
+        return {"literal": _literal(value), "kind": type(value).__name__}
+    about = {
+        "kind": "Tensor",
+        "shape": list(value.shape),
+        "dtype": str(value.dtype),
+        "device": value.device.type,
+        "requires_grad": value.requires_grad,
+    }
+    data = value.detach()
+    if data.numel() and not data.is_complex() and bool(data.isfinite().all()):
+        about.update(low=data.min().item(), high=data.max().item())
+        if data.numel() <= _MAX_VALUES:
+            about["values"] = data.tolist()
+    return about
+
+
+def install(values: dict[str, Any]) -> None:
+    def record(number: int, value: Any) -> Any:
+        known = values.get(str(number))
+        try:
+            if known is None:
+                values[str(number)] = _describe(value)
+            elif known.get("literal") and known["literal"] != _literal(value):
+                known["varies"] = True
+        except Exception:  # traced, sparse, or otherwise without plain values
+            values.setdefault(str(number), {"kind": "unknown"})
+        return value
+
+    vars(builtins)["__record__"] = record

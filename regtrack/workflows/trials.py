@@ -1,0 +1,251 @@
+"""From requests to trials: make the specs, have them run, and store what comes back."""
+
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from regtrack.builds.layers import Layers, packages_of, versions_in
+from regtrack.builds.uv import UvRefusal
+from regtrack.catalog import first_format
+from regtrack.catalog.inputs import unchanged
+from regtrack.catalog.repro import neighbours
+from regtrack.execution.protocol import Executor, Finished
+from regtrack.model import devices, reuse
+from regtrack.model.build import Build
+from regtrack.model.failures import Failure
+from regtrack.model.machine import Environment, Machine
+from regtrack.model.repro import Repro
+from regtrack.model.request import Request, TrialSpec
+from regtrack.model.signatures import Signature
+from regtrack.model.trial import Trial
+from regtrack.store.store import Store
+from regtrack.support.errors import InputError
+from regtrack.support.progress import Progress
+from regtrack.support.settings import Settings
+from regtrack.workflows.trust import Trust
+
+DEFAULT_TIMEOUT = 600.0
+Ran = Generator[tuple[int, Trial], None, None]  # each with the place of its request
+
+
+class Trials:
+    def __init__(
+        self,
+        executor: Executor,
+        store: Store,
+        layers: Layers,
+        trust: Trust,
+        settings: Settings,
+        progress: Progress,
+    ) -> None:
+        self._executor, self._store, self._layers, self._trust = executor, store, layers, trust
+        self._settings, self._progress = settings, progress
+        self._warned: set[tuple[str, str]] = set()
+        self._inputs: dict[Path, dict[str, str]] = {}
+        self._packages: dict[str, dict[str, str]] = {}
+
+    @property
+    def width(self) -> int:
+        return self._executor.width
+
+    @property
+    def workers(self) -> int:
+        return self._executor.workers
+
+    @property
+    def machine(self) -> Machine:
+        return self._executor.site.machine
+
+    @property
+    def has_gpu(self) -> bool:
+        return self._executor.site.hardware.may_have_gpu
+
+    def gpus(self, build: Build) -> int:
+        return self._executor.gpus(build)
+
+    def cool(self) -> None:
+        self._executor.cool()
+
+    def admit(self, repros: Sequence[Repro], device: str, *, own_build: bool) -> None:
+        """Refuse or ask before any download. A user's own build is asked about GPUs itself."""
+        if device == "cuda" and not own_build and not self.has_gpu:
+            tip = "Use --device cpu; `regtrack doctor` checks the driver."
+            raise InputError("CUDA was asked for, but this machine has no usable GPU.", tip)
+        for repro in repros:
+            self._trust.terms(repro)
+
+    def device_for(self, build: Build, request: Request) -> str:
+        if request.device == "cuda" and not self.gpus(build):
+            why = "finds no usable GPU" if build.facts.cuda else "was built without CUDA"
+            tip = "Use --device cpu; `regtrack doctor` checks the driver and the channel."
+            raise InputError(f"CUDA was asked for, but torch {build.version} {why}.", tip)
+        if request.device != "auto":
+            return request.device
+        return devices.automatic(request.repro, self.gpus(build) if self.has_gpu else 0)
+
+    def _timeout(self, request: Request) -> float:
+        return (
+            request.timeout
+            or self._settings.timeout
+            or request.repro.header.timeout
+            or DEFAULT_TIMEOUT
+        )
+
+    @property
+    def _memory(self) -> int:
+        return self._settings.memory or int(self._executor.site.memory * 0.75)
+
+    def packages(self, build: Build) -> dict[str, str]:
+        if build.key not in self._packages:
+            self._packages[build.key] = packages_of(build)
+        return self._packages[build.key]
+
+    def _layer(self, build: Build, request: Request, *, stranger: bool) -> str:
+        variant, have = request.variant, self.packages(build)
+        needed = [*dict.fromkeys((*request.repro.packages, *variant.packages))]
+        helpful = [name for name in request.repro.helpful_packages if name not in have]
+        for packages in ([*dict.fromkeys(needed + helpful)], needed):
+            try:
+                if not packages and not variant.forced:
+                    return ""
+                return str(
+                    self._layers.folder(build, packages, variant.forced, wheels_only=stranger)
+                )
+            except UvRefusal as error:
+                refusal = error
+        raise UvRefusal(
+            f"needs {', '.join((*needed, *variant.forced))}, which cannot be installed: {refusal}"
+        )
+
+    def _spec(self, build: Build, request: Request, *, experiment: bool) -> tuple[TrialSpec, str]:
+        """The spec, and the need that is unmet if there is one."""
+        device, (containment, readable) = (
+            self.device_for(build, request),
+            self._trust.terms(request.repro),
+        )
+        asked = device == "cuda" and (self.has_gpu or request.device == "cuda")
+        unmet, layer = (
+            devices.unmet(build, request.repro, device, self.gpus(build) if asked else 0),
+            "",
+        )
+        try:
+            layer = "" if unmet else self._layer(build, request, stranger=containment == "sandbox")
+        except UvRefusal as error:
+            unmet = str(error)
+        environment = Environment(self.packages(build), versions_in([layer]) if layer else {})
+        beside = not experiment and any(path.suffix == ".py" for path in neighbours(request.repro))
+        limits = self._timeout(request), self._memory
+        why_cold = "it imports other code" * beside
+        return TrialSpec(
+            request,
+            build,
+            device,
+            *limits,
+            environment,
+            layer,
+            containment,
+            readable,
+            why_cold,
+            experiment,
+        ), unmet
+
+    def _execute(
+        self, plan: Sequence[tuple[Build, Request]], *, experiment: bool, more_to_come: bool
+    ) -> Generator[Finished, None, None]:
+        specs: dict[int, TrialSpec] = {}
+        for number, (build, request) in enumerate(plan):
+            spec, unmet = self._spec(build, request, experiment=experiment)
+            if unmet:
+                yield Finished(number, Trial.of(spec, self.machine, Failure("unmet", unmet)), "")
+            elif not more_to_come and sum(b is build and not r.cold for b, r in plan) == 1:
+                specs[number] = replace(spec, why_cold="a warm parent does not pay for one trial")
+            else:
+                specs[number] = spec
+        order, stopped = [*specs], []
+        if len(order) > self.width > 1 and not experiment:  # so that the cores finish together
+            order.sort(key=lambda n: -(self._store.usual_duration(plan[n][1].repro) or 1.0))
+        with closing(self._executor.run([specs[number] for number in order])) as running:
+            for place, trial, log in running:
+                if trial.details.unreviewed:
+                    self._trust.met(
+                        plan[order[place]][1].repro, [*trial.inputs, trial.details.unreviewed]
+                    )
+                    stopped.append(order[place])
+                else:
+                    self._warn(trial)
+                    self._inputs.setdefault(plan[order[place]][1].repro.path, {}).update(
+                        trial.inputs
+                    )
+                    yield Finished(order[place], trial, log)
+        if stopped:
+            for place, trial, log in self._execute(
+                [plan[n] for n in stopped], experiment=experiment, more_to_come=True
+            ):
+                yield Finished(stopped[place], trial, log)
+
+    def run_across(
+        self, plan: Sequence[tuple[Build, Request]], *, more_to_come: bool = False
+    ) -> Ran:
+        """Store and yield trials as they end. Closing the generator ends those still running."""
+        with closing(self._execute(plan, experiment=False, more_to_come=more_to_come)) as running:
+            for number, trial, log in running:
+                build, request = plan[number]
+                yield number, self._store.add_trial(request.repro, build, trial, log)
+
+    def run(self, build: Build, requests: Sequence[Request], *, more_to_come: bool = False) -> Ran:
+        return self.run_across(
+            [(build, request) for request in requests], more_to_come=more_to_come
+        )
+
+    def try_out(self, build: Build, requests: Sequence[Request]) -> list[Trial]:
+        """Experiments, in the order given. They are no part of a repro's history."""
+        ran = self._execute(
+            [(build, request) for request in requests], experiment=True, more_to_come=True
+        )
+        return [finished.trial for finished in sorted(ran, key=lambda finished: finished.number)]
+
+    def inputs_of(self, repro: Repro) -> dict[str, str]:
+        """The files that its trials have read so far."""
+        return self._inputs.get(repro.path, {})
+
+    def _warn(self, trial: Trial) -> None:
+        for fix in trial.details.fixes:
+            if fix.status == "incompatible" and (trial.build.key, fix.name) not in self._warned:
+                self._warned.add((trial.build.key, fix.name))
+                self._progress.say(
+                    f"warning: the fix {fix.name} is incompatible with torch {trial.build.label}"
+                    f" and was left out: {fix.reason}"
+                )
+
+    def _conditions(self, request: Request, build: Build | None) -> reuse.Conditions:
+        packages, variables = self.packages(build) if build else None, self._executor.site.variables
+        return reuse.Conditions(
+            self.machine, variables, self._timeout(request), self._memory, packages
+        )
+
+    def stored(
+        self, slot: str, build: Build | None, request: Request, signature: Signature | None
+    ) -> list[Trial]:
+        """Earlier runs of this trial, on any machine, that would end the same way today."""
+        repro, holds = request.repro, unchanged(request.repro, self._store.source)
+        same = self._store.same_trials(repro, slot, request.device, request.variant.key)
+        current = [trial for trial in same if holds(trial.inputs)]
+        return reuse.standing(current, self._conditions(request, build), signature)
+
+    def has_result(
+        self, slot: str, build: Build | None, request: Request, signature: Signature | None
+    ) -> bool:
+        """Whether this machine has run it. A need that was unmet may be met by now."""
+        now = self._conditions(request, build)
+        return any(
+            reuse.is_local(trial, now)
+            and (trial.machine.key or first_format.self_contained(request.repro))
+            and None not in map(trial.measurements.get, request.measure)
+            and not (trial.failure and "cannot be installed" in trial.failure.detail)
+            for trial in self.stored(slot, build, request, signature)
+        )
+
+    def history(self, request: Request) -> list[Trial]:
+        """The trials of its revision on all builds, whatever the files that they read are now."""
+        return self._store.series(request.repro, request.device, request.variant.key)
