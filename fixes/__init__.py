@@ -8,6 +8,7 @@ with fixes.applied():              # undone on leaving
     ...
 """
 
+from ._edits import edit_patches
 from ._patch import Incompatible, NotNeeded, Patch, names_used
 from ._registry import BUNDLED, Result, Results, applied, apply, register, revision, undo
 
@@ -20,6 +21,7 @@ __all__ = [
     "Results",
     "applied",
     "apply",
+    "edit_patches",
     "names_used",
     "register",
     "revision",

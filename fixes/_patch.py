@@ -7,7 +7,7 @@ import inspect
 from types import CodeType
 from typing import Any, Callable, Iterable, NamedTuple
 
-_ABSENT = object()
+ABSENT = object()  # as a value, deletes the attribute
 
 
 class NotNeeded(Exception):
@@ -33,7 +33,7 @@ def install(patches: Iterable[Patch]) -> Callable[[], None]:
     def restore() -> None:
         while originals:
             owner, name, value = originals.pop()
-            if value is _ABSENT:
+            if value is ABSENT:
                 delattr(owner, name)
             else:
                 setattr(owner, name, value)
@@ -42,11 +42,11 @@ def install(patches: Iterable[Patch]) -> Callable[[], None]:
         for owner, name, value in patches:
             # A class's own dictionary keeps staticmethod and classmethod wrappers intact.
             was = (
-                vars(owner).get(name, _ABSENT)
+                vars(owner).get(name, ABSENT)
                 if isinstance(owner, type)
-                else getattr(owner, name, _ABSENT)
+                else getattr(owner, name, ABSENT)
             )
-            setattr(owner, name, value)
+            delattr(owner, name) if value is ABSENT else setattr(owner, name, value)
             originals.append(Patch(owner, name, was))
     except BaseException:
         restore()

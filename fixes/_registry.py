@@ -8,10 +8,11 @@ import importlib.util
 import os
 import sys
 import threading
+from types import FunctionType
 from typing import Any, Callable, Iterable, List, NamedTuple
 
 from ._caches import cache_patches
-from ._patch import Incompatible, NotNeeded, install
+from ._patch import Incompatible, NotNeeded, Patch, install
 
 BUNDLED = (
     "unbacked_fallback",
@@ -90,6 +91,10 @@ def _release_caches() -> None:
         _restore_caches.pop()()
 
 
+def _patched(patch: Patch) -> str:
+    return str(patch.owner.__qualname__) if isinstance(patch.owner, FunctionType) else patch.name
+
+
 def _apply_one(name: str) -> Result:
     def result(status: str, reason: object) -> Result:
         return Result(name, status, str(reason), revision(_files[name]))
@@ -101,7 +106,7 @@ def _apply_one(name: str) -> Result:
             raise NotNeeded("it has nothing to patch")
         if not _restore_caches:
             _restore_caches.append(install(cache_patches(_tag)))
-        done = result("applied", "patched " + ", ".join(patch.name for patch in patches))
+        done = result("applied", "patched " + ", ".join(dict.fromkeys(map(_patched, patches))))
         _active[name] = done, install(patches)
         return done
     except NotNeeded as reason:

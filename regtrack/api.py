@@ -409,13 +409,16 @@ class Session:
         path = choosing.new_file(output) if output else None
         request, signature = self._subject(repro, options, start, end)
         finder = self._finder(repo)
+        sure = 0.75 if start and end else 0.95  # the search itself runs both sides again
         case = transition.choose(
             self._store,
             request,
             signature,
             tuple(word(bound) for bound in (start, end)),
             metric,
-            lambda: self.bisect(repro, start=start, end=end, repo=repo, metric=metric, **options),
+            lambda: self.bisect(
+                repro, start=start, end=end, repo=repo, metric=metric, confidence=sure, **options
+            ),
             self._progress,
         )
         corpus = Catalog(()).all(self._progress.warn)

@@ -26,6 +26,7 @@ class Observation(msgspec.Struct):
     graphs: list[str] = []
     code: list[str] = []
     unresolved: list[str] = []
+    reached: bool = False  # a marked function ran
 
     def _count(self, group: str, name: str) -> int:
         return self.counters.get(group, {}).get(name, 0)

@@ -4,7 +4,7 @@ import shlex
 
 from regtrack.model.results.findings import Explanation
 from regtrack.report.bisection import describe_commit
-from regtrack.report.markup import block, code, plain
+from regtrack.report.markup import block, code, plain, table
 from regtrack.support.text import counted
 
 
@@ -23,8 +23,11 @@ def _evidence(found: Explanation) -> list[str]:
         lines.append(f"The reverse transplant brings the bug to {plain(found.passing)}.")
     else:
         lines.append(
-            f"The reverse transplant leaves {plain(found.passing)} at {found.reverse}, so other"
-            " changes play a part there."
+            f"The reverse transplant leaves {plain(found.passing)} at {found.reverse}, so the patch may only skip the code that is at fault."
+        )
+    if checked := found.regressions:
+        lines.append(
+            f"Every name in it resolves. Of {counted(checked.tried, 'program')} that pass without it, {checked.reached} reach the changed code, and none breaks."
         )
     if found.helpers:
         names = ", ".join(dict.fromkeys(code(helper.name) for helper in found.helpers))
@@ -34,30 +37,55 @@ def _evidence(found: Explanation) -> list[str]:
     return lines
 
 
-def render_explanation(found: Explanation, argument: str) -> str:
+def describe_cause(found: Explanation) -> list[str]:
+    """The verdict, and the functions."""
     failing, passing = plain(found.failing), plain(found.passing)
     functions = [f"{code(function.name)} in {code(function.file)}" for function in found.functions]
-    if found.proven:
-        verdict = f"**Proven.** Moving this from {passing} into {failing} cures it:"
-        listed = [f"- {line}" for line in functions]
-    else:
-        verdict = "**Unproven.** " + (
-            "Suspects, likeliest first:" if functions else "No function that it executes differs."
-        )
-        listed = [f"{number}. {line}" for number, line in enumerate(functions, 1)]
+    if found.diff:
+        word = "Proven" if found.proven else "A cure, not proven to be the cause"
+        return [
+            f"**{word}.** Moving this from {passing} into {failing} cures it:",
+            "\n".join(f"- {f}" for f in functions),
+        ]
+    if native := found.native:
+        operator = f" The operator is {code(native.operator)}." if native.operator else ""
+        verdict = f"**Unproven: the cause seems to lie in compiled code.**{operator}"
+        return [verdict, block("\n".join(native.frames)) if native.frames else ""]
+    verdict = "Suspects, likeliest first:" if functions else "No function that it executes differs."
+    return [
+        f"**Unproven.** {verdict}",
+        "\n".join(f"{n}. {line}" for n, line in enumerate(functions, 1)),
+    ]
+
+
+def render_explanation(found: Explanation) -> str:
     notes = [
-        *(_evidence(found) if found.proven else ()),
+        *(_evidence(found) if found.diff else ()),
         *(f"Touched by {describe_commit(commit)}" for commit in found.commits),
         *(plain(note, 600) for note in found.notes),
         f"Executed functions that differ: {found.differing}. {counted(found.trials, 'trial')} on"
         f" {found.device} took {found.seconds:.0f} s.",
     ]
-    command = ["regtrack", "run", argument, "--torch", found.failing, "--patch", found.patch or ""]
+    command = [
+        "regtrack",
+        "run",
+        found.argument,
+        "--torch",
+        found.failing,
+        "--patch",
+        found.patch or "",
+    ]
+    sides = (f"worse {plain(found.metric)}", "better") if found.metric else ("bug", "pass")
+    grew = (
+        [plain(function.name), plain(function.file), f"{more:,}"] for function, more in found.grew
+    )
     parts = [
-        f"### {plain(found.repro)}: bug on {failing}, pass on {passing}",
-        verdict,
-        "\n".join(listed),
+        f"### {plain(found.repro)}: {sides[0]} on {plain(found.failing)}, {sides[1]} on {plain(found.passing)}",
+        *describe_cause(found),
         block(found.diff, "diff") if found.diff else "",
+        table(["function", "file", f"more calls on {plain(found.failing)}"], grew)
+        if found.grew
+        else "",
         "\n".join(f"- {note}" for note in notes),
         block(shlex.join(command), "sh") if found.patch else "",
     ]

@@ -94,7 +94,7 @@ class CureSearch(Generic[T]):
         for remedy in effect.remedies if tried.repairs < _REPAIRS else ():
             self._push(later, (*group, *remedy), alone=True, repairs=tried.repairs + 1)
 
-    def _minimise(self, found: frozenset[T], last: Sequence[T]) -> frozenset[T]:
+    def minimise(self, found: frozenset[T], last: Sequence[T] = ()) -> frozenset[T]:
         """Drop ever smaller runs of changes, the least likely first, until each one is needed."""
         self.best = found
         if last and self._try([frozenset(last)])[0].kind == "flipped":
@@ -127,7 +127,7 @@ class CureSearch(Generic[T]):
             for experiment, changes, effect in zip(batch, sets, self._try(sets), strict=True):
                 if effect.kind == "flipped":
                     if not any(old <= changes for old in rejected):
-                        yield (cure := self._minimise(changes, experiment.group))
+                        yield (cure := self.minimise(changes, experiment.group))
                         rejected.add(cure)
                         self.best = frozenset()
                     if len(experiment.group) > 1:

@@ -135,7 +135,8 @@ def _add_failures(rows: list[Row], store: Store) -> None:
     for row, (last, bug) in zip(rows, wanted, strict=True):
         newest_failure, shown = (decide(found.get(n), row.repro.signature)[1] for n in (last, bug))
         row.failure = newest_failure.summary() if newest_failure else ""
-        row.signature = str(row.repro.signature or (shown and learn(shown)) or "")
+        row.error = str((shown and learn(shown)) or "")
+        row.signature = str(row.repro.signature or row.error)
         row.frame = shown.frame if shown else ""
 
 

@@ -94,6 +94,7 @@ class Row:
     before: int | None = None  # the last column with evidence before `since`
     unchecked: bool = False  # it only ever passed, and the script checks nothing
     findings: Findings = field(default_factory=Findings)
+    error: str = ""  # the signature that its newest bug would be given
     frame: str = ""  # the function of torch in which the bug was last raised
 
     @property

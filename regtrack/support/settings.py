@@ -35,6 +35,7 @@ class Settings:
     gpus: tuple[str, ...] | None = None
     allow_read: tuple[Path, ...] = ()  # what sandboxed trials may read besides
     executor: str = "local"
+    slurm_cluster: str = "slurm"  # or local: submitit then starts the jobs as processes here
     slurm_partition: str | None = None
     slurm_account: str | None = None
     slurm_gpus: int = 0
@@ -127,6 +128,7 @@ _CONVERTERS: dict[str, Callable[[object, Path], Any]] = {
     "gpus": _gpus,
     "allow_read": _folders,
     "executor": _matching("local|slurm", "local or slurm"),
+    "slurm_cluster": _matching("local|slurm", "slurm or local"),
     "slurm_partition": _word,
     "slurm_account": _word,
     "slurm_gpus": _number(0, 64),

@@ -2,16 +2,21 @@
 
 import ast
 import gc
+import re
 import warnings
+import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+Kind = Literal["function", "class", "import", "value", "statement"]
 
 
 class Place(NamedTuple):
@@ -35,6 +40,29 @@ def _parse(text: str) -> ast.Module:
         return ast.parse(text)
 
 
+_OPPOSITES = [
+    (ast.Eq, ast.NotEq),
+    (ast.Is, ast.IsNot),
+    (ast.In, ast.NotIn),
+    (ast.Lt, ast.GtE),
+    (ast.Gt, ast.LtE),
+    (ast.And, ast.Or),
+]
+_OPPOSITE: dict[type, type] = {a: b for pair in _OPPOSITES for a, b in (pair, pair[::-1])}
+
+
+def _normal(test: ast.expr, *, negated: bool) -> ast.expr:
+    """A condition with each `not` pushed inwards, so that two spellings of it are the same."""
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return _normal(test.operand, negated=not negated)
+    if isinstance(test, ast.BoolOp):
+        operator = _OPPOSITE[type(test.op)]() if negated else test.op
+        return ast.BoolOp(operator, [_normal(value, negated=negated) for value in test.values])
+    if negated and isinstance(test, ast.Compare) and len(test.ops) == 1:
+        return ast.Compare(test.left, [_OPPOSITE[type(test.ops[0])]()], test.comparators)
+    return ast.UnaryOp(ast.Not(), test) if negated else test
+
+
 class _Behaviour(ast.NodeTransformer):
     """Drops what cannot change a run: annotations, docstrings and the wording of errors."""
 
@@ -51,14 +79,14 @@ class _Behaviour(ast.NodeTransformer):
         return None if isinstance(node.value, ast.Constant) else self.generic_visit(node)
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
-        return ast.Assert(ast.Constant(...))
+        return ast.Assert(_normal(node.test, negated=False))
 
     def visit_If(self, node: ast.If) -> ast.AST:
         # PyTorch has been respelling `assert x` as `if not x: raise AssertionError`.
         first = node.body[0]
         asserts = isinstance(first, ast.Raise) and "AssertionError" in ast.unparse(first)[:21]
         if asserts and not node.orelse:
-            return ast.Assert(ast.Constant(...))
+            return ast.Assert(_normal(node.test, negated=True))
         return self.generic_visit(node)
 
 
@@ -67,7 +95,7 @@ class Unit:
     """One statement of a module or a class. A nested function belongs to the outermost one."""
 
     key: str
-    kind: Literal["function", "class", "import", "value"]
+    kind: Kind
     owner: tuple[str, ...]  # the classes around it
     first: int
     last: int
@@ -113,6 +141,14 @@ def _bound(node: ast.stmt) -> Iterator[tuple[str, ast.stmt | None]]:
             for name in ast.walk(target):
                 if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store):
                     yield name.id, None
+    effect = isinstance(node, ast.Expr | ast.For | ast.AugAssign) and not isinstance(
+        getattr(node, "value", None), ast.Constant
+    )
+    if effect or (isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript)):
+        # It registers something, or fills a table, and has only its own text for a name.
+        text = ast.unparse(node)
+        label = re.sub(r"\W+", "_", text[:60]).strip("_")
+        yield f"<{label}> {zlib.crc32(text.encode())}", None
 
 
 class Module:
@@ -150,7 +186,7 @@ class Module:
             text = "\n".join(line.removeprefix(margin) for line in self.lines[first - 1 : last])
             for name, alone in _bound(node):
                 key = ".".join((*owner, name))
-                kind: Literal["function", "class", "import", "value"] = "value"
+                kind: Kind = "statement" if name.startswith("<") else "value"
                 if isinstance(node, Function):
                     kind = "function"
                     if name == "_" or (repeats[name] > 1 and key in self.units):
@@ -201,6 +237,18 @@ class Tree:
         stem = dotted.replace(".", "/")
         files = (f"{stem}.py", f"{stem}/__init__.py") if dotted.split(".")[0] == "torch" else ()
         return next(filter(self.has, files), None)
+
+
+class Edited(Tree):
+    """A tree in which some statements have other text."""
+
+    def __init__(self, tree: Tree, texts: Mapping[Place, str]) -> None:
+        super().__init__(tree.root)
+        self._modules, self._texts = tree._modules, texts
+
+    def unit(self, place: Place) -> Unit | None:
+        unit = super().unit(place)
+        return replace(unit, text=self._texts[place]) if unit and place in self._texts else unit
 
 
 def module_name(file: str) -> str:

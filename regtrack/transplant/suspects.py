@@ -12,6 +12,44 @@ from regtrack.transplant.modules import Place, Tree
 Executed = dict[Place, set[str]]  # each function, with the names of those that it called
 
 
+_REGISTRIES = (
+    "torch/_decomp/__init__.py",
+    "torch/_decomp/decompositions.py",
+    "torch/_dynamo/trace_rules.py",
+    "torch/_inductor/decomposition.py",
+    "torch/_inductor/lowering.py",
+    "torch/_meta_registrations.py",
+    "torch/_refs/__init__.py",
+    "torch/_subclasses/fake_impls.py",
+)
+_CONFIGS = tuple(
+    f"torch/{part}/config.py" for part in ("_dynamo", "_inductor", "_functorch", "_export")
+)
+_EVERYWHERE = {
+    "ops",
+    "tensor",
+    "compile",
+    "testing",
+    "export",
+    "randn",
+    "cuda",
+    "device",
+    "nn",
+    "dynamo",
+    "inductor",
+    "config",
+    "Tensor",
+    "float32",
+}
+
+
+def operator_words(script: str, failure: Failure | None) -> set[str]:
+    """Names in the script or its failure that may be of operators."""
+    said = " ".join(link.message[:2000] for link in failure.chain) if failure else ""
+    names = re.findall(r"\.(\w+)\(", script) + re.findall(r"\b(?:aten|prims)(?:\.|::)(\w+)", said)
+    return {name.strip("_") for name in names} - _EVERYWHERE
+
+
 def executed(tree: Tree, other: Tree, seen: Observation) -> Executed:
     """In the files that differ between the two trees."""
     differing = {
@@ -24,6 +62,18 @@ def executed(tree: Tree, other: Tree, seen: Observation) -> Executed:
     return dict(found)
 
 
+def grown(
+    worse: tuple[Tree, Observation], better: tuple[Tree, Observation]
+) -> list[tuple[Place, int]]:
+    """Functions by how many more calls they get in the one run than in the other, most first."""
+    counts: Counter[Place] = Counter()
+    for sign, (tree, seen) in ((1, worse), (-1, better)):
+        for call in (call for call in seen.calls if call.times > 20):
+            if unit := tree.module(call.file).function_at(call.line):
+                counts[Place(call.file, unit.key)] += sign * call.times
+    return [(place, more) for place, more in counts.most_common() if more > 0]
+
+
 def _words(text: str) -> set[str]:
     """Whole identifiers, and their parts."""
     names = set(re.findall(r"[A-Za-z_]\w{2,}", text))
@@ -32,7 +82,7 @@ def _words(text: str) -> set[str]:
     return {word.lower().strip("_") for word in names | parts} | symbols
 
 
-def _frames(failure: Failure | None) -> Iterator[tuple[str, int, str]]:
+def frames(failure: Failure | None) -> Iterator[tuple[str, int, str]]:
     """Inside torch, innermost first."""
     for link in reversed(failure.chain if failure else ()):
         for file, line, name in reversed(link.frames):
@@ -44,7 +94,7 @@ def in_traceback(failure: Failure, places: Collection[Place], depth: int) -> lis
     """Innermost first. By name, since the lines of a transplant match neither build."""
     return [
         place
-        for file, _, name in [*_frames(failure)][:depth]
+        for file, _, name in [*frames(failure)][:depth]
         for place in places
         if place.file == file and place.last == name
     ]
@@ -68,6 +118,46 @@ class Suspects:
             named |= taken
         self._changes |= {p: changes[p] for p in sorted(lone) if self._acts_alone(p, named)}
 
+    def add_import_time(self, words: set[str], files: Collection[str]) -> None:
+        """Take in what differs at import: settings that the run reads, and what names its operators."""
+        ran = {*self._bug, *self._good}
+        texts = (unit.text for place in ran for tree in self._trees if (unit := tree.unit(place)))
+        read = {
+            word
+            for text in texts
+            for word in re.findall(r"(?:config\.(?:\w+\.)?|\b(?=_?[A-Z_]+\b))(\w+)", text)
+        }
+        for file in sorted(set(filter(self._trees[0].has, {*files, *_REGISTRIES, *_CONFIGS}))):
+            old, new = (tree.module(file).units for tree in self._trees)
+            for key in [*old, *(key for key in new if key not in old)]:
+                place, both = (
+                    Place(file, key),
+                    [unit for unit in (old.get(key), new.get(key)) if unit],
+                )
+                kind = both[0].kind
+                if (
+                    place in self._changes
+                    or kind in ("class", "import")
+                    or (len(both) == 2 and both[0].text == both[1].text)
+                ):
+                    continue
+                if kind == "function":  # only whether, and for what, it is registered
+                    lines = set(both[0].decorators) ^ set(
+                        both[1].decorators if len(both) == 2 else ()
+                    )
+                    change = "\n".join(sorted(lines))
+                elif kind == "value" and len(both) == 2:
+                    parts = [set(re.split(r"[,\[\]{}()]\s*", unit.behaviour)) for unit in both]
+                    change = "\n".join(sorted(parts[0] ^ parts[1]))
+                else:
+                    change = both[0].behaviour * (kind == "statement")
+                operators = {
+                    name.strip("_")
+                    for name in re.findall(r"\b(?:aten|prims|torch|Tensor)\.(\w+)", change)
+                }
+                if change and (operators & words or (kind == "value" and place.last in read)):
+                    self._changes[place] = change
+
     def _acts_alone(self, place: Place, named: set[str]) -> bool:
         """Whether unchanged code may reach it: it is registered, or a method no change names."""
         new = self._trees[1].unit(place)
@@ -89,7 +179,7 @@ class Suspects:
 
     def _traceback(self, failure: Failure | None) -> list[Place]:
         places = []
-        for file, line, _ in _frames(failure):
+        for file, line, _ in frames(failure):
             if unit := self._trees[0].module(file).function_at(line):
                 places.append(Place(file, unit.key))
         return list(dict.fromkeys(places))
@@ -112,6 +202,17 @@ class Suspects:
         spread = Counter(word for place in words for word in words[place] | names[place])
         ran = [set().union(*each.values()) for each in (self._bug, self._good)]
 
+        operators = operator_words(script, failure)
+
+        def decorators(place: Place) -> list[str]:
+            units = (tree.unit(place) for tree in self._trees)
+            return [
+                text
+                for unit in units
+                if unit and unit.text.startswith("@")
+                for text in unit.decorators
+            ]
+
         def rarity(found: set[str]) -> float:
             return sum(math.log(len(words) / spread[word]) for word in found & clues)
 
@@ -126,7 +227,18 @@ class Suspects:
             depth = stack.index(place) if place in stack else math.inf
             beside = bool(inside) and any(place.file == frame.file for frame in stack[:3])
             reached = place in self._bug or not self._bug
-            return shared + 0.8 * diverges + weight / (1 + depth / 2) + 0.5 * beside + 1.0 * reached
+            # What is registered for an operator of the script's is a suspect whatever it says.
+            registered = any(
+                operators.intersection(re.findall(r"aten\._?(\w+)", d)) for d in decorators(place)
+            )
+            return (
+                2.5 * registered
+                + shared
+                + 0.8 * diverges
+                + weight / (1 + depth / 2)
+                + 0.5 * beside
+                + 1.0 * reached
+            )
 
         return sorted(self._changes, key=lambda place: -score(place))
 

@@ -8,21 +8,29 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from regtrack.transplant.modules import Place, Tree, Unit, module_name
+from regtrack.transplant.modules import Edited, Place, Tree, Unit, module_name
 
+_REGISTERS = re.compile(r"regist|py_impl|_impl\b")
 _COMMON = {name for kind in (dict, list, set, str) for name in dir(kind)}
 
 
-def _evaluated(node: ast.AST, *, annotations: bool) -> Iterator[ast.AST]:
+def evaluated(node: ast.AST, *, annotations: bool) -> Iterator[ast.AST]:
     yield node
     for field, value in ast.iter_fields(node):
         if annotations or field not in ("annotation", "returns"):
             for child in value if isinstance(value, list) else [value]:
                 if isinstance(child, ast.AST):
-                    yield from _evaluated(child, annotations=annotations)
+                    yield from evaluated(child, annotations=annotations)
 
 
-def _origin(node: ast.ImportFrom, file: str) -> str:
+def _marked(unit: Unit) -> str:
+    node = unit.node
+    if isinstance(node, ast.FunctionDef):
+        node.body[:0] = ast.parse("__marks__.tracing() or __marks__.reached.add(1)").body
+    return ast.unparse(node)
+
+
+def origin(node: ast.ImportFrom, file: str) -> str:
     package = file.rpartition("/")[0].replace("/", ".")
     return importlib.util.resolve_name("." * node.level + (node.module or ""), package)
 
@@ -31,7 +39,7 @@ class Donor:
     """What each statement of `donor` needs that `host` lacks."""
 
     def __init__(self, donor: Tree, host: Tree, executed: Mapping[Place, set[str]]) -> None:
-        self.donor, self.host = donor, host
+        self.donor, self.host, self._executed = donor, host, executed
         self._needs: dict[Place, list[Place]] = {}
         self._attributes: dict[Place, set[str]] = {}
         self._new: dict[str, list[Place]] = defaultdict(list)
@@ -41,8 +49,11 @@ class Donor:
             if not host.unit(place):
                 self._new[place.last].append(place)
 
+    def edited(self, texts: Mapping[Place, str]) -> "Donor":
+        return Donor(Edited(self.donor, texts), self.host, self._executed)
+
     def _imports(self, node: ast.AST, file: str) -> Iterator[Place]:
-        if isinstance(node, ast.ImportFrom) and (source := self.donor.file_of(_origin(node, file))):
+        if isinstance(node, ast.ImportFrom) and (source := self.donor.file_of(origin(node, file))):
             yield from (Place(source, alias.name) for alias in node.names)
 
     def _modules_named(self, file: str, nodes: list[ast.AST]) -> dict[str, str]:
@@ -52,7 +63,7 @@ class Donor:
         names = {"torch": "torch"}
         for node in (*(unit.node for unit in units if unit and unit.kind == "import"), *nodes):
             if isinstance(node, ast.ImportFrom):
-                names |= {a.asname or a.name: f"{_origin(node, file)}.{a.name}" for a in node.names}
+                names |= {a.asname or a.name: f"{origin(node, file)}.{a.name}" for a in node.names}
             elif isinstance(node, ast.Import):
                 names |= {alias.asname: alias.name for alias in node.names if alias.asname}
         return names
@@ -63,7 +74,7 @@ class Donor:
         if postponed:
             yield Place(file, "annotations")
         evaluates = not (postponed or self.host.module(file).postpones_annotations)
-        nodes = [*_evaluated(unit.node, annotations=evaluates)]
+        nodes = [*evaluated(unit.node, annotations=evaluates)]
         modules = self._modules_named(file, nodes) if unit.kind != "import" else {}
         for node in nodes:
             yield from self._imports(node, file)
@@ -116,6 +127,7 @@ class Donor:
 class Transplant:
     def __init__(self, source: Donor, functions: Collection[Place], *, lean: bool = False) -> None:
         self._donor, self._host = source.donor, source.host
+        self.source, self.functions = source, frozenset(functions)
         self.places: list[Place] = []  # each after what it needs
         seen: set[Place] = set()
 
@@ -134,8 +146,25 @@ class Transplant:
                 add(guess)
         self.helpers = [place for place in self.places if place not in functions]
 
-    def grafts(self) -> list[dict[str, Any]]:
-        """For the worker, which applies them to loaded modules."""
+    def pairs(self) -> list[tuple[Place, Unit | None, Unit | None]]:
+        return [(place, self._host.unit(place), self._donor.unit(place)) for place in self.places]
+
+    @property
+    def acts_on_import(self) -> bool:
+        """Whether loaded modules cannot take it, since it changes what their import did."""
+
+        def acts(old: Unit | None, new: Unit | None) -> bool:
+            if "statement" in (unit.kind for unit in (old, new) if unit):
+                return True
+            if old and old.kind == "value":
+                return not (new and isinstance(getattr(new.node, "value", None), ast.Constant))
+            was = [text for text in old.decorators if _REGISTERS.search(text)] if old else []
+            return bool(was) and not set(was) <= set(new.decorators if new else ())
+
+        return any(acts(old, new) for _, old, new in self.pairs())
+
+    def grafts(self, *, marked: bool = False) -> list[dict[str, Any]]:
+        """For loaded modules. With `marked`, each changed function notes that it ran."""
         grafts = []
         for place in self.places:
             old, new = self._host.unit(place), self._donor.unit(place)
@@ -148,7 +177,11 @@ class Transplant:
                     "owner": unit.owner,
                     "name": place.last,
                     "lines": (old.first, old.last) if old else (0, -1),
-                    "text": new.text if new else "",
+                    "text": ""
+                    if not new
+                    else _marked(new)
+                    if marked and place in self.functions
+                    else new.text,
                     "swap": bool(old and new)
                     and old.kind == new.kind == "function"  # type: ignore[union-attr]
                     and old.decorators == new.decorators,  # type: ignore[union-attr]
@@ -189,7 +222,7 @@ class Transplant:
                 stop, gap = start, "\n" * (new.kind in ("function", "class")) * (1 if indent else 2)
             else:
                 continue
-            text = re.sub(r"(?m)^(?=.)", " " * indent, new.text if new else "pass")
+            text = re.sub(r"(?m)^(?=.)", " " * indent, new.text if new else "pass" * bool(indent))
             edits.add((start, stop, new.first if new else 0, gap + text))
         lines = list(self._host.module(file).lines)
         for start, stop, _, text in sorted(edits, reverse=True):

@@ -94,6 +94,10 @@ def _numbers(
             noise = max(noise, tolerance / _NOISE)
         near = (got - exact).abs() <= _NOISE * noise + tolerance * exact.abs()
         wrong &= ~((near & exact.isfinite()) | _same(got, exact))
+        # Where eager has lost digits too, it may only have been luckier.
+        shaky = ((want - exact).abs() > allowed) & ((got - exact).abs() <= 100 * _NOISE * noise)
+        if wrong.any() and not (wrong & ~shaky).any():
+            return Difference(_describe(got, want, wrong), False)
     if not wrong.any():
         return None
     gross = (

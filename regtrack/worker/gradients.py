@@ -124,12 +124,12 @@ def install(torch: Any, busy: Callable[[], bool]) -> bool:
     @functools.wraps(stock)
     @unseen
     def backward(
-        roots: Any, seeds: Any, keep: bool, again: bool, wanted: Any, **options: Any
+        roots: Any, seeds: Any, keep: bool, again: bool, wanted: Any, *rest: Any, **options: Any
     ) -> Any:
         tensors = [root for root in roots if isinstance(root, torch.Tensor)]
         with contextlib.ExitStack() as stack:
             flows = {} if busy() else tap(tensors, stack)
-            result = stock(roots, seeds, keep, again, wanted, **options)
+            result = stock(roots, seeds, keep, again, wanted, *rest, **options)
         for region, flow in flows.items():
             region.spent = again  # a second derivative enters by other ways
             region.check(flow, {id(tensor) for tensor in wanted} if wanted else None)

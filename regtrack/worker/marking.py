@@ -22,6 +22,7 @@ state: Any = types.ModuleType("regtrack_marks")
 state.tracing, state.exc_info = bool, sys.exc_info
 state.caught = collections.deque(maxlen=500)
 state.gave_up = []
+state.reached = set()  # functions that `explain` has marked
 
 
 def _dump(node: ast.AST) -> str:

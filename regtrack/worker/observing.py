@@ -10,7 +10,10 @@ import os
 import sys
 from typing import Any, Callable
 
-from . import grafting, recording
+from fixes._grafts import graft_patches
+from fixes._patch import install
+
+from . import marking, recording, resolving
 from .hooks import when_imported
 
 # A function that returns once for each graph that a stage finishes: its module, class and names.
@@ -139,7 +142,7 @@ class Observer:
         asked = self._asked
         override = asked.get("override") or {}
         if asked.get("grafts"):
-            grafting.apply(asked["grafts"])
+            install(graft_patches(asked["grafts"]))
         for stage, (module, _, _) in _STAGES.items():
             when_imported("torch." + module, functools.partial(_count, self._stages, stage))
         _configure(torch, override.get("config", {}))
@@ -150,7 +153,7 @@ class Observer:
             when_imported("torch._inductor.graph", self._capture_code)
             when_imported("torch.export", self._capture_programs)
         if asked.get("resolve"):
-            self._seen["unresolved"] = grafting.unresolved(asked["resolve"])
+            self._seen["unresolved"] = resolving.unresolved(asked["resolve"])
         # On a GPU, backward runs in a thread of its own, where the profiler would not see it.
         threads = getattr(getattr(torch, "autograd", None), "set_multithreading_enabled", None)
         if asked.get("profile") and threads:
@@ -173,6 +176,7 @@ class Observer:
                 profile or self._profile, os.path.dirname(os.path.dirname(torch.__file__))
             ),
             "stages": self._stages,
+            "reached": bool(marking.state.reached),
             "uses": interceptor.uses if interceptor else [],
             "counters": {
                 group: {str(key): int(count) for key, count in counters[group].items()}

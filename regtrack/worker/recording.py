@@ -7,6 +7,8 @@ import math
 import sys
 from typing import Any
 
+from .marking import state
+
 _MAX_ITEMS, _MAX_VALUES = 8, 64
 
 
@@ -35,7 +37,8 @@ def _describe(value: Any) -> dict[str, Any]:
     torch: Any = sys.modules.get("torch")
     tensor: Any = getattr(torch, "Tensor", ())
     if not isinstance(value, tensor):
-        return {"literal": _literal(value), "kind": type(value).__name__}
+        module = hasattr(value, "named_parameters") and not isinstance(value, type)
+        return {"literal": _literal(value), "kind": "Module" if module else type(value).__name__}
     about = {
         "kind": "Tensor",
         "shape": list(value.shape),
@@ -53,6 +56,8 @@ def _describe(value: Any) -> dict[str, Any]:
 
 def install(values: dict[str, Any]) -> None:
     def record(number: int, value: Any) -> Any:
+        if state.tracing():  # torch.cond traces its branches even in eager
+            return value
         known = values.get(str(number))
         try:
             if known is None:

@@ -62,7 +62,8 @@ def _preload() -> None:
         with contextlib.suppress(ModuleNotFoundError):
             importlib.import_module(name)
         for module in sys.modules.keys() - bare:
-            preloaded.setdefault(module, name)
+            if module.startswith("torch."):
+                preloaded.setdefault(module, name)
     if "torch.distributed.tensor" in sys.modules:  # then Dynamo's first trace imports this too
         importlib.import_module("torch.distributed.tensor.experimental")
     # Hashes of torch's source and Triton's binaries, which every compile would work out again.

@@ -13,8 +13,6 @@ from regtrack.catalog.inputs import unchanged
 from regtrack.model.judging import decide
 from regtrack.model.names import order
 from regtrack.model.repro import Repro
-from regtrack.model.results.bisection import Bisection
-from regtrack.model.signatures import Signature
 from regtrack.status.findings import current_bisections, findings_of
 from regtrack.store import identities
 from regtrack.store.series import StoredRepro, stored_repros
@@ -47,13 +45,6 @@ def follow_moves(
             identities.move(store, row.id, repro)
             lost = [other for other in lost if other is not row]
             progress.say(f"{repro.argument} keeps the history of {row.origin or row.name}.")
-
-
-def stored_bisection(
-    store: Store, repro: Repro, signature: Signature | None, device: str
-) -> Bisection | None:
-    found = current_bisections(store, repro, signature or repro.signature)
-    return next((b for b in found if b.transitions and device in ("auto", b.device)), None)
 
 
 def _revisions(store: Store, repro: Repro) -> list[dict[str, Any]]:

@@ -18,7 +18,8 @@ import sys
 import numpy as np
 import torch
 
-torch.set_default_device(os.environ.get("REGTRACK_DEVICE") or "cpu")
+if os.environ.get("REGTRACK_DEVICE") == "cuda":
+    torch.set_default_device("cuda")
 calls = 0
 
 
@@ -110,7 +111,9 @@ def program_dataclass_output():
         extras: dict
         steps: int = 2
 
-    result = fast(lambda x: Output(x.relu(), {"top": x.max(0)}))(torch.randn(3, 4, requires_grad=True))
+    result = fast(lambda x: Output(x.relu(), {"top": x.max(0)}))(
+        torch.randn(3, 4, requires_grad=True)
+    )
     result.hidden.sum().backward()
 
 
@@ -129,9 +132,8 @@ def program_comparisons_with_other_things():
         UP = 1
 
     def choose(x, mode):
-        for other in (inspect.Parameter.empty, None, "text"):
-            if x == other:
-                return x
+        if x == inspect.Parameter.empty or x is None:
+            return x
         return x + 1 if mode is Mode.UP and isinstance(x, torch.Tensor) else x - 1
 
     fast(choose, fullgraph=True)(torch.randn(3), Mode.UP)
@@ -195,7 +197,9 @@ def program_data_dependent_shapes():
         torch._check(n >= 0)
         return torch.cat([x[x > 0] * 2, x.new_ones(n)]), x.nonzero()
 
-    with torch._dynamo.config.patch(capture_scalar_outputs=True, capture_dynamic_output_shape_ops=True):
+    with torch._dynamo.config.patch(
+        capture_scalar_outputs=True, capture_dynamic_output_shape_ops=True
+    ):
         fast(pick, fullgraph=True)(torch.randn(9), torch.tensor(3))
 
 
@@ -217,7 +221,9 @@ def program_transforms():
 
 
 def program_infinities():
-    fast(lambda x: (x.log(), 1 / x, x.masked_fill(x < 0, -torch.inf).softmax(0)))(torch.tensor([-1.0, 0, 2]))
+    fast(lambda x: (x.log(), 1 / x, x.masked_fill(x < 0, -torch.inf).softmax(0)))(
+        torch.tensor([-1.0, 0, 2])
+    )
 
 
 globals()[f"program_{sys.argv[1]}"]()

@@ -15,7 +15,8 @@ import torch.nn.functional as F
 import torch.utils.checkpoint
 from torch import nn
 
-torch.set_default_device(os.environ.get("REGTRACK_DEVICE") or "cpu")
+if os.environ.get("REGTRACK_DEVICE") == "cuda":
+    torch.set_default_device("cuda")
 
 
 def fast(model, **options):
@@ -91,7 +92,9 @@ def program_half_round_trip():
 
 def program_attention():
     q, k, v = (torch.randn(2, 2, 5, 8, requires_grad=True) for _ in range(3))
-    fast(lambda *qkv: F.scaled_dot_product_attention(*qkv, is_causal=True))(q, k, v).sum().backward()
+    fast(lambda *qkv: F.scaled_dot_product_attention(*qkv, is_causal=True))(
+        q, k, v
+    ).sum().backward()
 
 
 def program_tied_embedding():
@@ -146,7 +149,7 @@ def program_custom_function():
 
 
 def program_ill_conditioned_sum():
-    fast(lambda x: (x + 1000).sum() - 1000 * x.numel())(torch.randn(100_000))
+    fast(lambda x: (x + 1000).sum(0) - 1000 * len(x))(torch.randn(2000, 64))
 
 
 def program_module_compile():

@@ -56,7 +56,7 @@ class Regressions(msgspec.Struct):
     """Of the programs that pass without the patch."""
 
     tried: int
-    reached: int  # ran the changed code, and so were run again with it
+    reached: int  # ran the changed code
     broken: list[str]
 
 
@@ -70,6 +70,8 @@ class Native(msgspec.Struct):
 class Explanation(msgspec.Struct, kw_only=True):
     schema: int = 1
     repro: str
+    argument: str
+    metric: str | None = None
     kind: str
     failing: str
     passing: str

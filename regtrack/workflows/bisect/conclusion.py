@@ -1,7 +1,7 @@
 """Say what the trials of a search amount to."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from itertools import pairwise
 
 from regtrack.model.build import Build, Candidate, public
@@ -41,11 +41,10 @@ def _error_changes(prober: Prober, stage: Searched) -> list[ErrorChange]:
     return changes
 
 
-def _verdict(found: Narrowing, transitions: list[Transition]) -> Verdict:
-    states = {found.prober.state(build) for stage in found.done for build in _tried(stage)}
+def verdict_of(states: Set[str], decided: bool, transitions: list[Transition]) -> Verdict:
     if transitions:
         return "transitions"
-    if not all(stage.finding.decided for stage in found.done) or {"pass", "bug"} <= states:
+    if not decided or {"pass", "bug"} <= states:
         return "cannot decide"
     if "pass" in states:
         return "does not reproduce"
@@ -91,7 +90,8 @@ def conclude(found: Narrowing, transitions: list[Transition], flags: Sequence[st
     tried = sorted({b.slot: b for stage in found.done for b in _tried(stage)}.values(), key=public)
     trials = [trial for build in tried for trial in prober.known(build)]
     used = {t.device for b in tried for t in prober.known(b) if prober.state(b) in ("pass", "bug")}
-    notes, verdict = _notes(found), _verdict(found, transitions)
+    decided = all(stage.finding.decided for stage in found.done)
+    notes, verdict = _notes(found), verdict_of({*map(prober.state, tried)}, decided, transitions)
     if request.device == "cuda" and "cpu" in used:
         notes.append("Some trials never touched the GPU, and say nothing about CUDA.")
     flaky = [stage.finding for stage in found.done if stage.finding.ledger.flaky()]

@@ -21,6 +21,12 @@ class Searched:
     finding: Finding
 
 
+def side_of(build: Candidate, git: str | None) -> Side:
+    if isinstance(build, Build):
+        return Side(build.wheel, "" if build.wheel else build.interpreter, git, bool(build.overlay))
+    return Side(wheel=build, git=git)
+
+
 class Narrowing:
     def __init__(self, prober: Prober, timeline: Timeline, policy: Policy) -> None:
         self.prober, self.timeline, self.policy = prober, timeline, policy
@@ -88,12 +94,7 @@ class Narrowing:
         return replace(self.policy, repeat=max([self.policy.repeat, *needed]))
 
     def _side(self, build: Candidate) -> Side:
-        git = next((trial.build.git for trial in self.prober.known(build)), None)
-        if isinstance(build, Build):
-            return Side(
-                build.wheel, "" if build.wheel else build.interpreter, git, bool(build.overlay)
-            )
-        return Side(wheel=build, git=git)
+        return side_of(build, next((trial.build.git for trial in self.prober.known(build)), None))
 
     def _transition(self, stage: Searched, boundary: Boundary) -> Transition:
         before, *between, after = stage.builds[boundary.before : boundary.after + 1]

@@ -34,6 +34,7 @@ class Prober:
     shared: bool = False  # other repros will want the same builds
     _known: dict[str, list[Trial]] = field(default_factory=dict, init=False)
     _unusable: dict[str, str] = field(default_factory=dict, init=False)
+    _own: set[int] = field(default_factory=set, init=False)
     _told: set[str] = field(default_factory=set, init=False)
 
     def known(self, candidate: Candidate) -> list[Trial]:
@@ -44,8 +45,13 @@ class Prober:
             self._known[candidate.slot] = [trial for trial in stored if trial.mode != "none"]
         return self._known[candidate.slot]
 
+    def _sample(self, trial: Trial) -> Sample:
+        """What this search ran counts as this machine's, whichever node of a cluster took it."""
+        sample = trial.sample(self.signature)
+        return sample._replace(machine=self.trials.machine.key) if trial.id in self._own else sample
+
     def samples(self, candidate: Candidate) -> list[Sample]:
-        found = [trial.sample(self.signature) for trial in self.known(candidate)]
+        found = [*map(self._sample, self.known(candidate))]
         return found + [Sample("unusable")] * (candidate.slot in self._unusable)
 
     def verdict(self, candidate: Candidate) -> Verdict:
@@ -67,7 +73,7 @@ class Prober:
         failure, trial = self.failure(candidate), self.shown(candidate)
         counts = Counter[str](t.sample(self.signature).outcome for t in self.known(candidate))
         detail = failure.summary() if failure else self._unusable.get(candidate.slot, "")
-        elsewhere = trial is not None and trial.machine != self.trials.machine
+        elsewhere = trial is not None and self._sample(trial).machine != self.trials.machine.key
         return Evidence(
             label or candidate.label, self.state(candidate), dict(counts), detail, elsewhere
         )
@@ -117,7 +123,8 @@ class Prober:
                     "(again) " * bool(self.known(candidate)) + (why.summary() if why else ""),
                 )
                 self.known(candidate).append(trial)
-                fresh[number].append(trial.sample(self.signature))
+                self._own.add(trial.id)
+                fresh[number].append(self._sample(trial))
         return fresh
 
     def _job(self, candidate: Candidate, label: str = "") -> tuple[Candidate, str, Use]:

@@ -1,23 +1,23 @@
 """Trials for `explain`: profiled, with a transplant grafted in, or with the real patch."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-import msgspec
 
 from regtrack.builds.diffs import Diff
 from regtrack.builds.overlay import discard
 from regtrack.model.build import Build
 from regtrack.model.failures import Failure, Outcome
 from regtrack.model.observation import Observation
-from regtrack.model.signatures import Signature, judge
-from regtrack.model.trial import Request
+from regtrack.model.request import Instruments, Request
+from regtrack.model.trial import Trial
+from regtrack.support.errors import InputError, ToolError
 from regtrack.transplant.transplant import Transplant
-from regtrack.workflows.lab import Lab
+from regtrack.workflows.trials import Trials
 
 _PATIENCE = 5  # a transplant may take this many times as long as the slowest profiled run
+Judge = Callable[[Trial], tuple[Outcome, Failure | None]]
 
 
 class OutOfTimeError(Exception):
@@ -33,60 +33,80 @@ class Run:
 
 class Experiments:
     def __init__(
-        self, lab: Lab, request: Request, signature: Signature | None, budget: float, scratch: Path
+        self, trials: Trials, home: Path, request: Request, judge: Judge, budget: float
     ) -> None:
-        self.lab, self._request, self._signature = lab, request, signature
-        self._scratch = scratch
-        self.started = time.monotonic()
+        self._trials, self._home, self.request, self._judge = trials, home, request, judge
+        self.width, self.started = trials.width, time.monotonic()
         self._deadline = self.started + budget
         self._slowest = 4.0
-        self.trials = 0
+        self.count = 0
 
     @property
     def time_left(self) -> float:
         return self._deadline - time.monotonic()
 
-    def _run(self, build: Build, requests: Sequence[Request]) -> list[Run]:
-        runs = {}
-        for request, trial in self.lab.run(build, requests, more_to_come=True):
-            seen = msgspec.convert(trial.observed, Observation) if trial.observed else None
-            runs[id(request)] = Run(judge(trial.failure, self._signature), trial.failure, seen)
-            if request.timeout is None:
-                self._slowest = max(self._slowest, trial.duration)
-        self.trials += len(requests)
-        return [runs[id(request)] for request in requests]
+    def hurry(self, seconds: float) -> None:
+        self._deadline = min(self._deadline, time.monotonic() + seconds)
 
-    def _observed(self, *, profile: bool = False, cold: bool = False) -> Request:
-        observe = {"profile": profile, "grafts": []}
-        return replace(self._request, observe=observe, cold=cold or self._request.cold)
+    def run(
+        self, build: Build, requests: Sequence[Request], judge: Judge | None = None
+    ) -> list[Run]:
+        self.count += len(requests)
+        trials = self._trials.try_out(build, requests)
+        timed = (
+            t.duration
+            for t, r in zip(trials, requests, strict=True)
+            if r.timeout is None and not judge
+        )
+        self._slowest = max([self._slowest, *timed])
+        return [Run(*(judge or self._judge)(trial), trial.observed) for trial in trials]
 
     def profiled(self, build: Build, *, cold: bool = False) -> Run:
-        return self._run(build, [self._observed(profile=True, cold=cold)])[0]
+        request = replace(
+            self.request, instruments=Instruments(profile=True), cold=cold or self.request.cold
+        )
+        return self.run(build, [request])[0]
 
-    def _graft(self, build: Build, transplant: Transplant, limit: float) -> Request:
-        kernels = self._scratch / build.key
-        kernels.mkdir(exist_ok=True)
-        observe = {"profile": False, "grafts": transplant.grafts(), "kernels": str(kernels)}
-        return replace(self._request, timeout=limit, observe=observe)
+    def patched(
+        self,
+        build: Build,
+        transplant: Transplant,
+        requests: Sequence[Request],
+        judge: Judge | None = None,
+    ) -> list[Run]:
+        """The diff itself, as `run --patch` lays it over the build."""
+        laid = None
+        try:
+            laid = Diff("transplant", transplant.diff(), transplant.files, "-p1").lay_over(
+                build, self._home
+            )
+            return self.run(laid, requests, judge)
+        except (InputError, ToolError) as error:
+            if laid and "did not start" not in str(error):
+                raise
+            return [Run("other", Failure("exit", str(error)), None)] * len(requests)
+        finally:
+            if laid:
+                discard(laid)
 
-    def grafted_once(self, build: Build, transplant: Transplant) -> Run:
+    def _try(self, build: Build, transplants: Sequence[Transplant], limit: float) -> list[Run]:
+        quick = [each for each in transplants if not each.acts_on_import]
+        grafted = [
+            replace(self.request, timeout=limit, instruments=Instruments(grafts=tuple(t.grafts())))
+            for t in quick
+        ]
+        runs = dict(zip(quick, self.run(build, grafted), strict=True))
+        cold = replace(self.request, timeout=limit + 30, cold=True, instruments=Instruments())
+        return [runs.get(each) or self.patched(build, each, [cold])[0] for each in transplants]
+
+    def anyway(self, build: Build, transplants: Sequence[Transplant]) -> list[Run]:
         """Whatever is left of the budget."""
-        return self._run(build, [self._graft(build, transplant, self._slowest * _PATIENCE)])[0]
+        return self._try(build, transplants, self._slowest * _PATIENCE)
 
     def grafted(self, build: Build, transplants: Sequence[Transplant]) -> list[Run]:
         if self.time_left <= 0:
             raise OutOfTimeError
-        limit = min(self._slowest * _PATIENCE, self.time_left + 1)
-        runs = self._run(build, [self._graft(build, each, limit) for each in transplants])
+        runs = self._try(build, transplants, min(self._slowest * _PATIENCE, self.time_left + 1))
         if self.time_left <= 0 and any(r.failure and r.failure.kind == "timeout" for r in runs):
             raise OutOfTimeError
         return runs
-
-    def patched(self, build: Build, transplant: Transplant, times: int) -> list[Run]:
-        """The diff itself, as `run --patch` lays it over the build, in new processes."""
-        diff = Diff("transplant", transplant.diff(), transplant.files, "-p1")
-        laid = diff.lay_over(build, self.lab.settings.home)
-        try:
-            return self._run(laid, [self._observed(cold=True) for _ in range(times)])
-        finally:
-            discard(laid)

@@ -1,105 +1,46 @@
-"""`regtrack explain`: choose a transition, search its functions, and put the answer together."""
+"""`regtrack explain`: the steps from a transition to a patch, and the answer that they make."""
 
-from __future__ import annotations
-
-import os
 import re
+import tempfile
 import time
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-import msgspec
-
-from regtrack.catalog.header import header_span
+from regtrack.catalog.header import without_header
+from regtrack.catalog.repro import repro_from
 from regtrack.model.build import Build
-from regtrack.model.results.bisection import Bisection, Commit, Side, Transition
-from regtrack.model.signatures import Signature, parse_signature
-from regtrack.model.trial import Request
-from regtrack.search.line import Policy
+from regtrack.model.judging import decide
+from regtrack.model.repro import Repro
+from regtrack.model.request import Instruments
+from regtrack.model.results.bisection import Commit, Transition
+from regtrack.model.results.findings import Explanation, Function
+from regtrack.model.results.metrics import Step
+from regtrack.reduction.syntax import code_lines
+from regtrack.status.findings import findings_of
+from regtrack.store.store import Store
 from regtrack.support.errors import InputError, NoAnswerError
 from regtrack.support.files import write_whole
 from regtrack.transplant.modules import Module, Place
-from regtrack.workflows.bisect import conclusion
-from regtrack.workflows.bisect.commits import candidate_of, commit_of, commits_between
-from regtrack.workflows.bisect.timeline import Timeline
+from regtrack.workflows.bisect.commits import commit_of, commits_between
 from regtrack.workflows.explain.experiments import Experiments
-from regtrack.workflows.explain.functions import FunctionSearch
-from regtrack.workflows.lab import Lab
-from regtrack.workflows.refs import at_commit, resolve_bound
+from regtrack.workflows.explain.functions import Answer, FunctionSearch
+from regtrack.workflows.explain.transition import Case
+from regtrack.workflows.reduce.reduce import reduce
+from regtrack.workflows.refs import Finder
+from regtrack.workflows.trials import Trials
 
 if TYPE_CHECKING:
     from regtrack.upstream.checkout import Checkout
 
-_PASSES = 2
+_LONG = 50  # lines of code
 
 
-class Function(msgspec.Struct):
-    file: str
-    name: str
-
-
-class Explanation(msgspec.Struct, kw_only=True):
-    schema: int = 1
-    repro: str
-    kind: str
-    failing: str
-    passing: str
-    device: str
-    proven: bool
-    functions: list[Function]  # ranked suspects, unless proven
-    helpers: list[Function]  # what the failing build lacked for them to run
-    minimal: bool
-    stages: dict[str, int]  # graphs that each stage took on the passing build
-    reverse: str | None
-    diff: str | None
-    patch: str | None
-    commits: list[Commit]
-    differing: int
-    trials: int
-    seconds: float
-    notes: list[str]
-
-
-def bisection_for(
-    lab: Lab,
-    request: Request,
-    bounds: tuple[str | None, str | None],
-    signature: Signature | None,
-    checkout: Checkout | None,
-) -> Bisection:
-    """The stored one when no bounds are given; else a new one, which reuses stored trials."""
-    repro = request.repro
-    wanted = signature or repro.signature
-    for stored in () if any(bounds) else lab.store.bisections(repro):
-        found = msgspec.convert(stored, Bisection)
-        same = wanted is None or found.signature == str(wanted)
-        if found.transitions and same and request.device in ("auto", found.device):
-            lab.progress.say(f"Using the stored bisection from {found.start} to {found.end}")
-            return found
-    lab.progress.say(f"Bisecting {repro.name} first")
-    timeline = Timeline(lab.resolver, *(resolve_bound(lab, text, checkout) for text in bounds))
-    found = conclusion.bisect(lab, request, timeline, Policy(), signature)
-    if not found.transitions:
-        cause = (
-            f"{repro.name} has no transition from {found.start} to {found.end}: {found.verdict}."
-        )
-        raise NoAnswerError(cause, "It takes one build that shows the bug and one that passes.")
-    return found
-
-
-def _open(lab: Lab, side: Side, checkout: Checkout | None, stack: ExitStack) -> Build:
-    build = stack.enter_context(lab.provider.use(candidate_of(lab, side)))
-    if not side.overlay:
-        return build
-    if checkout is None or side.git is None:
-        raise InputError("That bisection was between commits.", "Add --repo PYTORCH_CHECKOUT.")
-    return at_commit(checkout, build, side.git)
-
-
-def _touching(checkout: Checkout, transition: Transition, places: list[Place]) -> list[Commit]:
+def _touching(
+    checkout: "Checkout", transition: Transition | Step, places: list[Place]
+) -> list[Commit]:
     def behaviour(sha: str, place: Place) -> str:
         unit = Module(checkout.read(sha, place.file)).units.get(place.key)
         return unit.behaviour if unit else ""
@@ -117,68 +58,141 @@ def _touching(checkout: Checkout, transition: Transition, places: list[Place]) -
     ]
 
 
-def _script(request: Request) -> str:
-    """The words that the author chose. The rest of the header would only mislead."""
-    repro = request.repro
-    lines = repro.source.split("\n")
-    return "\n".join([repro.header.title, *lines[header_span(lines, repro.name).stop :]])
+def _shortened(
+    trials: Trials,
+    finder: Finder,
+    store: Store,
+    case: Case,
+    failing: Build,
+    passing: Build,
+    budget: float,
+) -> Case:
+    """A long script runs too many functions. Take its stored reduction, or make one."""
+    request, repro = case.request, case.request.repro
+    if code_lines(repro.source) <= _LONG or isinstance(case.change, Step):
+        return case
+    stored = next(iter(findings_of(store, {store.number_of(repro) or 0: repro}).values()), None)
+    source = stored and stored.reduced
+    if not source:
+        with suppress(InputError, NoAnswerError), tempfile.TemporaryDirectory() as folder:
+            found = reduce(
+                trials,
+                finder.progress,
+                request,
+                case.signature,
+                failing,
+                [passing],
+                True,
+                budget / 2,
+                Path(folder, "short.py"),
+            )
+            if found.ended == "interrupted":
+                raise KeyboardInterrupt
+            source = found.source if found.confirmed else None
+            store.add_finding(repro, "reduce", found, repro.signature, trials.inputs_of(repro))
+    if not source:
+        return case
+    short = replace(repro_from(source, repro.path), name=repro.name)
+    request = replace(request, repro=short, variant=replace(request.variant, oracles=(), args=()))
+    outcomes = [
+        decide(trials.try_out(b, [request])[0].failure, short.signature)[0]
+        for b in (failing, passing)
+    ]
+    if outcomes != ["bug", "pass"]:
+        return case
+    note = f"It was searched with the script reduced to {code_lines(source)} lines."
+    return replace(
+        case,
+        request=request,
+        judge=lambda trial: decide(trial.failure, short.signature),
+        notes=[*case.notes, note],
+    )
+
+
+def _cures_original(experiments: Experiments, case: Case, failing: Build, answer: Answer) -> None:
+    if answer.cure and experiments.request is not case.request:
+        request = replace(case.request, cold=True, instruments=Instruments())
+        (run,) = experiments.patched(failing, answer.cure.transplant, [request], case.judge)
+        if run.outcome != "pass":
+            answer.notes.append(
+                f"They cure the reduced script, but the original is still {run.outcome} with them."
+            )
+            answer.cure = None
+
+
+def _functions(places: Sequence[Place]) -> list[Function]:
+    return [Function(place.file, place.name) for place in places]
 
 
 def explain(
-    lab: Lab,
-    request: Request,
-    found: Bisection,
+    trials: Trials,
+    finder: Finder,
+    store: Store,
+    case: Case,
+    corpus: Sequence[Repro],
     budget: float,
-    checkout: Checkout | None,
     output: Path | None,
 ) -> Explanation:
-    *others, transition = found.transitions
-    notes = [
-        f"It also {t.kind.replace('fixed', 'was fixed')} from {t.before} to {t.after};"
-        " --start and --end choose that."
-        for t in others
-    ]
-    signature = parse_signature(found.signature) if found.signature else None
+    home, repro, started = finder.resolver.settings.home, case.request.repro, time.monotonic()
     with ExitStack() as stack:
-        scratch = stack.enter_context(
-            TemporaryDirectory(dir=lab.settings.home / "work", prefix=f"{os.getpid()}-")
+        failing, passing = (
+            stack.enter_context(finder.opened(side)) for side in (case.failing, case.passing)
         )
-        builds = [_open(lab, side, checkout, stack) for side in transition.sides]
-        stack.callback(lab.cool)
-        request = replace(request, device=found.device)
-        trials = Experiments(lab, request, signature, budget, Path(scratch))
-        failing, passing = builds if transition.kind == "fixed" else builds[::-1]
-        passes = found.flaky.passes_needed if found.flaky else _PASSES
-        answer = FunctionSearch(trials, failing, passing, _script(request), passes).run()
-        diff = answer.transplant.diff() if answer.transplant else None
-    name = re.sub(r"[^\w.+-]", "_", f"{request.repro.name}-{failing.label}")
-    path = output or lab.settings.home / "patches" / f"{name}.diff"
+        stack.callback(trials.cool)
+        short = _shortened(trials, finder, store, case, failing, passing, budget)
+        experiments = Experiments(
+            trials, home, short.request, short.judge, budget - (time.monotonic() - started)
+        )
+        # The words that the author chose. The rest of the header would only mislead.
+        words = f"{repro.header.title}\n{without_header(short.request.repro.source)}"
+        answer = FunctionSearch(
+            experiments, finder.progress, failing, passing, words, case.passes, corpus
+        ).run()
+        _cures_original(experiments, case, failing, answer)
+    cure, notes, commits = answer.cure, answer.notes + short.notes, []
+    diff = cure.transplant.diff() if cure else None
+    path = output or home / "patches" / (
+        re.sub(r"[^\w.+-]", "_", f"{repro.name}-{failing.label}") + ".diff"
+    )
     if diff:
         write_whole(path, diff.encode())
-    commits = []
     try:
-        commits = _touching(checkout, transition, answer.functions) if checkout else []
+        commits = (
+            _touching(finder.checkout, case.change, answer.functions) if finder.checkout else []
+        )
     except InputError as error:
         notes.append(f"{error} {error.tip}")
+    proven = cure is not None and cure.reverse == "bug"
     return Explanation(
-        repro=request.repro.name,
-        kind=transition.kind,
+        repro=repro.name,
+        argument=repro.argument,
+        kind=case.change.kind,
         failing=failing.label,
         passing=passing.label,
-        device=found.device,
-        proven=diff is not None,
-        functions=[Function(place.file, place.name) for place in answer.functions],
-        helpers=[Function(p.file, p.name) for p in answer.transplant.helpers]
-        if answer.transplant
-        else [],
-        minimal=answer.minimal,
+        device=case.request.device,
+        signature=str(case.signature or "") or None,
+        metric=case.change.metric if isinstance(case.change, Step) else None,
+        proven=proven,
+        verdict="proven"
+        if proven
+        else "cures"
+        if cure
+        else "compiled code"
+        if answer.native
+        else "unproven",
+        functions=_functions(answer.functions),
+        helpers=_functions(cure.transplant.helpers) if cure else [],
+        minimal=cure.minimal if cure else True,
         stages=answer.stages,
         reverse=answer.reverse,
         diff=diff,
         patch=str(path) if diff else None,
+        regressions=cure.checked if cure else None,
+        native=answer.native,
+        grew=[(Function(place.file, place.name), more) for place, more in answer.grew],
         commits=commits,
         differing=answer.differing,
-        trials=trials.trials,
-        seconds=round(time.monotonic() - trials.started, 1),
-        notes=answer.notes + notes,
+        trials=experiments.count,
+        seconds=round(time.monotonic() - started, 1),
+        notes=notes,
     )

@@ -1,20 +1,30 @@
 """From a failing and a passing build down to the functions that make the difference."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from regtrack.model.build import Build
 from regtrack.model.observation import Observation, difference
+from regtrack.model.repro import Repro
+from regtrack.model.results.findings import Native
 from regtrack.search.cures import CureSearch, Effect
 from regtrack.support.errors import NoAnswerError
+from regtrack.support.progress import Progress
 from regtrack.support.text import counted
 from regtrack.transplant.modules import Place, Tree
-from regtrack.transplant.suspects import Suspects, executed, in_traceback
+from regtrack.transplant.suspects import Suspects, executed, grown, in_traceback, operator_words
 from regtrack.transplant.transplant import Donor, Transplant
+from regtrack.workflows.explain import native
 from regtrack.workflows.explain.experiments import Experiments, OutOfTimeError, Run
+from regtrack.workflows.explain.proof import Cure, Prover
 
+_FOR_NATIVE, _FOR_BETTER = (
+    45,
+    60,
+)  # seconds more, after signs of compiled code, and after a weak cure
 _SHOWN = 10
 _PROGRESS_SECONDS = 10
 
@@ -23,9 +33,10 @@ _PROGRESS_SECONDS = 10
 class Answer:
     differing: int
     functions: list[Place] = field(default_factory=list)  # the suspects, unless proven
-    transplant: Transplant | None = None  # set only when proven
-    minimal: bool = True
+    cure: Cure | None = None
     reverse: str | None = None  # the passing build's outcome with the failing build's functions
+    native: Native | None = None
+    grew: list[tuple[Place, int]] = field(default_factory=list)
     stages: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -38,20 +49,52 @@ def _names(places: Collection[Place]) -> str:
 
 class FunctionSearch:
     def __init__(
-        self, trials: Experiments, failing: Build, passing: Build, script: str, passes: int
+        self,
+        trials: Experiments,
+        progress: Progress,
+        failing: Build,
+        passing: Build,
+        script: str,
+        passes: int,
+        corpus: Sequence[Repro],
     ) -> None:
         """`passes` is how many runs of the real patch a proof takes."""
-        self._trials, self._failing, self._passing, self._passes = trials, failing, passing, passes
-        self._say, self._said = trials.lab.progress.say, time.monotonic()
-        bug, good = self._baseline(failing, "bug"), self._baseline(passing, "pass")
+        self._trials, self._failing, self._passing = trials, failing, passing
+        self._say, self._said = progress.say, time.monotonic()
+        with ThreadPoolExecutor(2) as threads:
+            self._bug, good = threads.map(self._baseline, (failing, passing), ("bug", "pass"))
         self._good = good.seen or Observation()
         old, new = Tree(failing.torch_folder.parent), Tree(passing.torch_folder.parent)
-        ran = executed(old, new, bug.seen or Observation()), executed(new, old, self._good)
+        seen = self._bug.seen or Observation()
+        ran = executed(old, new, seen), executed(new, old, self._good)
         self._suspects = Suspects(old, new, *ran)
-        self._ranked = self._suspects.ranked(bug.failure, script)
+        self._suspects.add_import_time(
+            operator_words(script, self._bug.failure),
+            {place.file for each in ran for place in each},
+        )
+        self._ranked = self._suspects.ranked(self._bug.failure, script)
         self._forward, self._backward = Donor(new, old, ran[1]), Donor(old, new, ran[0])
         self._doubts: dict[frozenset[Place], str] = {}
+        self._weak: list[Cure] = []
         self._answer = Answer(len(self._ranked), stages=self._good.stages)
+        self._prover = Prover(
+            trials,
+            progress,
+            failing,
+            passing,
+            self._forward,
+            self._backward,
+            self._no_cure,
+            passes,
+            corpus,
+        )
+        if "compile-calls" in trials.request.measure:
+            self._answer.grew = grown((old, seen), (new, self._good))[:_SHOWN]
+
+    def _no_cure(self, run: Run) -> str:
+        if run.outcome != "pass":
+            return f"it gives {run.failure.summary() if run.failure else run.outcome}"
+        return self._doubt(run)
 
     def _baseline(self, build: Build, expected: str) -> Run:
         self._say(f"Tracing the repro on {build.label}")
@@ -87,35 +130,36 @@ class FunctionSearch:
                 self._said = time.monotonic()
                 tried = len(frozenset().union(*search.effects, *sets))
                 self._say(
-                    f"  {self._trials.trials} trials, {tried} of {len(self._ranked)} functions"
+                    f"  {self._trials.count} trials, {tried} of {len(self._ranked)} functions"
                     f" tried, {max(self._trials.time_left, 0):.0f} s left"
                 )
             return [effect(places, run) for places, run in zip(sets, runs, strict=True)]
 
-        search = CureSearch(self._ranked, test, self._suspects.kin, self._trials.lab.jobs)
+        search = CureSearch(self._ranked, test, self._suspects.kin, self._trials.width)
         return search
 
-    def _leanest(self, places: frozenset[Place]) -> Transplant:
-        full, lean = (Transplant(self._forward, places, lean=lean) for lean in (False, True))
-        if len(lean.places) < len(full.places):
-            run = self._trials.grafted_once(self._failing, lean)
-            if run.outcome == "pass" and not self._doubt(run):
-                return lean
-        return full
-
-    def _prove(self, places: frozenset[Place]) -> bool:
-        self._say(f"Running the patch of {_names(places)} in new processes")
-        transplant = self._leanest(places)
-        for run in self._trials.patched(self._failing, transplant, self._passes):
-            failed = run.failure and f"as a patch it gives {run.failure.summary()}"
-            if doubt := failed or self._doubt(run):
-                self._doubts[places] = doubt
-                return False
-        answer = self._answer
-        answer.transplant, answer.functions = transplant, [p for p in self._ranked if p in places]
-        reverse = Transplant(self._backward, places)
-        answer.reverse = self._trials.grafted_once(self._passing, reverse).outcome
+    def _accept(self, cure: Cure) -> bool:
+        objection, checked = self._prover.objection(cure)
+        places = cure.transplant.functions
+        if objection:
+            self._doubts[places] = objection
+            return False
+        self._answer.cure, self._answer.reverse = replace(cure, checked=checked), cure.reverse
+        self._answer.functions = [place for place in self._ranked if place in places]
         return True
+
+    def _prove(self, places: frozenset[Place], *, minimal: bool = True) -> bool:
+        """A cure whose reverse brings no bug back may only skip the cause, so it is held back."""
+        self._say(
+            f"{_names(places)} seems to cure it; cutting that down to the hunks that it needs"
+        )
+        cure = self._prover.trimmed(places)
+        cure = replace(cure, minimal=cure.minimal and minimal)
+        if cure.reverse == "bug":
+            return self._accept(cure)
+        self._weak.append(cure)
+        self._trials.hurry(_FOR_BETTER)
+        return False
 
     def _give_up(self, ahead: CureSearch[Place], back: frozenset[Place]) -> None:
         answer = self._answer
@@ -141,28 +185,51 @@ class FunctionSearch:
         answer.notes.append(
             f"Time ran out with {counted(untried, 'function')} untried; --budget gives more."
             if self._trials.time_left <= 0
-            else "No transplant cures it. The cause may lie in compiled code, in code that runs on"
-            " import, or in a change too large to move."
+            else "No transplant cures it. The cause may lie in compiled code, or in a change too large to move."
         )
+
+    def _backwards(self, ahead: CureSearch[Place]) -> frozenset[Place]:
+        """What brings the bug to the passing build may cure the failing one."""
+        self._say(f"Trying the other way, into {self._passing.label}")
+        back = frozenset[Place]()
+        with suppress(OutOfTimeError):
+            back = next(self._search(forward=False).cures(), back)
+        if back and back not in ahead.effects:
+            (run,) = self._trials.anyway(self._failing, [Transplant(self._forward, back)])
+            if not self._no_cure(run):
+                self._prove(back, minimal=len(back) == 1)
+        return back
+
+    def _seems_native(self) -> bool:
+        failure = self._bug.failure
+        raised = native.raised_natively(self._failing, failure, self._ranked)
+        return raised or not self._ranked or native.in_plain_eager(self._trials, self._failing)
 
     def run(self) -> Answer:
         self._say(f"{counted(len(self._ranked), 'executed function')} differ")
+        if compiled := self._seems_native():
+            self._say(
+                "The failure seems to come from compiled code; trying only the likeliest functions"
+            )
+            self._trials.hurry(_FOR_NATIVE)
         ahead, back = self._search(forward=True), frozenset[Place]()
         try:
-            if any(map(self._prove, ahead.cures())):
-                return self._answer
+            for places in ahead.cures():
+                if self._prove(places) or self._weak:
+                    break
         except OutOfTimeError:
-            if ahead.best and self._prove(ahead.best):
-                self._answer.minimal = False
-                return self._answer
-        if self._trials.time_left > 0 and self._ranked:
-            self._say(f"Trying the other way, into {self._passing.label}")
-            with suppress(OutOfTimeError):
-                back = next(self._search(forward=False).cures(), back)
-            if back and back not in ahead.effects:
-                if self._prove(back):
-                    self._answer.minimal = len(back) == 1
-                    return self._answer
-                del self._doubts[back]  # it never seemed to cure
-        self._give_up(ahead, back)
+            if ahead.best:
+                self._prove(ahead.best, minimal=False)
+        if not self._answer.cure and self._trials.time_left > 0 and self._ranked:
+            back = self._backwards(ahead)
+        if self._answer.cure or any(map(self._accept, self._weak)):
+            return self._answer
+        if compiled and not back and not self._doubts:
+            self._answer.native = native.describe(self._trials, self._failing, self._bug.failure)
+            untried = len(self._ranked) - len(frozenset().union(*ahead.effects))
+            self._answer.notes.append(
+                f"No Python function that was tried cures it; {untried} of {len(self._ranked)} were not tried."
+            )
+        else:
+            self._give_up(ahead, back)
         return self._answer

@@ -1,0 +1,1 @@
+"""Trials as Slurm jobs. The submitting process and its jobs talk through files in the home."""

@@ -1,0 +1,170 @@
+"""Known torch bugs as strict expected failures in a project's own tests.
+
+`pytest --regtrack FOLDER` collects that folder's repros and runs them on the installed torch.
+`@pytest.mark.torch_bug(...)` marks a test of the project's own. Otherwise it does nothing.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Generator, Iterator
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from regtrack.model.header import Header
+    from regtrack.model.repro import Repro
+
+_RESULTS = pytest.StashKey[dict[Path, dict[str, Any]]]()
+_MARKER = "torch_bug(repro=None, *, affected=None, signature=None): a strict expected failure on the torch versions that have a known bug"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    about = "Run the repros in this folder on the installed torch."
+    parser.addoption("--regtrack", action="append", default=[], metavar="FOLDER", help=about)
+    parser.addini("regtrack_repros", about, type="paths")
+
+
+def _folders(config: pytest.Config) -> list[Path]:
+    given = [config.invocation_params.dir / folder for folder in config.getoption("regtrack")]
+    return [folder.resolve() for folder in (*given, *config.getini("regtrack_repros"))]
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", _MARKER)
+    for folder in _folders(config):
+        if not folder.is_dir():
+            raise pytest.UsageError(f"--regtrack: {folder} is not a folder.")
+        if config.getoption("regtrack") or config.args_source != pytest.Config.ArgsSource.ARGS:
+            config.args.append(str(folder))
+
+
+def _is_repro(path: Path, config: pytest.Config) -> bool:
+    return (
+        path.suffix == ".py"
+        and path.name[0] not in "._"
+        and path.name != "conftest.py"
+        and path.parent.resolve() in _folders(config)
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[None, Any, Any]:
+    """A repro runs when it is imported, so nothing else may collect it."""
+    collectors = yield
+    return (
+        [ReproFile.from_parent(parent, path=file_path)]
+        if _is_repro(file_path, parent.config)
+        else collectors
+    )
+
+
+def _expected(header: Header, device: str, version: str) -> str:
+    """A repro that names no versions is of a bug that is not known to be fixed."""
+    from regtrack.model.header import expected_outcome
+
+    devices = (device, *header.affected)
+    return next(
+        (said for each in devices if (said := expected_outcome(header, each, version))), "bug"
+    )
+
+
+class ReproFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        from regtrack.catalog.repro import load_repro
+        from regtrack.support.errors import RegtrackError
+
+        try:
+            yield ReproItem.from_parent(self, name=self.path.stem, repro=load_repro(self.path))
+        except RegtrackError as error:
+            raise self.CollectError(f"{error} {error.tip}") from error
+
+
+class ReproItem(pytest.Item):
+    def __init__(self, *, repro: Repro, **options: Any) -> None:
+        super().__init__(**options)
+        self.repro = repro
+
+    def _result(self) -> dict[str, Any]:
+        """All that were selected run together, sharing one import of torch."""
+        from regtrack import RegtrackError, Session
+
+        results = self.config.stash.setdefault(_RESULTS, {})
+        if self.path not in results:
+            alone = hasattr(self.config, "workerinput")  # xdist deals them out one by one
+            paths = (
+                [self.path]
+                if alone
+                else [item.path for item in self.session.items if isinstance(item, ReproItem)]
+            )
+            try:
+                batch = Session().run(paths, torch=sys.executable)
+            except RegtrackError as error:
+                pytest.fail(f"{error} {error.tip}", pytrace=False)
+            results.update(zip(paths, batch["results"], strict=True))
+        return results[self.path]
+
+    def runtest(self) -> None:
+        result = self._result()
+        outcome, torch = result["outcome"], f"torch {result['torch']}"
+        expected = _expected(self.repro.header, result["device"], result["torch"])
+        if outcome == "skip" or outcome == expected == "other":
+            pytest.skip(f"no evidence on {torch}: {result['failure']}")
+        if outcome == expected == "bug":
+            pytest.xfail(f"known bug on {torch}: {result['failure']}")
+        if outcome == "pass" and expected != "pass":
+            pytest.fail(
+                f"[XPASS(strict)] The bug is gone on {torch}. Update `affected` in its header.",
+                pytrace=False,
+            )
+        if outcome != "pass":
+            what = "The bug shows" if outcome == "bug" else "It fails in another way"
+            pytest.fail(
+                f"{what} on {torch}: {result['failure']} (regtrack log {result['trial']})",
+                pytrace=False,
+            )
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, self.repro.header.title or self.name
+
+
+def _marked(
+    repro: str | None = None, *, affected: str | None = None, signature: str | None = None
+) -> Any:
+    """The signature to expect, or False where the installed torch should not have the bug."""
+    from regtrack.catalog.folders import Catalog
+    from regtrack.model.header import Header
+    from regtrack.model.signatures import parse_signature
+    from regtrack.support.settings import load_settings
+
+    known = Catalog(load_settings().repros).find(repro) if repro else None
+    header = Header(affected={"cpu": affected}) if affected else known.header if known else Header()
+    version = getattr(sys.modules.get("torch"), "__version__", None) or metadata.version("torch")
+    wanted = parse_signature(signature) if signature else known.signature if known else None
+    return _expected(header, "cpu", str(version)) == "bug" and (wanted or parse_signature("any"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
+    marker = item.get_closest_marker("torch_bug")
+    if marker is None or not (signature := _marked(*marker.args, **marker.kwargs)):
+        return (yield)
+    import msgspec
+
+    from regtrack.model.failures import Failure, Link
+    from regtrack.model.judging import judge
+    from regtrack.worker.chain import describe
+
+    try:
+        yield
+    except Exception as error:
+        failure = Failure("exception", chain=msgspec.convert(describe(error), tuple[Link, ...]))
+        if judge(failure, signature) == "bug":
+            pytest.xfail(f"known torch bug: {failure.summary()}")
+        raise
+    pytest.fail(
+        "[XPASS(strict)] The torch bug is gone on this version. Update the marker.", pytrace=False
+    )

@@ -1,0 +1,153 @@
+"""Reading and rewriting syntax trees without changing the original."""
+
+import ast
+import builtins
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar, cast
+
+N = TypeVar("N", bound=ast.AST)
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Definition = Function | ast.ClassDef
+Changes = dict[ast.AST, ast.AST | Sequence[ast.AST] | None]  # None removes the node
+_KNOWN = {*dir(builtins), "__file__"}
+
+
+def expression(code: str) -> ast.expr:
+    return ast.parse(code, mode="eval").body
+
+
+def statements(code: str) -> list[ast.stmt]:
+    return ast.parse(code).body
+
+
+def assign(target: ast.expr | str, value: ast.expr) -> ast.stmt:
+    return ast.Assign(
+        [ast.Name(target, ast.Store()) if isinstance(target, str) else target], value, lineno=0
+    )
+
+
+def rewritten(node: N, changes: Mapping[ast.AST, Any]) -> N:
+    """A copy with these changes, which also apply inside what they put in."""
+
+    def visit(item: Any, inside: frozenset[ast.AST]) -> Any:
+        if isinstance(item, list | tuple):
+            parts = ((visit(each, inside), each) for each in item)
+            kept = (
+                part if isinstance(part, list) else [part]
+                for part, was in parts
+                if part is not None or was is None
+            )
+            return [each for part in kept for each in part]
+        if not isinstance(item, ast.AST):
+            return item
+        if item in changes and item not in inside:
+            return visit(changes[item], inside | {item})
+        fields = {name: visit(value, inside) for name, value in ast.iter_fields(item)}
+        if fields.get("body") == [] and not isinstance(item, ast.Module):
+            fields["body"] = [ast.Pass()]
+        made = type(item)(**fields)
+        vars(made)["lineno"] = 0
+        return made
+
+    return cast(N, visit(node, frozenset()))
+
+
+def size(node: ast.AST) -> float:
+    """What a reader pays: mostly statements, then expressions, and a little for large numbers."""
+    total = 0.0
+    for inner in ast.walk(node):
+        if isinstance(inner, ast.Constant):
+            total += 0.4 + (
+                min(abs(inner.value).bit_length(), 40) / 100 if type(inner.value) is int else 0
+            )
+        elif isinstance(inner, ast.stmt):
+            total += (
+                3 if isinstance(inner, ast.Pass) else 10 if isinstance(inner, Definition) else 6
+            )
+        elif isinstance(inner, ast.expr | ast.arg | ast.alias | ast.keyword):
+            total += 1
+    return total
+
+
+def code_lines(source: str) -> int:
+    return sum(
+        bool(line.strip()) and not line.lstrip().startswith("#") for line in source.split("\n")
+    )
+
+
+def blocks(tree: ast.AST) -> Iterator[tuple[ast.AST, list[ast.stmt]]]:
+    for node in ast.walk(tree):
+        for field in ("body", "orelse", "finalbody"):
+            if isinstance(block := getattr(node, field, None), list) and block:
+                yield node, block
+
+
+def own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
+    """Those of a module or function, with the definitions in it but not what is in those."""
+    pending = [*ast.iter_child_nodes(scope)]
+    while pending:
+        yield (node := pending.pop())
+        if not isinstance(node, Definition):
+            pending += ast.iter_child_nodes(node)
+
+
+def bound(scope: ast.AST) -> set[str]:
+    names, outer = set(), set()
+    for node in own_nodes(scope):
+        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+            names.add(node.id)
+        elif isinstance(node, ast.alias):
+            names.add((node.asname or node.name).partition(".")[0])
+        elif isinstance(node, ast.arg):
+            names.add(node.arg)
+        elif isinstance(node, ast.Global | ast.Nonlocal):
+            outer.update(node.names)
+        elif isinstance(name := getattr(node, "name", None), str):
+            names.add(name)
+    return names - outer
+
+
+def reads(scope: ast.AST) -> Iterator[ast.Name]:
+    """Each use of a name in a scope, and in inner ones that do not bind it for themselves."""
+    for node in own_nodes(scope):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+            yield node
+        elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+            yield node.target
+        elif isinstance(node, Definition):
+            local = bound(node) if isinstance(node, Function) else set()
+            yield from (name for name in reads(node) if name.id not in local)
+
+
+def undefined(tree: ast.Module) -> list[ast.Name]:
+    members = (bound(node) for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+    fields = {n for names in members for n in names}
+    known = bound(tree) | _KNOWN
+    direct = {n for c in ast.walk(tree) if isinstance(c, ast.ClassDef) for n in own_nodes(c)}
+    lacking = (n for n in reads(tree) if n.id not in known and not (n.id in fields and n in direct))
+    return [] if "*" in known else [*lacking]
+
+
+def last_name(node: ast.AST | None) -> str:
+    return getattr(node, "attr", "") or getattr(node, "id", "")
+
+
+def fresh(name: str, taken: Iterable[str]) -> str:
+    used = {*taken, *_KNOWN}
+    return next(
+        n
+        for n in itertools.chain([name], (f"{name}_{i}" for i in itertools.count(2)))
+        if n not in used
+    )
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z])", "_", name).lower()
+
+
+def is_plain(node: ast.AST) -> bool:
+    """Whether it is a literal."""
+    kinds = ast.Constant | ast.Tuple | ast.List | ast.UnaryOp | ast.unaryop | ast.expr_context
+    return all(isinstance(inner, kinds) for inner in ast.walk(node))

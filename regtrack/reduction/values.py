@@ -1,0 +1,125 @@
+"""Edits that put a recorded value in the place of what computed it, and shrink sizes."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from regtrack.reduction.cutting import FIRST
+from regtrack.reduction.script import Edit, Script
+from regtrack.reduction.syntax import Changes, assign, expression, fresh, is_plain, last_name
+
+_MAX_WRITTEN = 80  # characters of a tensor's values
+
+
+def _literal(script: Script, node: ast.expr) -> ast.expr | None:
+    value = script.values.get(node, {})
+    text = value.get("literal")
+    if (
+        not isinstance(text, str)
+        or value.get("varies")
+        or is_plain(node)
+        or text == ast.unparse(node)
+    ):
+        return None
+    try:
+        return None if text == "None" and isinstance(node, ast.Call) else expression(text)
+    except (SyntaxError, ValueError):
+        return None
+
+
+def literals(script: Script) -> Iterator[Edit]:
+    settings: Changes = {}
+    by_text: dict[str, Changes] = defaultdict(dict)
+    for node in script.expressions:
+        if (literal := _literal(script, node)) is None:
+            continue
+        by_text[script.key("literal", node)][node] = literal
+        # Configuration: attributes of objects, and arithmetic on them. Nothing read off a tensor.
+        inner = [*ast.walk(node)]
+        if any(isinstance(n, ast.Attribute | ast.Subscript) for n in inner) and not any(
+            isinstance(n, ast.Call) or script.kind(n) in ("Tensor", "Size", "list") for n in inner
+        ):
+            settings[node] = literal
+    yield Edit("settings", FIRST - 1, settings)
+    names = {
+        n: v
+        for n in script.expressions
+        if isinstance(n, ast.Name) and n.id.isupper() and (v := _literal(script, n))
+    }
+    yield Edit("constants", FIRST - 2, {**names})
+    for key, changes in by_text.items():
+        yield Edit(key, script.saving(next(iter(changes))) + len(changes), changes)
+
+
+def _rounded(values: Any) -> Any:
+    return (
+        [*map(_rounded, values)]
+        if isinstance(values, list)
+        else round(values, 2)
+        if type(values) is float
+        else values
+    )
+
+
+def _makers(value: dict[str, Any]) -> Iterator[str]:
+    """Ways to write a tensor like the recorded one, the most faithful first."""
+    shape, dtype = tuple(value["shape"]), value["dtype"]
+    real = "float" in dtype or "complex" in dtype
+    options = f", dtype={dtype}" * (dtype not in ("torch.float32", "torch.int64"))
+    options += f", device={value['device']!r}" * (value["device"] != "cpu")
+    options += ", requires_grad=True" * value["requires_grad"]
+    sizes = ", ".join(map(str, shape)) or "()"
+    if "values" in value and len(written := repr(_rounded(value["values"]))) <= _MAX_WRITTEN // (
+        1 + 2 * real
+    ):
+        yield f"torch.tensor({written}{options})"
+    if real:
+        yield f"torch.{'rand' if value.get('low', -1) >= 0 else 'randn'}({sizes}{options})"
+    elif "low" in value and value["low"] != value["high"]:
+        yield f"torch.randint({int(value['low'])}, {int(value['high']) + 1}, {shape}{options})"
+    else:
+        yield f"torch.full({shape}, {value.get('low', 0)}{options})"
+
+
+def tensors(script: Script) -> Iterator[Edit]:
+    """Inside a function the tensor becomes a global, which the compiler takes as an input."""
+    for node in script.expressions:
+        leaves = [n for n in ast.walk(node) if isinstance(n, ast.Name) and n.id != "torch"]
+        if script.kind(node) != "Tensor" or isinstance(node, ast.Name) or not leaves:
+            continue
+        statement, top = script.statement(node), script.top(node)
+        whole = isinstance(statement, ast.Assign) and statement.value is node
+        wanted = (
+            last_name(statement.targets[0]) if whole and isinstance(statement, ast.Assign) else ""
+        )
+        name = fresh(
+            wanted or last_name(getattr(node, "func", node)).strip("_") or "value", script.names
+        )
+        try:
+            makers = [*map(expression, _makers(script.values[node]))]
+        except (SyntaxError, ValueError, TypeError, KeyError):  # a script can report anything
+            continue
+        later = sum(map(script.saving, _before(script, statement))) / 3
+        for number, maker in enumerate(makers):
+            lifted: Changes = {node: ast.Name(name, ast.Load()), top: [assign(name, maker), top]}
+            changes = {node: maker} if script.scope(node) is script.tree else lifted
+            gain = (script.saving(node, maker) + later * whole) / (1 + number)
+            yield Edit(script.key("tensor", node, str(number)), gain, {**changes})
+
+
+def _before(script: Script, statement: ast.stmt) -> list[ast.stmt]:
+    block = getattr(script.parents[statement], "body", [])
+    return block[: block.index(statement)] if statement in block else []
+
+
+def smaller_numbers(script: Script) -> Iterator[Edit]:
+    """Sizes must agree with each other, so every use of a number changes together."""
+    uses: dict[int, list[ast.AST]] = defaultdict(list)
+    for node in ast.walk(script.tree):
+        if isinstance(node, ast.Constant) and type(node.value) is int and node.value > 4:
+            uses[node.value].append(node)
+    for value, nodes in uses.items():
+        for new in (n for n in (2, 4, 8, value // 2) if n < value):
+            gain = 0.5 / new + (FIRST / 2 if value > 200 else 0)
+            yield Edit(f"shrink {value} {new}", gain, dict.fromkeys(nodes, ast.Constant(new)))

@@ -1,0 +1,113 @@
+"""A triage as one comment that is ready to post, and several as a table."""
+
+from collections.abc import Iterator, Sequence
+
+from regtrack.catalog.header import without_header
+from regtrack.model.names import order
+from regtrack.model.repro import Repro
+from regtrack.model.results.triage import Answers, Triage
+from regtrack.report.bisection import describe_changes, describe_transition
+from regtrack.report.explanation import describe_cause
+from regtrack.report.findings import describe_layer
+from regtrack.report.markup import COMMENT_LIMIT, block, code, plain, safe_url, table
+
+
+def _folded(title: str, text: str, language: str) -> str:
+    if len(text.encode()) > COMMENT_LIMIT // 3:
+        return f"{title} is too long for a comment."
+    return f"<details><summary>{title}</summary>\n\n{block(text, language)}\n\n</details>"
+
+
+def _history(answers: Answers) -> Iterator[str]:
+    found = answers.bisection
+    rows = {
+        r.torch: [r.outcome, r.failure or ""] for r in (answers.run.results if answers.run else ())
+    }
+    rows |= {e.torch: [e.outcome, e.failure] for e in (found.evidence if found else ())}
+    if rows:
+        yield "#### History"
+        yield from map(describe_transition, found.transitions if found else ())
+        if found and found.blamed:
+            yield f"**Not torch:** the outcome changes with {describe_changes(found.blamed)}."
+        ordered = sorted(rows.items(), key=lambda item: order(item[0]))[-40:]
+        yield table(
+            ["torch", "outcome", "failure"],
+            ([plain(v), outcome, plain(why, 110)] for v, (outcome, why) in ordered),
+        )
+
+
+def _cause(answers: Answers) -> Iterator[str]:
+    if found := answers.ablation:
+        yield from (
+            "#### Layer",
+            f"On {plain(found.torch)}: {describe_layer(found)}",
+            "#### Workaround",
+        )
+        yield (
+            f"It passes with {' or '.join(map(code, found.workarounds))}."
+            if found.workarounds
+            else "None of the settings that were tried avoids it."
+        )
+    if explained := answers.explanation:
+        yield from ("#### Culprit", *describe_cause(explained))
+        if checked := explained.regressions:
+            yield f"Of {checked.tried} other programs that pass without the patch, {checked.reached} reach it, and none breaks."
+        yield _folded("The patch", explained.diff, "diff") if explained.diff else ""
+
+
+def _script(repro: Repro, answers: Answers) -> Iterator[str]:
+    yield "#### Script"
+    found = answers.reduction
+    if found and found.confirmed:
+        good = f" and passes on {' and '.join(map(plain, found.good))}" * bool(found.good)
+        how = "under plain Python" if found.standalone else "under regtrack"
+        yield f"Reduced from {found.lines_before} lines to {found.lines_after}. It fails {how} on {plain(found.torch)}{good}."
+        text = without_header(found.source) if found.standalone else found.source
+        yield (
+            block(text, "python")
+            if len(text) < COMMENT_LIMIT // 8
+            else _folded("The script", text, "python")
+        )
+    else:
+        yield _folded("The script, as it was run", repro.source, "python")
+
+
+def render_comment(result: Triage, repro: Repro, answers: Answers) -> str:
+    found = answers.bisection
+    about = f"Device {found.device}; {plain(found.machine, 300)}." if found else ""
+    about += f" Signature: {code(found.signature)}." if found and found.signature else ""
+    about += (
+        f" Checked by regtrack's oracles: {', '.join(found.oracles)}."
+        if found and found.oracles
+        else ""
+    )
+    twins = [
+        f"- {f'[{plain(d.repro)}]({d.issue})' if safe_url(d.issue) else plain(d.repro)}: {plain(d.why, 300)}"
+        for d in result.duplicates
+    ]
+    parts = [
+        f"**{plain(result.verdict, 400)}**",
+        *_history(answers),
+        *_cause(answers),
+        *_script(repro, answers),
+        *["#### Environment", about] * bool(about),
+        "#### Not tested",
+        "\n".join(f"- {plain(line, 400)}" for line in result.untested) or "Nothing was left out.",
+        f"Suggested labels: {', '.join(map(code, result.labels))}." * bool(result.labels),
+        "\n".join(["Possible duplicates:\n", *twins]) * bool(twins),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def render_summary(results: Sequence[Triage]) -> str:
+    rows = (
+        [
+            plain(r.title or r.source, 80),
+            plain(r.verdict),
+            r.layer or "",
+            plain(", ".join(f.name for f in r.functions)),
+            plain(r.folder),
+        ]
+        for r in results
+    )
+    return table(["report", "verdict", "layer", "culprit", "folder"], rows)

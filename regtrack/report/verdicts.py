@@ -1,0 +1,108 @@
+"""What the answers of a triage amount to: its verdict, its labels and its gaps."""
+
+import re
+from collections.abc import Iterator
+
+from regtrack.model.names import order
+from regtrack.model.repro import Repro
+from regtrack.model.results.triage import Answers
+
+_LAYERS = {
+    "dynamo": "module: dynamo",
+    "export": "oncall: export",
+    "aot_autograd": "module: aotdispatch",
+    "inductor": "module: inductor",
+}
+_LABELS = {
+    "module: dynamic shapes": r"(?i)unbacked|data.?dependent|\b(zuf|u)(\d|\\d)|dynamic=True|mark_dynamic|symbolic_shapes",
+    "module: correctness (silent)": r"EagerMismatch|are not (close|equal)",
+    "module: crash": r"killed by SIG",
+    "module: fakeTensor": r"torch/_subclasses/fake_",
+    "module: decompositions": r"torch/(_decomp|_refs)/",
+    "module: higher order operators": r"torch\.cond\b|while_loop|_higher_order_ops",
+    "module: dtensor": r"DTensor|distributed[./]tensor",
+    "module: aotinductor": r"aoti_",
+}
+
+
+def outcomes(answers: Answers) -> dict[str, str]:
+    """By build, oldest first."""
+    found = {
+        result.torch: result.outcome for result in (answers.run.results if answers.run else ())
+    }
+    found |= {e.torch: e.outcome for e in (answers.bisection.evidence if answers.bisection else ())}
+    return dict(sorted(found.items(), key=lambda item: order(item[0])))
+
+
+def _device(answers: Answers) -> str:
+    results = answers.run.results if answers.run else []
+    return (
+        answers.bisection.device if answers.bisection else results[0].device if results else "cpu"
+    )
+
+
+def verdict(repro: Repro, answers: Answers) -> str:
+    ended, found, device = outcomes(answers), answers.bisection, _device(answers)
+    failing = [build for build, outcome in ended.items() if outcome == "bug"]
+    if not failing:
+        if "pass" not in ended.values():
+            return "No verdict: the script ran to a pass or to the reported bug on no build."
+        reported = repro.header.reported and repro.header.reported.device
+        elsewhere = f" It was reported on {reported}, which this says nothing about." * (
+            reported not in (None, device)
+        )
+        return f"Not reproduced on {device}, which does not show that it is fixed.{elsewhere}"
+    newest, last = [*ended][-1], found.transitions[-1] if found and found.transitions else None
+    span = last and (
+        f"after {last.before}, by {last.after}"
+        if last.untested
+        else f"from {last.before} to {last.after}"
+    )
+    if ended[newest] == "bug":
+        return (
+            f"Reproduced on {device}, and still failing on {newest}."
+            + f" It regressed {span}." * bool(last and last.kind == "regressed")
+        )
+    if ended[newest] == "pass" and last and last.kind == "fixed" and last.confirmed:
+        return (
+            f"Reproduced on {device} with {last.before}, and fixed {span}. It passes on {newest}."
+        )
+    return f"Reproduced on {device} with {failing[-1]}. On {newest} it is {ended[newest]}, but no fix was confirmed."
+
+
+def labels(repro: Repro, answers: Answers) -> list[str]:
+    layer, found = answers.ablation and answers.ablation.layer, answers.bisection
+    failures = [e.failure for e in found.evidence if e.outcome == "bug"] if found else []
+    files = (
+        [f.file for f in answers.explanation.functions]
+        if answers.explanation and answers.explanation.diff
+        else []
+    )
+    text = " ".join(
+        [answers.reduction.source if answers.reduction else repro.source, *failures, *files]
+    )
+    regressed = found and found.transitions and found.transitions[-1].kind == "regressed"
+    named = [label for label, words in _LABELS.items() if re.search(words, text)]
+    return [
+        *filter(None, [_LAYERS.get(layer or "")]),
+        *named,
+        *["module: regression"] * bool(regressed),
+    ]
+
+
+def gaps(repro: Repro, answers: Answers) -> Iterator[str]:
+    yield (
+        "CUDA: every trial ran on the CPU."
+        if _device(answers) == "cpu"
+        else "The CPU, and other GPUs."
+    )
+    reported = repro.header.reported.torch if repro.header.reported else ""
+    if reported and not any(build.startswith(reported) for build in outcomes(answers)):
+        yield f"The reported version, {reported}."
+    if found := answers.bisection:
+        yield f"Builds older than {found.start}."
+        yield from found.notes
+    if repro.checks_nothing and "bug" not in outcomes(answers).values():
+        yield "The script checks nothing, so its passes show only that it ran."
+    for step in (answers.reduction, answers.ablation):
+        yield from step.notes if step else ()

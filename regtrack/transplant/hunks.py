@@ -1,0 +1,179 @@
+"""A changed function as the separate hunks of its diff, of which a cure may need only some."""
+
+import ast
+import difflib
+import re
+import symtable
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from regtrack.transplant.modules import Place, Tree, Unit, module_name
+from regtrack.transplant.transplant import Donor, Transplant, evaluated, origin
+
+
+class Hunk(NamedTuple):
+    place: Place
+    start: int = -1  # lines of the old text; -1 is the whole statement
+    stop: int = -1
+    new: tuple[str, ...] = ()
+    order: int = 0
+
+    @property
+    def size(self) -> int:
+        return len(self.new) + self.stop - self.start
+
+
+def _parses(text: str) -> bool:
+    with suppress(SyntaxError, ValueError):
+        return bool(symtable.symtable(text, "", "exec"))
+    return False
+
+
+def _edited(old: str, hunks: Collection[Hunk]) -> str:
+    lines = old.split("\n")
+    for hunk in sorted(hunks, key=lambda hunk: (hunk.start, hunk.order), reverse=True):
+        lines[hunk.start : hunk.stop] = hunk.new
+    return "\n".join(lines)
+
+
+def _raw(place: Place, old: Unit, new: Unit) -> Iterator[Hunk]:
+    before, after = old.text.split("\n"), new.text.split("\n")
+    for tag, start, stop, first, last in difflib.SequenceMatcher(
+        None, before, after, autojunk=False
+    ).get_opcodes():
+        if tag == "insert":  # new branches of one chain have nothing to do with each other
+            margin = re.match(r" *(?=elif )", after[first])
+            cuts = [
+                n
+                for n in range(first + 1, last)
+                if margin and after[n].startswith(f"{margin[0]}elif ")
+            ]
+            for a, b in zip([first, *cuts], [*cuts, last], strict=True):
+                yield Hunk(place, start, stop, tuple(after[a:b]), a)
+        elif tag != "equal":
+            yield Hunk(place, start, stop, tuple(after[first:last]), first)
+
+
+def hunks_of(source: Donor, place: Place) -> list[list[Hunk]]:
+    """In groups that are valid Python by themselves, such as the two ends of a new `try`."""
+    old, new = source.host.unit(place), source.donor.unit(place)
+    if not (old and new) or old.kind not in ("function", "value"):
+        return [[Hunk(place)]]
+    groups: list[list[Hunk]] = [[]]
+    for hunk in _raw(place, old, new):
+        groups[-1].append(hunk)
+        if _parses(_edited(old.text, groups[-1])):
+            groups.append([])
+    rest = groups.pop()
+    while rest and groups and not _parses(_edited(old.text, rest)):
+        rest = groups.pop() + rest
+    return [*groups, rest] if rest else groups
+
+
+def _globals(text: str) -> set[str]:
+    """The names that a statement takes from its module, less those only in annotations."""
+    names, tables = (
+        set[str](),
+        [symtable.symtable(f"from __future__ import annotations\n{text}", "", "exec")],
+    )
+    for table in tables:  # it grows meanwhile
+        names |= {s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced()}
+        tables += table.get_children()
+    return names - {"__class__"}
+
+
+def partial(source: Donor, hunks: Collection[Hunk], *, lean: bool = False) -> Transplant | None:
+    """None where those hunks do not make a whole, as when they use a local that another one sets."""
+    texts = {}
+    for place in {hunk.place for hunk in hunks if hunk.start >= 0}:
+        old, new = source.host.unit(place), source.donor.unit(place)
+        assert old and new
+        texts[place] = text = _edited(old.text, [hunk for hunk in hunks if hunk.place == place])
+        if not _parses(text) or _globals(text) - _globals(old.text) - _globals(new.text):
+            return None
+    return Transplant(source.edited(texts), {hunk.place for hunk in hunks}, lean=lean)
+
+
+def undone(forward: Donor, backward: Donor, hunks: Collection[Hunk]) -> Transplant | None:
+    """The donor with just these hunks taken back."""
+    texts = {}
+    for place in {hunk.place for hunk in hunks if hunk.start >= 0}:
+        old = forward.host.unit(place)
+        others = [hunk for group in hunks_of(forward, place) for hunk in group if hunk not in hunks]
+        texts[place] = _edited(old.text if old else "", others)
+    whole = all(map(_parses, texts.values()))
+    return Transplant(backward.edited(texts), {hunk.place for hunk in hunks}) if whole else None
+
+
+def _dotted(unit: Unit | None, file: str) -> set[tuple[str, str]]:
+    if unit is None:
+        return set()
+    outer, module, found = _globals(unit.text), module_name(file), set()
+    for node in evaluated(unit.node, annotations=False):
+        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
+            text = ast.unparse(node)
+            if re.fullmatch(r"[\w.]+", text) and text.partition(".")[0] in outer:
+                found.add((module, text))
+        elif (
+            isinstance(node, ast.ImportFrom)
+            and (source := origin(node, file)).startswith("torch")
+            and ".fb" not in source
+        ):
+            found.update(("", f"{source}.{alias.name}") for alias in node.names)
+    return found
+
+
+def new_names(transplant: Transplant) -> list[tuple[str, str]]:
+    """The globals and imports that the patch uses and the old code did not, with their modules."""
+    pairs = transplant.pairs()
+    members = {place.last for place, old, new in pairs if new and new.owner}
+    names = {
+        name
+        for place, old, new in pairs
+        for name in _dotted(new, place.file) - _dotted(old, place.file)
+    }
+    return sorted(name for name in names if name[1] not in members)
+
+
+def _sources(tree: Tree) -> Iterator[bytes]:
+    return (
+        path.read_bytes() for path in (tree.root / "torch").rglob("*.py*") if path.suffix != ".pyc"
+    )
+
+
+def strange_attributes(transplant: Transplant) -> list[str]:
+    """Those that the patch uses, that the donor defines, and that the patched torch has nowhere."""
+
+    def attributes(unit: Unit | None) -> set[str]:
+        nodes = evaluated(unit.node, annotations=False) if unit else ()
+        return {
+            n.attr for n in nodes if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Load)
+        }
+
+    def defined(name: str, text: bytes) -> bool:
+        return name.encode() in text and bool(
+            re.search(
+                rb"(def |class |import .*)%b\b|\b%b(: [^=\n]+)? = " % ((name.encode(),) * 2), text
+            )
+        )
+
+    pairs = transplant.pairs()
+    own = "\n".join(new.text for _, _, new in pairs if new).encode()
+    names = {
+        name
+        for _, old, new in pairs
+        for name in attributes(new) - attributes(old)
+        if not defined(name, own)
+    }
+    for text in _sources(transplant.source.host):
+        if not (names := {name for name in names if name.encode() not in text}):
+            return []
+    return sorted(
+        {
+            name
+            for text in _sources(transplant.source.donor)
+            for name in names
+            if defined(name, text)
+        }
+    )

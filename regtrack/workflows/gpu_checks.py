@@ -1,0 +1,172 @@
+"""`regtrack doctor --gpu`: prove the GPU path by real trials, with no network."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import msgspec
+
+from regtrack.builds.interpreter import active_interpreter
+from regtrack.catalog.fixset import select_fixes
+from regtrack.catalog.folders import Catalog
+from regtrack.catalog.repro import load_repro
+from regtrack.execution.local import sandbox
+from regtrack.model.build import Build, Candidate
+from regtrack.model.judging import decide
+from regtrack.model.machine import Site
+from regtrack.model.request import Request, Variant
+from regtrack.model.signatures import Signature
+from regtrack.model.trial import Trial
+from regtrack.support import resources
+from regtrack.support.errors import RegtrackError, ToolError
+from regtrack.support.progress import Progress
+from regtrack.workflows.doctor import Check, Finding
+from regtrack.workflows.refs import Finder
+from regtrack.workflows.trials import Trials
+
+_SECONDS = 150
+_ASSERTED = Signature("", "device-side assert|out of bounds")
+
+
+def gpu_build(site: Site, finder: Finder, torch: str | None) -> Candidate:
+    """Without a name, a build that is here already."""
+    if not site.hardware.may_have_gpu:
+        cause = (
+            "There is no GPU: NVIDIA's management library lists none, and there is no device file."
+        )
+        raise ToolError(
+            cause, "Check the driver with nvidia-smi. In a container or a Slurm job, ask for a GPU."
+        )
+    if torch:
+        return finder.one(torch)
+    own = active_interpreter(finder.resolver.settings.home)
+    cached = [
+        build for build in finder.provider.cache.builds() if finder.resolver.sources().suits(build)
+    ]
+    if not own and not cached:
+        raise ToolError(
+            "There is no torch here to try the GPU with.",
+            "Give --torch an interpreter that has one.",
+        )
+    return finder.resolver.one(own) if own else cached[-1]
+
+
+class GpuChecks:
+    def __init__(self, trials: Trials, build: Build, corpus: Catalog, device: str = "cuda") -> None:
+        self._trials, self._build, self._corpus, self._device = trials, build, corpus, device
+        self._script = load_repro(resources.REPROS / "checks" / "gpu.py")
+
+    def _request(self, name: str, *, cold: bool = False) -> Request:
+        return Request(self._script, self._device, Variant(args=(name,)), cold, timeout=_SECONDS)
+
+    def _run(self, *requests: Request) -> list[Trial]:
+        return self._trials.try_out(self._build, requests)
+
+    def _passed(self, trials: Sequence[Trial], detail: str = "") -> Finding:
+        for trial in trials:
+            if why := decide(trial.failure, None)[1]:
+                return "problem", why.summary()
+            if trial.device != self._device:
+                return "problem", f"it ran on {trial.device}"
+        return (
+            "ok",
+            detail
+            or f"{trials[0].mode} on {trials[0].details.device_name}, {trials[0].duration:.1f} s",
+        )
+
+    def plain(self, name: str) -> Finding:
+        return self._passed(self._run(self._request(name)))
+
+    def warm_against_cold(self) -> Finding:
+        warm, cold = self._run(self._request("inductor"), self._request("inductor", cold=True))
+        state, detail = self._passed(
+            [warm, cold], f"both pass, in {warm.duration:.1f} s and {cold.duration:.1f} s"
+        )
+        return (
+            ("note", f"it could not run warm: {warm.details.why_cold}")
+            if state == "ok" and warm.mode != "warm"
+            else (state, detail)
+        )
+
+    def lease(self) -> Finding:
+        count = min(max(self._trials.gpus(self._build), 1), 8) + 2
+        trials = self._run(*[self._request("lease")] * count)
+        for a, b in combinations(
+            [t for t in trials if not t.failure and self._device == "cuda"], 2
+        ):
+            shared = a.details.env.get("CUDA_VISIBLE_DEVICES") == b.details.env.get(
+                "CUDA_VISIBLE_DEVICES"
+            )
+            times = a.measurements.own, b.measurements.own
+            if shared and max(t["began"] for t in times) < min(t["ended"] for t in times):
+                return "problem", "two trials had one GPU at the same time"
+        return self._passed(
+            trials, f"{count} trials, {self._trials.width} at once, and no two shared a GPU"
+        )
+
+    def device_assert(self) -> Finding:
+        outcome, why = decide(self._run(self._request("device_assert"))[0].failure, _ASSERTED)
+        if outcome != "bug":
+            return "problem", f"the bad index gave {why.summary() if why else outcome}"
+        return self._passed(
+            self._run(self._request("op")), "it is an outcome, and the next trial passes"
+        )
+
+    def contained(self) -> Finding:
+        if why := sandbox.unavailable():
+            return "note", why
+        header = msgspec.structs.replace(self._script.header, reviewed=False)
+        return self._passed(
+            self._run(
+                replace(
+                    self._request("sandbox", cold=True), repro=replace(self._script, header=header)
+                )
+            )
+        )
+
+    def founding(self, name: str) -> Finding:
+        repro = self._corpus.find(name)
+        stock = Request(
+            repro, self._device if self._device in repro.header.devices else "cpu", timeout=_SECONDS
+        )
+        trials = self._run(stock, replace(stock, variant=Variant(select_fixes((), ()))))
+        (before, why), (after, _) = (decide(trial.failure, repro.signature) for trial in trials)
+        detail = f"{before} as it is, {after} with fixes, on {trials[0].device}"
+        if before in ("other", "skip"):
+            return "note", f"{detail}: {why.summary() if why else ''}"
+        return "ok" if after == "pass" else "problem", detail
+
+    def all(self) -> dict[str, Callable[[], Finding]]:
+        founding = [
+            r.name for r in self._corpus.all(lambda problem: None) if "founding" in r.header.tags
+        ]
+        return {
+            "a CUDA op": lambda: self.plain("op"),
+            "a Triton kernel": lambda: self.plain("triton"),
+            "an Inductor compile": lambda: self.plain("inductor"),
+            "warm against cold": self.warm_against_cold,
+            "a lease under contention": self.lease,
+            "a device-side assert, then a healthy trial": self.device_assert,
+            "the sandbox": self.contained,
+            **{name: functools.partial(self.founding, name) for name in founding},
+        }
+
+
+def examine(trials: Trials, progress: Progress, build: Build, corpus: Catalog) -> list[Check]:
+    if not trials.gpus(build):
+        why = "finds no GPU that it can use" if build.facts.cuda else "was built without CUDA"
+        raise ToolError(
+            f"torch {build.version} {why}.",
+            "`regtrack doctor` names the channels that suit this machine.",
+        )
+    facts = build.facts
+    about = f"torch {build.version}, CUDA {facts.cuda}, Triton {facts.triton}, Python {facts.python}; {trials.machine}"
+    checks = [Check("build and machine", "ok", about)]
+    for name, check in GpuChecks(trials, build, corpus).all().items():
+        try:
+            checks.append(Check(name, *check()))
+        except RegtrackError as error:
+            checks.append(Check(name, "problem", f"{error} {error.tip}"))
+        progress.say(f"  {name}: {checks[-1].state}")
+    return checks

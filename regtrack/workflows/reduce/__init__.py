@@ -1,0 +1,1 @@
+"""Real trials behind the pure reducer."""

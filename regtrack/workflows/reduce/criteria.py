@@ -1,0 +1,84 @@
+"""What a smaller script must still do in order to be the same bug."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import msgspec
+
+from regtrack.model.build import Build
+from regtrack.model.judging import judge
+from regtrack.model.request import Instruments, Override, Request
+from regtrack.model.signatures import Signature
+from regtrack.model.trial import Trial
+from regtrack.reduction.script import Script
+from regtrack.workflows.trials import Trials
+
+_PATIENCE, _LEAST_SECONDS = 4, 30
+
+
+def with_header(request: Request, **keys: Any) -> Request:
+    header = msgspec.structs.replace(request.repro.header, **keys)
+    return replace(request, repro=replace(request.repro, header=header))
+
+
+def without_oracles(request: Request) -> Request:
+    return with_header(replace(request, variant=replace(request.variant, oracles=())), oracle=())
+
+
+@dataclass
+class Criteria:
+    trials: Trials
+    request: Request
+    signature: Signature | None
+    failing: Build
+    goods: Sequence[Build] = ()
+    valid_in_eager: bool = True  # whether that can be asked
+    seconds: float | None = None  # that the original takes
+    ran: list[int] = field(default_factory=list)  # counts of trials; copies and threads share it
+
+    def run(
+        self, build: Build, source: str, request: Request | None = None, times: int = 1
+    ) -> list[Trial]:
+        request = request or self.request
+        timeout = self.seconds and max(self.seconds * _PATIENCE, _LEAST_SECONDS)
+        if self.signature and self.signature.type == "hang":
+            timeout = None
+        self.ran.append(times)
+        return self.trials.try_out(
+            build,
+            [replace(request, repro=replace(request.repro, source=source), timeout=timeout)]
+            * times,
+        )
+
+    def in_eager(self, script: Script) -> tuple[bool, Mapping[str, Any]]:
+        """Whether it passes with nothing compiled, and the values that it computes."""
+        plain = with_header(without_oracles(self.request), limits={})
+        plain = replace(plain, instruments=Instruments(override=Override(off=True), record=True))
+        (trial,) = self.run(self.failing, script.marked(), plain)
+        return judge(trial.failure, None) == "pass", trial.observed.values if trial.observed else {}
+
+    def shows_bug(self, script: Script) -> Mapping[str, Any] | None:
+        if "torch" not in script.source:
+            return None
+        valid, values = self.in_eager(script)
+        if self.valid_in_eager and not valid:
+            return None
+        (trial,) = self.run(self.failing, script.source)
+        return values if judge(trial.failure, self.signature) == "bug" else None
+
+    def passes_on_good(self, script: Script) -> bool:
+        return all(
+            judge(self.run(good, script.source)[0].failure, self.signature) == "pass"
+            for good in self.goods
+        )
+
+    def confirmed(self, source: str) -> bool:
+        """In new processes, which also draw other random numbers and share no kernels."""
+        cold = replace(self.request, cold=True)
+        trials = self.run(self.failing, source, times=4) + self.run(self.failing, source, cold, 2)
+        bugs = all(judge(trial.failure, self.signature) == "bug" for trial in trials)
+        return bugs and all(
+            judge(self.run(g, source, cold)[0].failure, self.signature) == "pass"
+            for g in self.goods
+        )

@@ -1,0 +1,300 @@
+"""`regtrack reduce`: the steps from a repro to the smallest script that shows its bug."""
+
+import ast
+import itertools
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from regtrack.catalog.header import without_header, write_header
+from regtrack.model.build import Build
+from regtrack.model.failures import Failure, Link
+from regtrack.model.header import SignatureTable
+from regtrack.model.judging import decide, judge
+from regtrack.model.request import Request
+from regtrack.model.results.findings import Reduction
+from regtrack.model.script import parse
+from regtrack.model.signatures import MISMATCH, Signature, learn
+from regtrack.reduction import plain
+from regtrack.reduction.engine import Engine, Judge
+from regtrack.reduction.script import Script
+from regtrack.reduction.syntax import code_lines
+from regtrack.support.errors import InputError, NoAnswerError
+from regtrack.support.files import write_whole
+from regtrack.support.progress import Progress
+from regtrack.workflows.reduce.criteria import Criteria, with_header, without_oracles
+from regtrack.workflows.trials import Trials
+
+_MAX_LINES, _MAX_REWRITES, _PROGRESS_SECONDS = 3000, 60, 10
+
+
+def _formatted(source: str) -> str:
+    command = [
+        sys.executable,
+        "-m",
+        "ruff",
+        "format",
+        "--isolated",
+        "--no-cache",
+        "--line-length",
+        "100",
+        "-",
+    ]
+    done = subprocess.run(command, input=source, capture_output=True, encoding="utf-8")
+    return done.stdout if done.returncode == 0 else source + "\n"
+
+
+class _Reducer:
+    def __init__(self, criteria: Criteria, progress: Progress, budget: float, output: Path) -> None:
+        self.criteria, self._progress, self._output = criteria, progress, output
+        self._started, self._budget = time.monotonic(), budget
+        self._stop = threading.Event()
+        self.best = Script(ast.unparse(ast.parse(criteria.request.repro.source)))
+        self.versions = [self.best]
+        self.notes: list[str] = []
+        self.minimal = False
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def text(self, script: Script) -> str:
+        request, signature = self.criteria.request, self.criteria.signature
+        header = msgspec.structs.replace(
+            request.repro.header,
+            signature=SignatureTable.of(signature) if signature else None,
+            oracle=tuple(request.oracles),
+            args=request.variant.args or request.repro.header.args,
+            env=request.repro.header.env | request.variant.env,
+            affected={},  # those were measured on the original
+            fails_otherwise={},
+        )
+        packages = dict.fromkeys(("torch", *request.repro.dependencies, *request.variant.packages))
+        return write_header(header, tuple(packages)) + _formatted(script.source)
+
+    def keep(self, script: Script) -> None:
+        self.best = script
+        write_whole(self._output, self.text(script).encode())
+
+    def baseline(self, insisted: bool) -> None:
+        """Learn what the original does, and so what can be asked of smaller ones."""
+        criteria, name = self.criteria, self.criteria.request.repro.name
+        (trial,) = criteria.run(criteria.failing, self.best.source)
+        outcome, why = decide(trial.failure, criteria.signature)
+        if outcome != "bug" or why is None:
+            cause = f"{name} is {outcome} on torch {criteria.failing.label}{f' ({why.summary()})' if why else ''}."
+            raise NoAnswerError(
+                cause, "Give --torch a build that shows the bug, or an --oracle that sees it."
+            )
+        criteria.seconds = trial.duration
+        if not criteria.signature or criteria.signature.type == "any":
+            criteria.signature = learn(why)
+        if why.chain and why.chain[0].type == MISMATCH:  # which value differs changes as it shrinks
+            criteria.signature = Signature(MISMATCH)
+        criteria.valid_in_eager, values = criteria.in_eager(self.best)
+        if not criteria.valid_in_eager:
+            self.notes.append(
+                "The original does not pass with compiling turned off, so validity in eager was not checked."
+            )
+        goods = [
+            g for g in criteria.goods if replace(criteria, goods=[g]).passes_on_good(self.best)
+        ]
+        if insisted and len(goods) < len(criteria.goods):
+            raise InputError(
+                f"{name} does not pass on the build given as --good.",
+                "Give one on which it passes.",
+            )
+        criteria.goods = goods
+        if not goods:
+            self.notes.append(
+                "No good build was known, so it may have drifted to another bug with the same signature."
+            )
+        self.keep(Script(self.best.source, values))
+
+    def _adopt(self, sources: Iterable[str], criteria: Criteria) -> bool:
+        """The first of these rewrites that meets the criteria."""
+        for source in itertools.islice(dict.fromkeys(sources), _MAX_REWRITES):
+            if self.seconds > self._budget:
+                break
+            script = Script(source)
+            if (values := criteria.shows_bug(script)) is not None and criteria.passes_on_good(
+                script
+            ):
+                self.criteria, self.versions = criteria, [Script(source, values)]
+                self.keep(self.versions[0])
+                return True
+        return False
+
+    def use_cheaper_backend(self) -> None:
+        """Trials without Inductor take a tenth of the time, and the layer is worth knowing."""
+        if "torch.compile" in self.best.source and "eager" not in self.best.source.replace(
+            "force_eager", ""
+        ):
+            self._adopt(
+                (plain.with_backend(self.best, name) for name in ("eager", "aot_eager")),
+                self.criteria,
+            )
+
+    def _ends_by_itself(self) -> bool:
+        (trial,) = self.criteria.run(
+            self.criteria.failing, self.best.source, without_oracles(self.criteria.request)
+        )
+        ended = trial.failure and msgspec.structs.replace(trial.failure, asides=())
+        return judge(ended, self.criteria.signature) == "bug" and not trial.details.notes
+
+    def make_plain(self) -> bool:
+        """Whether it now fails with no oracle and no runner of tests."""
+        request, signature, script = self.criteria.request, self.criteria.signature, self.best
+        bare = without_oracles(replace(request, repro=replace(request.repro, test="")))
+        if signature and signature.type == MISMATCH:
+            (trial,) = self.criteria.run(self.criteria.failing, script.source)
+            failure = decide(trial.failure, signature)[1]
+            seen, *causes = failure.chain if failure and failure.chain else [Link(MISMATCH)]
+            frames, raised = seen.frames, learn(Failure("exception", chain=tuple(causes)))
+            wanted = replace(
+                self.criteria,
+                request=bare,
+                signature=raised or Signature("AssertionError"),
+                valid_in_eager=self.criteria.valid_in_eager and not raised,
+            )
+            return self._adopt(
+                plain.compared_with_eager(script, frames[-1][1] if frames else 0), wanted
+            )
+        whole = replace(
+            self.criteria, request=replace(request, repro=replace(request.repro, test=""))
+        )
+        self._adopt(plain.tests_called(script), whole)
+        wanted = replace(self.criteria, request=bare)
+        if self.criteria.request.repro.test:
+            return False
+        if self._ends_by_itself():
+            return not request.oracles or self._adopt([self.best.source], wanted)
+        others = (text for text in plain.errors_raised(self.best) if text != self.best.source)
+        return self._adopt(others, wanted) and self._ends_by_itself()
+
+    def drop_settings(self) -> None:
+        """Arguments and variables that the header gave go, or into the script."""
+        request = self.criteria.request
+        env = request.repro.header.env | request.variant.env
+        if env or request.variant.args or request.repro.header.args:
+            bare = with_header(
+                replace(request, variant=replace(request.variant, env={}, args=())), env={}, args=()
+            )
+            sources = [self.best.source, plain.with_variables(self.best.source, env)]
+            self._adopt(sources, replace(self.criteria, request=bare))
+
+    def shrink(self, share: float) -> None:
+        """Until no edit is left, or this share of the budget is spent."""
+        criteria = self.criteria
+        reserve = min(15 + 10 * len(criteria.goods), self._budget / 4)  # for confirming
+
+        def stopped() -> bool:
+            return self._stop.is_set() or self.seconds > self._budget * share - reserve
+
+        engine = Engine(
+            self.best, Judge(criteria.shows_bug, criteria.passes_on_good, self.keep, stopped)
+        )
+        threads = ThreadPoolExecutor(
+            criteria.trials.width + 1
+        )  # one more, since edits take time to make
+        try:
+            pending = {threads.submit(engine.work) for _ in range(criteria.trials.width + 1)}
+            while pending:
+                done, pending = wait(pending, _PROGRESS_SECONDS, FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
+                lines = code_lines(engine.best.source)
+                self._progress.say(
+                    f"  {lines} lines after {sum(criteria.ran)} trials, {max(self._budget - self.seconds, 0):.0f} s left"
+                )
+        except BaseException:
+            self._stop.set()
+            raise
+        finally:
+            threads.shutdown(wait=False)
+        engine.check()
+        self.versions, self.minimal = engine.versions, engine.finished
+
+    def confirm(self) -> bool:
+        """A version that fails only by luck gives way to an earlier one."""
+        backs = [back for back in (1, 2, 4, 8, 16, 32) if back < len(self.versions)]
+        for script in [self.versions[-back] for back in backs] + self.versions[:1]:
+            self._progress.say(f"Confirming {code_lines(script.source)} lines in new processes")
+            if self.criteria.confirmed(self.text(script)):
+                self.keep(script)
+                return True
+        self.notes.append("New processes did not always show the bug, so it may be flaky.")
+        return False
+
+
+def reduce(
+    trials: Trials,
+    progress: Progress,
+    request: Request,
+    signature: Signature | None,
+    failing: Build,
+    goods: Sequence[Build],
+    insisted: bool,
+    budget: float,
+    output: Path,
+) -> Reduction:
+    """`insisted` says that the user chose the good builds."""
+    repro, before = request.repro, code_lines(without_header(request.repro.source))
+    if before > _MAX_LINES or parse(repro.source) is None:
+        cause = (
+            f"{repro.name} is not valid Python here, or is over the limit of {_MAX_LINES} lines."
+        )
+        raise InputError(cause, "Correct it, or cut it down by hand first.")
+    request = replace(request, device=trials.device_for(failing, request))
+    reducer = _Reducer(
+        Criteria(trials, request, signature, failing, goods), progress, budget, output
+    )
+    progress.say(
+        f"Reducing {before} lines on {failing.label}, passing on {' and '.join(g.label for g in goods) or 'no known build'}"
+    )
+    reducer.baseline(insisted)
+    standalone = confirmed = interrupted = False
+    try:
+        reducer.use_cheaper_backend()
+        of_values = reducer.criteria.signature == Signature(MISMATCH)
+        if of_values or not (standalone := reducer.make_plain()):
+            reducer.shrink(0.7)
+            standalone = reducer.make_plain()
+        reducer.shrink(1)
+        reducer.drop_settings()
+        confirmed = reducer.confirm()
+    except KeyboardInterrupt:
+        interrupted = True
+    header, inputs = reducer.criteria.request.repro.header, trials.inputs_of(repro)
+    standalone = standalone and not (header.limits or header.ranks or header.args or header.env)
+    reducer.notes += ["It shows its bug only under regtrack, with what its header asks for."] * (
+        not standalone and not interrupted
+    )
+    if used := [name for name in inputs if Path(name).stem in reducer.best.source]:
+        reducer.notes.append(
+            f"It may still need the files beside the original: {', '.join(used[:5])}."
+        )
+    text = reducer.text(reducer.best)
+    return Reduction(
+        repro=repro.name,
+        torch=failing.label,
+        good=[good.label for good in reducer.criteria.goods],
+        signature=str(signature) if signature else None,
+        file=str(output),
+        source=text,
+        lines_before=before,
+        lines_after=code_lines(text),
+        confirmed=confirmed,
+        standalone=standalone,
+        ended="interrupted" if interrupted else "minimal" if reducer.minimal else "budget",
+        trials=sum(reducer.criteria.ran),
+        seconds=round(reducer.seconds, 1),
+        notes=reducer.notes,
+    )
