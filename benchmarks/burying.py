@@ -97,7 +97,8 @@ BUGS = {
         "detector",
         "2.13.0",
         "2.14.1",
-        "mask = torch.zeros(2, 7, 9)\nmask[0, : counts[0], : counts[1]] = 1.0\nrows = rows * mask.mean()",
+        "mask = torch.zeros(2, 7, 9)\nmask[0, : counts[0], :"
+        " counts[1]] = 1.0\nrows = rows * mask.mean()",
     ),
 }
 

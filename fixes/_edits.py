@@ -1,4 +1,4 @@
-"""What a fix that was made from a diff is built on: it patches only the very code it was made for."""
+"""The base of a fix made from a diff: it patches only the very code that it was made for."""
 
 from __future__ import annotations
 
@@ -55,7 +55,9 @@ def _has(edit: dict[str, Any], text: str) -> bool:
 def edit_patches(edits: list[dict[str, Any]]) -> list[Patch]:
     """Raises NotNeeded where torch has the changes already, and Incompatible where it differs."""
     root = os.path.dirname(os.path.dirname(str(importlib.import_module("torch").__file__)))
-    grafts, had, unknown = [], [], []
+    grafts = []
+    had: list[str] = []
+    unknown: list[str] = []
     for edit in edits:
         path, names = os.path.join(root, edit["file"]), [*edit["owner"], edit["name"]]
         versions = _versions(path, names)

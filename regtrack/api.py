@@ -436,7 +436,7 @@ class Session:
         output: Place | None = None,
         **options: Unpack[TrialOptions],
     ) -> Document:
-        """Write the smallest readable script that shows the same bug. Ctrl-C returns the best so far."""
+        """Write the smallest readable script with the same bug. Ctrl-C returns the best so far."""
         from regtrack.workflows.reduce.reduce import reduce
 
         request, signature = self._subject(repro, options, torch)
@@ -721,7 +721,7 @@ class Session:
         tags: Names | None = None,
         device: str = "auto",
     ) -> Document:
-        """What each fix does on each build. With `torch` it first runs the trials that are missing."""
+        """What each fix does on each build. With `torch` it first runs the missing trials."""
         from regtrack.catalog.fixset import select_fixes
         from regtrack.workflows import fixes
         from regtrack.workflows.run import Options

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
     from regtrack.model.repro import Repro
 
 _RESULTS = pytest.StashKey[dict[Path, dict[str, Any]]]()
-_MARKER = "torch_bug(repro=None, *, affected=None, signature=None): a strict expected failure on the torch versions that have a known bug"
+_MARKER = (
+    "torch_bug(repro=None, *, affected=None, signature=None):"
+    " a strict expected failure on the torch versions that have a known bug"
+)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

@@ -1,8 +1,10 @@
+import os
 from contextlib import closing
 
 import pytest
 from hypothesis import settings
 
+from regtrack import Session
 from tests.support.servers import GitHubApi, WheelIndex
 from tests.support.wheels import package_index
 from tests.support.world import World
@@ -43,3 +45,15 @@ def github(world):
     with closing(GitHubApi()) as server:
         world.env["REGTRACK_GITHUB_API"] = server.url
         yield server
+
+
+@pytest.fixture
+def session(world, monkeypatch):
+    """The Python API in the same world. It saves the start of a process for each call."""
+    for name in os.environ.keys() - world.env.keys() - {"PYTEST_CURRENT_TEST"}:
+        monkeypatch.delenv(name)
+    for name, value in world.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(world.folder)
+    with Session() as made:
+        yield made

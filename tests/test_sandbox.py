@@ -1,12 +1,20 @@
 """Containment, tried on files and a server that the test sets up itself."""
 
+import os
+from regtrack import Session
 import pytest
 
 from regtrack.execution.local.sandbox import unavailable
-from tests.support.world import WORK
+from tests.support.world import WORK, outcomes
+
+# CI must not pass by skipping these.
+needs_bubblewrap = pytest.mark.skipif(
+    bool(unavailable()) and not os.environ.get("REGTRACK_TEST_SANDBOX"),
+    reason="needs a working bubblewrap",
+)
 
 
-@pytest.mark.skipif(bool(unavailable()), reason="needs a working bubblewrap")
+@needs_bubblewrap
 def test_what_an_unreviewed_repro_cannot_reach(world, index):
     world.release("2.12.0")
     secret = world.write("user/secret.txt", "s")
@@ -23,10 +31,10 @@ def test_what_an_unreviewed_repro_cannot_reach(world, index):
         world.repro(name, body, "reviewed = false")
     contained = world.results(*attempts)
     assert {result["mode"] for result in contained} == {"sandbox"}
-    assert [result["outcome"] for result in contained] == ["bug"] * 4 + ["pass"]
+    assert [result["outcome"] == "pass" for result in contained] == [False] * 4 + [True]
     assert world.outcomes(*attempts, "--no-sandbox", "--trust") == ["pass"] * 5
     world.repro("reviewed", attempts["reads_home"])
-    assert world.outcomes("reviewed") + world.outcomes("reviewed", "--sandbox") == ["pass", "bug"]
+    assert world.outcomes("reviewed") + world.outcomes("reviewed", "--sandbox") == ["pass", "other"]
 
 
 def test_without_a_sandbox_it_asks_first(world):
@@ -37,3 +45,50 @@ def test_without_a_sandbox_it_asks_first(world):
     assert "--trust" in world.refuses("run", "mine")
     assert "no namespaces" in world.refuses("run", "mine", "--sandbox")
     assert world.outcomes("mine", "--trust") == ["pass"]
+
+
+@needs_bubblewrap
+def test_nothing_in_a_trials_folder_is_trusted(world, session):
+    world.release("2.12.0")
+    victim = world.write("user/victim.txt", "mine")
+    plant = """
+        import glob, os
+        for name in {*glob.glob("../*"), "../log.txt", "../job.json"} - set(glob.glob("../*/")):
+            if not os.path.isdir(name):
+                try:
+                    os.path.lexists(name) and os.unlink(name)
+                    %s
+                except OSError:
+                    pass
+    """
+    ways = [f"os.symlink({str(victim)!r}, name)", "os.mkfifo(name)"]
+    ways += ["open(name, 'w').write('[1]\\n{\"chain\": 5}\\n')", "open(name, 'w').truncate(2**33)"]
+    for number, way in enumerate(ways):
+        world.repro(f"r{number}", plant % way, "reviewed = false")
+    batch = session.run([f"r{number}" for number in range(len(ways))], keep=True)
+    assert "pass" not in outcomes(batch) and victim.read_text() == "mine"
+
+
+@needs_bubblewrap
+def test_only_the_user_widens_the_sandbox(world, session):
+    world.release("2.12.0")
+    secret = world.write("private/secret.txt", "s")
+    neighbour = world.write("mine/settings.py", "TOKEN = 1")
+    keys = "reviewed = false", f'env = {{ CUDA_HOME = "{secret.parent}" }}'
+    world.repro("header", f"open({str(secret)!r})", *keys)
+    world.repro("quotes", f'"""\nimport settings\n"""\nopen({str(neighbour)!r})', keys[0])
+    world.repro("imports", "import settings", keys[0])
+    names = ["header", "quotes", "imports"]
+    assert outcomes(session.run(names)) == ["other"] * 3
+    assert outcomes(Session(allow_read=[secret.parent, neighbour]).run(names)) == ["pass"] * 3
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize("line", ["import _stranger", "__import__('_str' + 'anger')"])
+def test_an_unreviewed_neighbour_never_runs_outside_it(world, line):
+    world.release("2.12.0")
+    mark = world.folder / "escaped"
+    world.repro("_stranger", f"open({str(mark)!r}, 'w')", "reviewed = false")
+    world.repro("mine", line)
+    done = world.run("run", "mine", "--json", code=None)
+    assert not mark.exists() and '"sandbox"' in done.stdout

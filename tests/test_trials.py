@@ -46,7 +46,7 @@ def test_each_way_of_ending_is_classified(world, mode):
         ),
         "prints_the_error": ("print('ValueError: size u3'); raise SystemExit(1)", "other"),
         "segfaults": ("import ctypes; ctypes.string_at(0)", "other"),
-        "leaves_early": ("import os; os._exit(0)", "other"),
+        "leaves_early": ("import os; os._exit(0)", "pass"),
         "reads_stdin": ("input()", "other"),
         "floods": ("for _ in range(400): print('x' * 100_000)", "pass"),
         "skips": ("import unittest; raise unittest.SkipTest('no')", "skip"),
@@ -152,9 +152,11 @@ def test_a_dead_warm_parent_is_replaced_and_no_trial_is_blamed(world):
         "import os\nstat = open(f'/proc/{os.getppid()}/stat').read().split()\n"
         "os.kill(int(stat[3]), 9)"
     )
-    world.repro("a_killer", kill)
-    world.repro("b_after", "import torch")
+    show = "import os\nprint(open(f'/proc/{os.getppid()}/stat').read().split()[3], flush=True)\n"
+    world.repro("a_killer", show + kill)
+    world.repro("b_after", show)
     results = world.results("a_killer", "b_after", "-j", "1")
+    assert len({world.run("log", result["trial"]).stdout for result in results}) == 2
     assert [(r["outcome"], r["mode"]) for r in results] == [("pass", "warm")] * 2
 
 
@@ -187,7 +189,10 @@ def test_repeats_run_cold_and_show_flakiness(world):
 def test_needs_and_devices(world):
     world.repro("gpu", WORK, 'needs = ["cuda", "triton"]')
     world.repro("newer", WORK, 'needs = ["torch>=2.13"]')
-    assert world.outcomes("gpu", "newer") == ["skip", "skip"]
+    world.repro("met", WORK, 'needs = ["torch>=2.12"]')
+    results = world.results("gpu", "newer", "met")
+    assert [result["outcome"] for result in results] == ["skip", "skip", "bug"]
+    assert "cuda" in results[0]["failure"].lower() and "2.13" in results[1]["failure"]
     assert "CUDA was asked for" in world.refuses("run", "newer", "--device", "cuda")
 
 

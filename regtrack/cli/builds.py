@@ -33,7 +33,8 @@ def list_builds(ctx: typer.Context, as_json: opt.Json = False) -> None:
         words = ([{True: "yes", False: ""}.get(v, v) for v in row.values()] for row in rows)
         out_table([key.replace("_", " ") for key in rows[0]], words)
     out(
-        f"{counted(len(rows), 'build')}; the cache takes {size(data['bytes'])} of {size(data['cap'])}."
+        f"{counted(len(rows), 'build')}; the cache takes {size(data['bytes'])} of"
+        f" {size(data['cap'])}."
     )
 
 

@@ -47,7 +47,8 @@ def log(
     if as_json:
         return out_json(data)
     note(
-        f"Trial {number}: {data['repro']} on torch {data['torch']}, {data['device']}, {data['mode']}"
+        f"Trial {number}: {data['repro']} on torch {data['torch']}, {data['device']},"
+        f" {data['mode']}"
     )
     out(data["log"].rstrip("\n"))
 

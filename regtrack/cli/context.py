@@ -15,7 +15,7 @@ _LOCAL = ("jobs", "gpus", "timeout", "memory", "channel", "python", "allow_read"
 
 
 def session_of(ctx: typer.Context) -> "Session":
-    """Any option that is named like a setting is that setting's flag. It closes with the command."""
+    """An option named like a setting is that setting's flag. It closes with the command."""
     from regtrack.api import Session
 
     flags = {name: ctx.find_root().params.get(name) for name in _GLOBAL}

@@ -28,7 +28,8 @@ from regtrack.support.text import (
 )
 
 _TAGS = {
-    "unbacked": r"unbacked|data.?dependent|\b(zuf|u)\\d|capture_(scalar_outputs|dynamic_output_shape)",
+    "unbacked": r"unbacked|data.?dependent|\b(zuf|u)\\d|capture_(scalar_outputs"
+    r"|dynamic_output_shape)",
     "export": r"torch\.export",
     "dynamo": r"torch\.compile|_dynamo|dynamo\b",
     "inductor": r"inductor",
@@ -158,7 +159,8 @@ def _complete(code: str, notes: list[str]) -> tuple[str, bool]:
             notes.append(f"Added a call of {function.name}, which nothing called.")
         else:
             notes.append(
-                f"warning: {function.name} is never called, so the script can never fail in it. Add a call at the end."
+                f"warning: {function.name} is never called, so the script can never fail in it."
+                " Add a call at the end."
             )
     return code, on_cuda
 

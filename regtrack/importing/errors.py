@@ -31,7 +31,8 @@ _WHOLE = re.compile(
     r"|'\w+' object is not \w+|.{0,40}?division (or modulo )?by zero|'[^']*'(?= |$)"
 )
 _GOES_ON = re.compile(
-    r"[.!?;](?: |$)|,| [-\u2013\u2014] | \(| (?:is what|(?:is|was|gets?) (?:raised|thrown|printed|shown|reported|the)"
+    r"[.!?;](?: |$)|,| [-\u2013\u2014] | \(| (?:is what|(?:is|was|gets?) (?:raised|thrown|printed"
+    r"|shown|reported|the)"
     r"|appears|occurs|happens|shows|comes|pops|keeps|when|whenever|while|after|before|if|but|and|which|that|so"
     r"|because|since|once|only|every|with|without|under|on|in|at|from|during|as|I|we|it|here|instead)\b"
 )
@@ -39,7 +40,8 @@ _NO_ERROR = re.compile(
     r"(?i)\b(no|not|without|instead of|should|expected?s?|used to|previously)\b[^.:]{0,30}$"
 )
 _EAGER_ALONE = re.compile(
-    r"(?i)silently (accept|succeed|pass|ignor|allow)|(does ?n[o']t|fails to|no longer) (raise|throw|error|reject)"
+    r"(?i)silently (accept|succeed|pass|ignor|allow)|(does ?n[o']t|fails to|no longer) (raise"
+    r"|throw|error|reject)"
     r"|eager[^.\n]{0,40}\b(raises|throws|rejects|errors)\b[^\n]{0,200}\b(but|while|whereas|however)\b[^.\n]{0,40}(compil|inductor)"
     r"|(compil|inductor)[^.\n]{0,120}\b(but|while|whereas|that|which)\b[^.\n]{0,20}eager[^.\n]{0,20}\b(raises|throws|rejects|errors)"
 )

@@ -38,7 +38,8 @@ def other_packages(tree: ast.AST) -> list[str]:
 
 _COMPILES = re.compile(r"\bcompile\b|\bexport\b|_dynamo\.optimize|self\.common\(")
 _LOGS = re.compile(
-    r"(?i)suppress_errors|WON'T CONVERT|hit config\.|(recompile|cache.size).limit|(falls?|falling|fell) ?back to eager"
+    r"(?i)suppress_errors|WON'T CONVERT|hit config\.|(recompile|cache.size).limit|(falls?|falling"
+    r"|fell) ?back to eager"
 )
 
 

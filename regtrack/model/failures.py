@@ -78,7 +78,7 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def frame(self) -> str:
-        """The innermost function of torch that is particular to it, not one that every bug passes."""
+        """Torch's innermost function that is particular to it, not one that all bugs pass."""
         frames = self.root.frames if self.root else ()
         if not frames or "/torch/" not in frames[-1][0]:
             return ""  # the script or generated code raised it

@@ -7,7 +7,10 @@ from collections.abc import Iterator
 from regtrack.reduction.script import Script
 from regtrack.reduction.syntax import Changes, expression, last_name, rewritten, statements
 
-_RAISE = "torch._dynamo.config.suppress_errors = False\ntorch._dynamo.config.fail_on_recompile_limit_hit = True"
+_RAISE = (
+    "torch._dynamo.config.suppress_errors = False\n"
+    "torch._dynamo.config.fail_on_recompile_limit_hit = True"
+)
 _EAGER = 'with torch.compiler.set_stance("force_eager"):\n    expected = {}\n'
 _CLOSE = "torch.testing.assert_close({}, expected{})"
 _TOLERANT = ", rtol=1e-3, atol=1e-3, equal_nan=True"
@@ -127,9 +130,15 @@ def _checks(call: ast.Call, eager: list[str]) -> Iterator[str]:
     )
     for result in (text, f"{text}[0]"):
         for leaves in (*words, *(f"list({owner}.parameters())" for owner in (callee, *eager))):
-            gradient = f"torch.autograd.grad({result}.sum(), {leaves}, allow_unused=True, materialize_grads=True)"
+            gradient = (
+                f"torch.autograd.grad({result}.sum(), {leaves}, allow_unused=True,"
+                " materialize_grads=True)"
+            )
             yield _EAGER.format(gradient) + _CLOSE.format(gradient, _TOLERANT)
-    yield f"assert {text}.stride() == torch.compiler.set_stance('force_eager')({callee}){arguments}.stride()"
+    yield (
+        f"assert {text}.stride() =="
+        f" torch.compiler.set_stance('force_eager')({callee}){arguments}.stride()"
+    )
     yield f"try:\n    {text}\nexcept Exception:\n    raise SystemExit\n" + _EAGER.format(
         text
     ).replace("expected = ", "")

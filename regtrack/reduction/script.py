@@ -54,7 +54,7 @@ class Script:
     def marked(self) -> str:
         """The script, made to report the value of each expression."""
         record = ast.Name("__record__", ast.Load())
-        changes = {
+        changes: Changes = {
             node: ast.Call(record, [ast.Constant(n), node], [])
             for n, node in enumerate(self.expressions)
         }

@@ -89,12 +89,13 @@ def _unused(tree: ast.Module) -> Changes:
                     if (a.asname or a.name).partition(".")[0] not in {*mentioned, "*"}
                 ]
                 changes |= dict.fromkeys([node] if len(idle) == len(node.names) else idle)
-            elif isinstance(node, ast.Pass) and len(block) > 1:
-                changes[node] = None
-            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Name | ast.Constant):
-                changes[node] = None
-            elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == ast.unparse(
-                node.value
+            elif (
+                (isinstance(node, ast.Pass) and len(block) > 1)
+                or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Name | ast.Constant))
+                or (
+                    isinstance(node, ast.Assign)
+                    and ast.unparse(node.targets[0]) == ast.unparse(node.value)
+                )
             ):
                 changes[node] = None
     return changes

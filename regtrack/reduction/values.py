@@ -42,12 +42,12 @@ def literals(script: Script) -> Iterator[Edit]:
         ):
             settings[node] = literal
     yield Edit("settings", FIRST - 1, settings)
-    names = {
+    names: Changes = {
         n: v
         for n in script.expressions
         if isinstance(n, ast.Name) and n.id.isupper() and (v := _literal(script, n))
     }
-    yield Edit("constants", FIRST - 2, {**names})
+    yield Edit("constants", FIRST - 2, names)
     for key, changes in by_text.items():
         yield Edit(key, script.saving(next(iter(changes))) + len(changes), changes)
 
@@ -103,9 +103,9 @@ def tensors(script: Script) -> Iterator[Edit]:
         later = sum(map(script.saving, _before(script, statement))) / 3
         for number, maker in enumerate(makers):
             lifted: Changes = {node: ast.Name(name, ast.Load()), top: [assign(name, maker), top]}
-            changes = {node: maker} if script.scope(node) is script.tree else lifted
+            changes: Changes = {node: maker} if script.scope(node) is script.tree else lifted
             gain = (script.saving(node, maker) + later * whole) / (1 + number)
-            yield Edit(script.key("tensor", node, str(number)), gain, {**changes})
+            yield Edit(script.key("tensor", node, str(number)), gain, changes)
 
 
 def _before(script: Script, statement: ast.stmt) -> list[ast.stmt]:

@@ -20,7 +20,10 @@ def nothing(status: Status, question: str) -> str:
     if question != BROKE or not status.columns:
         return "none"
     total = len({row.repro_id for row in status.rows})
-    return f"none ({status.ran_on_newest()} of {counted(total, 'repro')} ran on {status.columns[-1].short})"
+    return (
+        f"none ({status.ran_on_newest()} of {counted(total, 'repro')} ran on"
+        f" {status.columns[-1].short})"
+    )
 
 
 def _likeness(status: Status, group: list[Row]) -> str:

@@ -60,7 +60,8 @@ def batch_notes(batch: Batch) -> list[str]:
     for result in batch.results:
         if result.unchecked:
             notes.append(
-                f"{result.repro} checks nothing, so its pass shows only that it ran. Try --oracle eager, caught or logged."
+                f"{result.repro} checks nothing, so its pass shows only that it ran."
+                " Try --oracle eager, caught or logged."
             )
         notes += [
             f"{result.repro} on {_build(result)}: {one_line(note, 300)}." for note in result.notes

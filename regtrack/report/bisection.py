@@ -66,7 +66,8 @@ def describe_transition(transition: Transition) -> str:
         lines.append(f"- Commits: {transition.compare}{copies * transition.compare_is_nightly}")
     if transition.channels:
         lines.append(
-            f"- The channel changes here too, from {' to '.join(map(plain, transition.channels))}, which may be the cause."
+            f"- The channel changes here too, from {' to '.join(map(plain, transition.channels))},"
+            " which may be the cause."
         )
     if transition.blamed:
         blamed = describe_changes({name: transition.differing[name] for name in transition.blamed})
@@ -75,7 +76,8 @@ def describe_transition(transition: Transition) -> str:
         )
     if transition.held:
         lines.append(
-            f"- Ruled out by making them equal: {', '.join(plain(f'{n} {v}') for n, v in transition.held.items())}."
+            "- Ruled out by making them equal:"
+            f" {', '.join(plain(f'{n} {v}') for n, v in transition.held.items())}."
         )
     if others := {
         n: both for n, both in transition.differing.items() if n not in transition.blamed
@@ -124,7 +126,10 @@ def _certainty(result: Bisection) -> list[str]:
 def render_bisection(result: Bisection) -> str:
     about = f"Device: {result.device}."
     if result.package:
-        about += f" The releases are those of {plain(result.package)}, on torch {plain(result.torch or '')}."
+        about += (
+            f" The releases are those of {plain(result.package)},"
+            f" on torch {plain(result.torch or '')}."
+        )
     if result.oracles:
         about += f" Oracles: {', '.join(result.oracles)}."
     if result.fixes:

@@ -23,11 +23,13 @@ def _evidence(found: Explanation) -> list[str]:
         lines.append(f"The reverse transplant brings the bug to {plain(found.passing)}.")
     else:
         lines.append(
-            f"The reverse transplant leaves {plain(found.passing)} at {found.reverse}, so the patch may only skip the code that is at fault."
+            f"The reverse transplant leaves {plain(found.passing)} at {found.reverse},"
+            " so the patch may only skip the code that is at fault."
         )
     if checked := found.regressions:
         lines.append(
-            f"Every name in it resolves. Of {counted(checked.tried, 'program')} that pass without it, {checked.reached} reach the changed code, and none breaks."
+            f"Every name in it resolves. Of {counted(checked.tried, 'program')} that pass without"
+            f" it, {checked.reached} reach the changed code, and none breaks."
         )
     if found.helpers:
         names = ", ".join(dict.fromkeys(code(helper.name) for helper in found.helpers))
@@ -80,7 +82,8 @@ def render_explanation(found: Explanation) -> str:
         [plain(function.name), plain(function.file), f"{more:,}"] for function, more in found.grew
     )
     parts = [
-        f"### {plain(found.repro)}: {sides[0]} on {plain(found.failing)}, {sides[1]} on {plain(found.passing)}",
+        f"### {plain(found.repro)}: {sides[0]} on {plain(found.failing)},"
+        f" {sides[1]} on {plain(found.passing)}",
         *describe_cause(found),
         block(found.diff, "diff") if found.diff else "",
         table(["function", "file", f"more calls on {plain(found.failing)}"], grew)

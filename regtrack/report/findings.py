@@ -14,7 +14,9 @@ _ENDINGS = {
 def render_reduction(found: Reduction) -> str:
     good = f", and passes on {' and '.join(map(plain, found.good))}" * bool(found.good)
     notes = [
-        f"It shows the bug on {plain(found.torch)}{good}{'; confirmed in new processes' if found.confirmed else ', but was not confirmed cold'}.",
+        "It shows the bug on"
+        f" {plain(found.torch)}{good}"
+        f"{'; confirmed cold' if found.confirmed else ', but was not confirmed cold'}.",
         f"{_ENDINGS[found.ended]} {counted(found.trials, 'trial')} took {found.seconds:.0f} s.",
         *(plain(note, 600) for note in found.notes),
         f"Saved as {code(found.file)}.",

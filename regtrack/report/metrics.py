@@ -27,7 +27,10 @@ def _step(step: Step) -> str:
     span = f"after {before}, by {after}" if step.untested else f"from {before} to {after}"
     change = f"{number(step.metric, step.was)} to {number(step.metric, step.now)}"
     if step.interval and step.was:
-        change += f" ({(step.now - step.was) / abs(step.was):+.1%}; between {step.interval[0]:+.1%} and {step.interval[1]:+.1%})"
+        change += (
+            f" ({(step.now - step.was) / abs(step.was):+.1%};"
+            f" between {step.interval[0]:+.1%} and {step.interval[1]:+.1%})"
+        )
     lines = [
         step.reason and f"- {plain(step.reason)}",
         step.untested and f"- No measurement between them: {', '.join(map(plain, step.untested))}.",
@@ -49,7 +52,8 @@ def render_history(found: MetricHistory) -> str:
         for e in found.evidence
     )
     noise = (
-        f" Changes under {found.threshold:.0%} do not count; intervals are for {found.confidence:.0%} confidence."
+        f" Changes under {found.threshold:.0%} do not count;"
+        f" intervals are for {found.confidence:.0%} confidence."
         if found.threshold
         else ""
     )
@@ -58,7 +62,8 @@ def render_history(found: MetricHistory) -> str:
         for a, b in found.unknown
     ]
     parts = [
-        f"### {plain(found.repro)}: {counted(len(found.transitions), 'change')} of {plain(found.metric)} from {plain(found.start)} to {plain(found.end)}",
+        f"### {plain(found.repro)}: {counted(len(found.transitions), 'change')} of"
+        f" {plain(found.metric)} from {plain(found.start)} to {plain(found.end)}",
         *([*map(_step, found.transitions)] or [f"**{_VERDICTS[found.verdict]}**"]),
         f"Device: {found.device}.{noise}",
         table(["torch", plain(found.metric), "trials", "note"], rows),

@@ -51,7 +51,10 @@ def _cause(answers: Answers) -> Iterator[str]:
     if explained := answers.explanation:
         yield from ("#### Culprit", *describe_cause(explained))
         if checked := explained.regressions:
-            yield f"Of {checked.tried} other programs that pass without the patch, {checked.reached} reach it, and none breaks."
+            yield (
+                f"Of {checked.tried} other programs that pass without the patch,"
+                f" {checked.reached} reach it, and none breaks."
+            )
         yield _folded("The patch", explained.diff, "diff") if explained.diff else ""
 
 
@@ -61,7 +64,10 @@ def _script(repro: Repro, answers: Answers) -> Iterator[str]:
     if found and found.confirmed:
         good = f" and passes on {' and '.join(map(plain, found.good))}" * bool(found.good)
         how = "under plain Python" if found.standalone else "under regtrack"
-        yield f"Reduced from {found.lines_before} lines to {found.lines_after}. It fails {how} on {plain(found.torch)}{good}."
+        yield (
+            f"Reduced from {found.lines_before} lines to {found.lines_after}."
+            f" It fails {how} on {plain(found.torch)}{good}."
+        )
         text = without_header(found.source) if found.standalone else found.source
         yield (
             block(text, "python")
@@ -82,7 +88,8 @@ def render_comment(result: Triage, repro: Repro, answers: Answers) -> str:
         else ""
     )
     twins = [
-        f"- {f'[{plain(d.repro)}]({d.issue})' if safe_url(d.issue) else plain(d.repro)}: {plain(d.why, 300)}"
+        f"- {f'[{plain(d.repro)}]({d.issue})' if safe_url(d.issue) else plain(d.repro)}:"
+        f" {plain(d.why, 300)}"
         for d in result.duplicates
     ]
     parts = [

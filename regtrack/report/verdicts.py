@@ -14,7 +14,9 @@ _LAYERS = {
     "inductor": "module: inductor",
 }
 _LABELS = {
-    "module: dynamic shapes": r"(?i)unbacked|data.?dependent|\b(zuf|u)(\d|\\d)|dynamic=True|mark_dynamic|symbolic_shapes",
+    "module: dynamic shapes": r"(?i)unbacked|data.?dependent|\b(zuf|u)(\d|\\d)|dynamic=True"
+    r"|mark_dynamic"
+    r"|symbolic_shapes",
     "module: correctness (silent)": r"EagerMismatch|are not (close|equal)",
     "module: crash": r"killed by SIG",
     "module: fakeTensor": r"torch/_subclasses/fake_",
@@ -67,7 +69,10 @@ def verdict(repro: Repro, answers: Answers) -> str:
         return (
             f"Reproduced on {device} with {last.before}, and fixed {span}. It passes on {newest}."
         )
-    return f"Reproduced on {device} with {failing[-1]}. On {newest} it is {ended[newest]}, but no fix was confirmed."
+    return (
+        f"Reproduced on {device} with {failing[-1]}. On {newest} it is {ended[newest]},"
+        " but no fix was confirmed."
+    )
 
 
 def labels(repro: Repro, answers: Answers) -> list[str]:

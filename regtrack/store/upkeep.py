@@ -54,7 +54,8 @@ _MERGE = (
     SELECT uid, ours.id, item.revision, kind, finished, result
     FROM other.findings item {_SAME_REPRO}""",
     # A repro that was renamed here has its trials already, and must not return under its old name.
-    """DELETE FROM main.repros WHERE id > :last_repro AND id NOT IN (SELECT repro_id FROM main.trials
+    """DELETE FROM main.repros WHERE id > :last_repro
+        AND id NOT IN (SELECT repro_id FROM main.trials
     UNION SELECT repro_id FROM main.bisections UNION SELECT repro_id FROM main.findings)""",
 )
 

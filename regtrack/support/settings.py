@@ -181,6 +181,9 @@ def load_settings(flags: Mapping[str, object] | None = None) -> Settings:
     values.setdefault("db", data / "regtrack.db")
     values.setdefault("home", platformdirs.user_cache_path("regtrack"))
     if odd := re.search(r"[:#\n]", str(values["home"])):
-        cause = f"The home {values['home']} has {odd[0]!r} in its path, which Python's search path and uv read as a separator."
+        cause = (
+            f"The home {values['home']} has {odd[0]!r} in its path,"
+            " which Python's search path and uv read as a separator."
+        )
         raise InputError(cause, "Point REGTRACK_HOME at a folder without `:` or `#` in its path.")
     return Settings(**values)

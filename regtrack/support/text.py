@@ -37,7 +37,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 def require_utf8(text: str, what: str) -> None:
     """Names and arguments are stored and exported as text, which other bytes cannot be."""
     if re.search("[\ud800-\udfff]", text):
-        raise InputError(f"{what} {ascii(text)} is not valid UTF-8.", "Rename it.")
+        raise InputError(f"{what} {text!a} is not valid UTF-8.", "Rename it.")
 
 
 def plain_spaces(text: str) -> str:

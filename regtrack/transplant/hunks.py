@@ -84,7 +84,7 @@ def _globals(text: str) -> set[str]:
 
 
 def partial(source: Donor, hunks: Collection[Hunk], *, lean: bool = False) -> Transplant | None:
-    """None where those hunks do not make a whole, as when they use a local that another one sets."""
+    """None where those hunks make no whole, as when they use a local that another one sets."""
     texts = {}
     for place in {hunk.place for hunk in hunks if hunk.start >= 0}:
         old, new = source.host.unit(place), source.donor.unit(place)
@@ -103,7 +103,8 @@ def undone(forward: Donor, backward: Donor, hunks: Collection[Hunk]) -> Transpla
         others = [hunk for group in hunks_of(forward, place) for hunk in group if hunk not in hunks]
         texts[place] = _edited(old.text if old else "", others)
     whole = all(map(_parses, texts.values()))
-    return Transplant(backward.edited(texts), {hunk.place for hunk in hunks}) if whole else None
+    places = {hunk.place for hunk in hunks}
+    return Transplant(backward.edited(texts), places, lean=True) if whole else None
 
 
 def _dotted(unit: Unit | None, file: str) -> set[tuple[str, str]]:

@@ -119,7 +119,7 @@ class Suspects:
         self._changes |= {p: changes[p] for p in sorted(lone) if self._acts_alone(p, named)}
 
     def add_import_time(self, words: set[str], files: Collection[str]) -> None:
-        """Take in what differs at import: settings that the run reads, and what names its operators."""
+        """Add what differs at import: settings that the run reads, and what names its operators."""
         ran = {*self._bug, *self._good}
         texts = (unit.text for place in ran for tree in self._trees if (unit := tree.unit(place)))
         read = {

@@ -30,6 +30,10 @@ def _marked(unit: Unit) -> str:
     return ast.unparse(node)
 
 
+def _attributes(unit: Unit | None) -> set[str]:
+    return {n.attr for n in ast.walk(unit.node) if isinstance(n, ast.Attribute)} if unit else set()
+
+
 def origin(node: ast.ImportFrom, file: str) -> str:
     package = file.rpartition("/")[0].replace("/", ".")
     return importlib.util.resolve_name("." * node.level + (node.module or ""), package)
@@ -114,13 +118,16 @@ class Donor:
     def guesses(self, place: Place, *, lean: bool) -> list[Place]:
         """An attribute does not say whose it is, so go by the new functions that really ran.
 
-        With `lean`, only by those that this one called itself, which misses wrapped ones.
+        With `lean`, only by those that this one has begun to name and called itself, which
+        misses wrapped ones.
         """
         if place not in self._attributes:
-            nodes = ast.walk(unit.node) if (unit := self.donor.unit(place)) else ()
-            self._attributes[place] = {n.attr for n in nodes if isinstance(n, ast.Attribute)}
+            self._attributes[place] = _attributes(self.donor.unit(place))
         used, called = self._attributes[place], self._called[place]
-        names = used & called if lean else used - (_COMMON - called)
+        if lean:
+            names = used & called - _attributes(self.host.unit(place))
+        else:
+            names = used - (_COMMON - called)
         return [self.whole(new) for name in sorted(names) for new in self._new.get(name, ())]
 
 

@@ -163,7 +163,7 @@ class GitHub:
         return self._get(url, reference, "diff").content
 
     def main_commit(self, sha: str) -> str | None:
-        """A nightly's own commit is the bot's, on a branch of copies. Its title names the original."""
+        """A nightly's own commit is the bot's copy. Its title names the original."""
         url = f"{self._root}/repos/pytorch/pytorch/commits/{sha}"
         data = self._json(self._get(url, Reference("pytorch/pytorch", 0)), dict)
         found = NIGHTLY_TITLE.match(str((data.get("commit") or {}).get("message")))

@@ -75,10 +75,11 @@ def _relay(torch: Any) -> Any:
         "forward": staticmethod(lambda ctx, tensor: tensor.detach()),
         "backward": staticmethod(lambda ctx, gradient: gradient),
     }
-    return type("Relay", (torch.autograd.Function,), steps).apply
+    relay: Any = type("Relay", (torch.autograd.Function,), steps)
+    return relay.apply
 
 
-class Isolation(contextlib.ExitStack):  # type: ignore[type-arg]
+class Isolation(contextlib.ExitStack):
     def __init__(
         self, torch: Any, is_users: Callable[[str], bool], *, double: bool = False
     ) -> None:

@@ -35,10 +35,10 @@ def _look_at_disk(folder: str) -> None:
 
 
 def _read_report(path: str, limit: int) -> str:
-    with contextlib.suppress(OSError):
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-                return file.read(limit).decode(errors="replace")
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+    with contextlib.suppress(OSError), open(os.open(path, flags), "rb") as file:
+        if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            return file.read(limit).decode(errors="replace")
     return "not a file\n" if os.path.lexists(path) else ""
 
 

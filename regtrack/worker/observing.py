@@ -99,7 +99,7 @@ class Observer:
         self._seen: dict[str, Any] = {"graphs": [], "code": [], "values": {}}
 
     def _cut_short(self, torch: Any, backend: str, subsystem: str, kept: int) -> None:
-        """Torch's bisector reads its variables once. Answering its question needs no new process."""
+        """Torch's bisector reads its variables once. Answering for it needs no new process."""
         with contextlib.suppress(ImportError, AttributeError):
             bisector = importlib.import_module("torch._inductor.compiler_bisector").CompilerBisector
             uses: list[str] = []

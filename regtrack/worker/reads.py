@@ -35,7 +35,8 @@ _CHANGES = (
 )
 # These carry the script's own objects, which must not be kept alive.
 _DROPPED = (
-    "sys._getframe builtins.id object.__getattr__ object.__setattr__ object.__delattr__ exec compile"
+    "sys._getframe builtins.id object.__getattr__ object.__setattr__ object.__delattr__ exec"
+    " compile"
     " function.__new__ gc.get_referrers gc.get_referents sys.excepthook sys.unraisablehook"
 )
 
@@ -64,6 +65,11 @@ def is_unreviewed(path: str) -> bool:
 
 def _under(path: str, folders: tuple[str, ...]) -> bool:
     return (path + "/").startswith(folders)
+
+
+def _torch_is_loading() -> bool:
+    """While it loads, torch looks for its libraries in every folder on the path."""
+    return getattr(getattr(sys.modules.get("torch"), "__spec__", None), "_initializing", False)
 
 
 class Reads:
@@ -96,7 +102,7 @@ class Reads:
             self._report.share(unreviewed=path)
             os.kill(os.getpid(), 9)
         if not os.path.exists(path):
-            if _under(path, (self._home + "/",)):
+            if _under(path, (self._home + "/",)) and not _torch_is_loading():
                 self._report.share(inputs={self._name(path): ""})
         elif code or os.path.isdir(path) or os.stat(path).st_ctime <= self._job["started"]:
             self._report.share(inputs={self._name(path): stamp(path)})
@@ -124,7 +130,7 @@ class Reads:
     def _started(self, program: Any, words: Any, cwd: Any, env: Any) -> None:
         for word in words if isinstance(words, (list, tuple)) else [words]:
             for part in os.fsdecode(word).split()[:200]:
-                if os.path.isfile(part) and not os.access(part, os.X_OK) or part.endswith(".sh"):
+                if (os.path.isfile(part) and not os.access(part, os.X_OK)) or part.endswith(".sh"):
                     self.note(part)
 
     def _changed(self, path: Any, *rest: Any) -> None:

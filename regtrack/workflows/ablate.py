@@ -250,7 +250,8 @@ def ablate(
         )
     if result.layer is None:
         result.notes.append(
-            "No rung shows the bug: the script compiles by other means, or with a backend of its own."
+            "No rung shows the bug: the script compiles by other means,"
+            " or with a backend of its own."
         )
     settings = _settings(uses, result.layer)
     ladder.climb(settings)

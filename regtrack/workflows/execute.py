@@ -16,6 +16,9 @@ def execute(home: Path, layers: Layers, build: Build, variant: Variant, command:
     try:
         layer = str(layers.folder(build, variant.packages)) if variant.packages else ""
     except UvRefusal as error:
-        cause = f"{', '.join(variant.packages)} cannot be installed beside torch {build.version}: {error}"
+        cause = (
+            f"{', '.join(variant.packages)} cannot be installed beside torch {build.version}:"
+            f" {error}"
+        )
         raise InputError(cause, "Check the name, or choose another version.") from error
     return run_attached(home, build, variant, layer, command)

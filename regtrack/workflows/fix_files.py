@@ -57,8 +57,10 @@ def revision(name):
 
 
 def _load(name):
-    module = sys.modules[f"_exported_fixes_{{name}}"] = types.ModuleType(f"_exported_fixes_{{name}}")
-    exec(compile("\\n".join(_SOURCES[name][1]), f"<fix {{name}}>", "exec", dont_inherit=True), vars(module))
+    module = types.ModuleType(f"_exported_fixes_{{name}}")
+    sys.modules[module.__name__] = module
+    code = compile("\\n".join(_SOURCES[name][1]), f"<fix {{name}}>", "exec", dont_inherit=True)
+    exec(code, vars(module))
     return module
 
 
@@ -103,7 +105,10 @@ def _edits(diff: Diff, build: Build, laid: Build) -> list[dict[str, Any]]:
         u and not was and "regist" in "".join(u.decorators) for _, was, u in transplant.pairs()
     )
     if transplant.acts_on_import or registers or not changed:
-        cause = f"{diff.name} changes only what importing torch does, or that too, and a fix comes too late for it."
+        cause = (
+            f"{diff.name} changes only what importing torch does, or that too,"
+            " and a fix comes too late for it."
+        )
         raise InputError(cause, "Use it with --patch instead.")
     units = [
         (place, was, now)
@@ -143,9 +148,7 @@ def make_fix(
         .lower()
     )
     path = output or next(iter(settings.fixes), Path()) / f"{name or 'fix'}.py"
-    cached = sorted(
-        finder.provider.cache.builds()[::-1], key=lambda build: build.version not in diff.name
-    )
+    cached = sorted(finder.provider.cache.builds(), key=lambda b: b.version in diff.name)[::-1]
     candidates = [finder.one(torch)] if torch or not cached else cached
     for candidate in candidates:
         with finder.provider.use(candidate) as build:

@@ -161,7 +161,10 @@ def examine(trials: Trials, progress: Progress, build: Build, corpus: Catalog) -
             "`regtrack doctor` names the channels that suit this machine.",
         )
     facts = build.facts
-    about = f"torch {build.version}, CUDA {facts.cuda}, Triton {facts.triton}, Python {facts.python}; {trials.machine}"
+    about = (
+        f"torch {build.version}, CUDA {facts.cuda}, Triton {facts.triton}, Python {facts.python};"
+        f" {trials.machine}"
+    )
     checks = [Check("build and machine", "ok", about)]
     for name, check in GpuChecks(trials, build, corpus).all().items():
         try:

@@ -37,7 +37,8 @@ def reported_build(resolver: Resolver, progress: Progress, repro: Repro) -> Cand
                 return resolver.one(name)
         except (InputError, OutageError) as error:
             progress.say(
-                f"warning: Not run on {'the reported version, ' * (text == reported)}{text}. {error}"
+                f"warning: Not run on {'the reported version, ' * (text == reported)}{text}."
+                f" {error}"
             )
     return None
 

@@ -108,3 +108,7 @@ class World:
     def transitions(self, *arguments, code=0):
         found = self.json("bisect", *arguments, code=code)["transitions"]
         return [(t["kind"], t["before"], t["after"], *t["untested"]) for t in found]
+
+
+def outcomes(batch):
+    return [result["outcome"] for result in batch["results"]]

@@ -21,7 +21,7 @@ class GpuPool:
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         names = None if visible is None else [name.strip() for name in visible.split(",")]
         self.gpus = [gpu for gpu in gpus if names is None or self._is_named(gpu, names)]
-        # CUDA's own order puts the fastest first, so among unlike cards the user's numbers mean that.
+        # Among unlike cards the user's numbers mean CUDA's own order, the fastest first.
         unlike = len({gpu.name for gpu in gpus}) > 1
         numbered = any(name.isdigit() for name in names or ())
         self._their_order = (

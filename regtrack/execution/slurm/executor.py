@@ -68,7 +68,10 @@ class SlurmExecutor:
         return msgspec.json.decode(path.read_bytes(), type=Site)
 
     def _lost(self, name: str) -> ToolError:
-        tip = f"Its log is in {self._cluster.logs}. Nodes need the home, and regtrack's Python, at the same paths."
+        tip = (
+            f"Its log is in {self._cluster.logs}. Nodes need the home, and regtrack's Python,"
+            " at the same paths."
+        )
         return ToolError(f"Job {name} ended without an answer, and so did any before it.", tip)
 
     def gpus(self, build: Build) -> int:

@@ -23,8 +23,8 @@ def describe_site(ticket: Ticket) -> None:
 
 def run_tickets(settings: Settings, tickets: list[Ticket]) -> None:
     # Slurm signals every process of a job that it ends. What that does to a trial is no outcome.
-    for number in (signal.SIGTERM, signal.SIGUSR2):
-        signal.signal(number, lambda *_: os._exit(1))
+    for ending in (signal.SIGTERM, signal.SIGUSR2):
+        signal.signal(ending, lambda *_: os._exit(1))
     work = [(ticket, spec) for ticket in tickets if not ticket.outcome and (spec := ticket.spec)]
     with closing(LocalExecutor(settings, Progress())) as executor:
         try:

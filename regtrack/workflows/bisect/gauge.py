@@ -67,7 +67,8 @@ class Gauge:
         if value is None:
             self._why_not[build.slot] = why.summary() if why else f"it gives no {metric}"
         prober.progress.say(
-            f"  {build.label:<12} {self._why_not[build.slot] if value is None else f'{metric} {value:g}'}"
+            f"  {build.label:<12}"
+            f" {self._why_not[build.slot] if value is None else f'{metric} {value:g}'}"
         )
         return value
 

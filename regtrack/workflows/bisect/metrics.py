@@ -75,7 +75,8 @@ class _History:
         self.seen |= {build.slot: build for build in builds if gauge.tried(build)}
         self.unknown += [(builds[a].label, builds[b].label) for a, b in found.unknown]
         self.notes += [
-            f"It changes from {builds[a].label} to {builds[b].label}, but no one step reaches the threshold."
+            f"It changes from {builds[a].label} to {builds[b].label},"
+            " but no one step reaches the threshold."
             for a, b in found.gradual
         ]
         return {
@@ -89,7 +90,8 @@ class _History:
         found = [*self.search(window).values()] if len(window) >= 2 else []
         if not any(each.kind == step.kind for each in found):
             self.notes.append(
-                f"Nightlies could not narrow {step.before} to {step.after}: {why or 'those that can be had do not show the change'}."
+                f"Nightlies could not narrow {step.before} to {step.after}:"
+                f" {why or 'those that can be had do not show the change'}."
             )
             return [step]
         for each in found:
@@ -163,7 +165,10 @@ def bisect_metric(
             step.culprit = Culprit(None, [], str(error), mend=error.tip)
     readings = [gauge.reading(build) for build in sorted(history.seen.values(), key=public)]
     measured = sum(reading.value is not None for reading in readings)
-    sampled = f"Sampled {len(readings)} builds. A change that was undone between two of them would not show."
+    sampled = (
+        f"Sampled {len(readings)} builds. A change that was undone between two of them would"
+        " not show."
+    )
     words = [
         "--metric",
         question.metric,

@@ -74,7 +74,8 @@ class Narrowing:
             if finding.boundaries and prober.state(builds[guess][-1]) == prober.state(builds[-1]):
                 self.notes.append(
                     f"The other nightlies from {builds[0].label} to {builds[-1].label} were only"
-                    " previewed, by their Python files over another's binaries. A change that was undone would not show."
+                    " previewed, by their Python files over another's binaries."
+                    " A change that was undone would not show."
                 )
                 self.done.append(Searched(noun, builds[guess], finding))
                 return self.done[-1]

@@ -21,10 +21,8 @@ from regtrack.workflows.explain import native
 from regtrack.workflows.explain.experiments import Experiments, OutOfTimeError, Run
 from regtrack.workflows.explain.proof import Cure, Prover
 
-_FOR_NATIVE, _FOR_BETTER = (
-    45,
-    60,
-)  # seconds more, after signs of compiled code, and after a weak cure
+_FOR_NATIVE = 45  # seconds more, after signs of compiled code
+_FOR_BETTER = 60  # seconds more, after a weak cure
 _SHOWN = 10
 _PROGRESS_SECONDS = 10
 
@@ -60,7 +58,7 @@ class FunctionSearch:
     ) -> None:
         """`passes` is how many runs of the real patch a proof takes."""
         self._trials, self._failing, self._passing = trials, failing, passing
-        self._say, self._said = progress.say, time.monotonic()
+        self._say, self._said, self._passes = progress.say, time.monotonic(), passes
         with ThreadPoolExecutor(2) as threads:
             self._bug, good = threads.map(self._baseline, (failing, passing), ("bug", "pass"))
         self._good = good.seen or Observation()
@@ -185,7 +183,8 @@ class FunctionSearch:
         answer.notes.append(
             f"Time ran out with {counted(untried, 'function')} untried; --budget gives more."
             if self._trials.time_left <= 0
-            else "No transplant cures it. The cause may lie in compiled code, or in a change too large to move."
+            else "No transplant cures it. The cause may lie in compiled code,"
+            " or in a change too large to move."
         )
 
     def _backwards(self, ahead: CureSearch[Place]) -> frozenset[Place]:
@@ -228,7 +227,8 @@ class FunctionSearch:
             self._answer.native = native.describe(self._trials, self._failing, self._bug.failure)
             untried = len(self._ranked) - len(frozenset().union(*ahead.effects))
             self._answer.notes.append(
-                f"No Python function that was tried cures it; {untried} of {len(self._ranked)} were not tried."
+                "No Python function that was tried cures it;"
+                f" {untried} of {len(self._ranked)} were not tried."
             )
         else:
             self._give_up(ahead, back)

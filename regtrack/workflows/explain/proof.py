@@ -1,8 +1,9 @@
 """From functions that seem to cure a bug to the smallest patch that does, and its checks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from regtrack.model.build import Build
 from regtrack.model.repro import Repro
@@ -16,6 +17,8 @@ from regtrack.transplant.modules import Place
 from regtrack.transplant.transplant import Donor, Transplant
 from regtrack.workflows.explain.experiments import Experiments, OutOfTimeError, Run
 from regtrack.workflows.explain.regressions import regressions
+
+_Choice = frozenset[tuple[Hunk, ...]]
 
 
 @dataclass(frozen=True)
@@ -38,23 +41,51 @@ class Prover:
     passes: int  # runs of the real patch that a proof takes
     corpus: Sequence[Repro]
 
-    def _needed_hunks(self, places: frozenset[Place]) -> tuple[list[Hunk], bool]:
+    def _curing(self, choices: Sequence[Collection[Hunk]]) -> list[Transplant | None]:
+        """For each choice of hunks, the transplant with the fewest helpers that cures, if any."""
+        found: list[Transplant | None] = [None] * len(choices)
+        tried: list[list[Place]] = [[] for _ in choices]
+        for lean in (True, False):
+            parts = {
+                n: part
+                for n, chosen in enumerate(choices)
+                if not found[n]
+                and (part := hunks.partial(self.forward, chosen, lean=lean))
+                and part.places != tried[n]
+            }
+            runs = self.trials.grafted(self.failing, [*parts.values()])
+            for (n, part), run in zip(parts.items(), runs, strict=True):
+                tried[n] = part.places
+                if not self.doubt(run):
+                    found[n] = part
+        return found
+
+    def _reverse(self, needed: list[Hunk]) -> str:
+        places = {hunk.place for hunk in needed}
+        ways = [
+            hunks.undone(self.forward, self.backward, needed),
+            Transplant(self.backward, places, lean=True),
+            Transplant(self.backward, places),
+        ]
+        outcomes = []
+        for way in filter(None, ways):
+            outcomes.append(self.trials.anyway(self.passing, [way])[0].outcome)
+            if outcomes[-1] == "bug":
+                return "bug"
+        return "pass" if "pass" in outcomes else outcomes[-1]
+
+    def trimmed(self, places: frozenset[Place]) -> Cure:
+        """Down to the hunks and helpers that it needs."""
         groups = [
             tuple(group)
             for place in sorted(places)
             for group in hunks.hunks_of(self.forward, place)
         ]
+        cures: dict[_Choice, Transplant | None] = {}
 
-        def test(sets: list[frozenset[tuple[Hunk, ...]]]) -> list[Effect[tuple[Hunk, ...]]]:
-            parts = [
-                hunks.partial(self.forward, [hunk for group in chosen for hunk in group])
-                for chosen in sets
-            ]
-            runs = iter(self.trials.grafted(self.failing, [part for part in parts if part]))
-            return [
-                Effect("flipped" if part and not self.doubt(next(runs)) else "broken")
-                for part in parts
-            ]
+        def test(sets: list[_Choice]) -> list[Effect[tuple[Hunk, ...]]]:
+            cures.update(zip(sets, self._curing([[*chain(*each)] for each in sets]), strict=True))
+            return [Effect("flipped" if cures[each] else "broken") for each in sets]
 
         # Large hunks, and those that only take code away, are the first to be dropped.
         ranked = sorted(
@@ -63,26 +94,13 @@ class Prover:
         search, minimal = CureSearch(ranked, test, lambda _: [], self.trials.width), False
         with suppress(OutOfTimeError):
             minimal = bool(search.minimise(frozenset(groups)))
-        return [hunk for group in search.best for hunk in group], minimal
-
-    def _reverse(self, places: frozenset[Place], needed: list[Hunk]) -> str:
-        ways = [
-            *filter(None, [hunks.undone(self.forward, self.backward, needed)]),
-            Transplant(self.backward, places),
-        ]
-        outcomes = [run.outcome for run in self.trials.anyway(self.passing, ways)]
-        return "bug" if "bug" in outcomes else outcomes[-1]
-
-    def trimmed(self, places: frozenset[Place]) -> Cure:
-        """Down to the hunks and helpers that it needs."""
-        needed, minimal = self._needed_hunks(places)
-        full, lean = (hunks.partial(self.forward, needed, lean=lean) for lean in (False, True))
-        assert full and lean
-        spare = len(lean.places) < len(full.places) and not hunks.strange_attributes(lean)
-        best = (
-            lean if spare and not self.doubt(self.trials.anyway(self.failing, [lean])[0]) else full
-        )
-        return Cure(best, self._reverse(places, needed), minimal)
+            if search.best not in cures:
+                test([search.best])
+        needed = [*chain(*search.best)]
+        best = cures.get(search.best)
+        if not best or hunks.strange_attributes(best):
+            best = hunks.partial(self.forward, needed) or Transplant(self.forward, places)
+        return Cure(best, self._reverse(needed), minimal)
 
     def objection(self, cure: Cure) -> tuple[str, Regressions | None]:
         """Why the patch must not be shipped, or an empty string."""

@@ -39,7 +39,8 @@ class Case:
 
 def _others(changes: list[Transition] | list[Step]) -> list[str]:
     return [
-        f"It also {t.kind.replace('fixed', 'was fixed')} from {t.before} to {t.after}; --start and --end choose that."
+        f"It also {t.kind.replace('fixed', 'was fixed')} from {t.before} to {t.after};"
+        " --start and --end choose that."
         for t in changes[:-1]
     ]
 
@@ -144,7 +145,10 @@ def choose(
             return _of_bug(request, found, chosen)
     answer = bisect()
     if not answer["transitions"]:
-        cause = f"{repro.name} has no transition from {answer['start']} to {answer['end']}: {answer['verdict']}."
+        cause = (
+            f"{repro.name} has no transition from {answer['start']} to {answer['end']}:"
+            f" {answer['verdict']}."
+        )
         raise NoAnswerError(cause, "It takes one build that shows the bug and one that passes.")
     if metric:
         return _of_metric(request, msgspec.convert(answer, MetricHistory))

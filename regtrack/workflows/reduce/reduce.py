@@ -89,7 +89,10 @@ class _Reducer:
         (trial,) = criteria.run(criteria.failing, self.best.source)
         outcome, why = decide(trial.failure, criteria.signature)
         if outcome != "bug" or why is None:
-            cause = f"{name} is {outcome} on torch {criteria.failing.label}{f' ({why.summary()})' if why else ''}."
+            cause = (
+                f"{name} is {outcome} on torch"
+                f" {criteria.failing.label}{f' ({why.summary()})' if why else ''}."
+            )
             raise NoAnswerError(
                 cause, "Give --torch a build that shows the bug, or an --oracle that sees it."
             )
@@ -101,7 +104,8 @@ class _Reducer:
         criteria.valid_in_eager, values = criteria.in_eager(self.best)
         if not criteria.valid_in_eager:
             self.notes.append(
-                "The original does not pass with compiling turned off, so validity in eager was not checked."
+                "The original does not pass with compiling turned off,"
+                " so validity in eager was not checked."
             )
         goods = [
             g for g in criteria.goods if replace(criteria, goods=[g]).passes_on_good(self.best)
@@ -114,7 +118,8 @@ class _Reducer:
         criteria.goods = goods
         if not goods:
             self.notes.append(
-                "No good build was known, so it may have drifted to another bug with the same signature."
+                "No good build was known, so it may have drifted to another bug with the same"
+                " signature."
             )
         self.keep(Script(self.best.source, values))
 
@@ -212,7 +217,8 @@ class _Reducer:
                     future.result()
                 lines = code_lines(engine.best.source)
                 self._progress.say(
-                    f"  {lines} lines after {sum(criteria.ran)} trials, {max(self._budget - self.seconds, 0):.0f} s left"
+                    f"  {lines} lines after {sum(criteria.ran)} trials,"
+                    f" {max(self._budget - self.seconds, 0):.0f} s left"
                 )
         except BaseException:
             self._stop.set()
@@ -257,7 +263,8 @@ def reduce(
         Criteria(trials, request, signature, failing, goods), progress, budget, output
     )
     progress.say(
-        f"Reducing {before} lines on {failing.label}, passing on {' and '.join(g.label for g in goods) or 'no known build'}"
+        f"Reducing {before} lines on {failing.label}, passing on"
+        f" {' and '.join(g.label for g in goods) or 'no known build'}"
     )
     reducer.baseline(insisted)
     standalone = confirmed = interrupted = False
