@@ -1,6 +1,7 @@
 """Checks and sweeps. Every session shares the user's own build cache."""
 
 import os
+import shutil
 
 import nox
 
@@ -19,9 +20,10 @@ def lint(session: nox.Session) -> None:
 
 @nox.session(name="type")
 def type_check(session: nox.Session) -> None:
-    """Run strict mypy on the source."""
+    """Run strict mypy and import-linter on the source."""
     session.install("-e", ".[test,check]")
     session.run("mypy")
+    session.run("lint-imports")
 
 
 @nox.session
@@ -36,6 +38,23 @@ def slow(session: nox.Session) -> None:
     """Bisect repacked real wheels and a real Python tree, and explain the founding bugs."""
     session.install("-e", ".[test]")
     session.run("pytest", "-m", "slow", *session.posargs)
+
+
+@nox.session
+def fuzz(session: nox.Session) -> None:
+    """Fuzz each parser at length."""
+    session.install("-e", ".[test]")
+    env = {"REGTRACK_FUZZ_EXAMPLES": "20000"}
+    session.run("pytest", "-n", "auto", "tests/test_fuzz.py", env=env)
+
+
+@nox.session
+def slurm(session: nox.Session) -> None:
+    """Start a one-node Slurm on loopback, and run the corpus and a bisection through it."""
+    if not all(map(shutil.which, ("munged", "slurmctld", "slurmd", "sbatch"))):
+        session.error("Install Debian's munge, slurmctld, slurmd and slurm-client.")
+    session.install("-e", ".[test]")
+    session.run("pytest", "-m", "slurm", *session.posargs)
 
 
 @nox.session(reuse_venv=True)

@@ -1,6 +1,6 @@
 """`regtrack bisect` beside the usual loop of `uv pip install --force-reinstall` and a run.
 
-Both search the same real wheel, repacked into nightlies and served on loopback.
+Both search 60 nightlies, repacked from a real wheel and served on a loopback link of 50 MB/s.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -17,16 +18,36 @@ from urllib.parse import quote
 from uv import find_uv_bin
 
 from benchmarks.common import regtrack, scratch, timed
-from tests.support.planted import BUG_DAYS, REPRO, serve_nightlies, version
+from benchmarks.nightlies import NATIVE_DAY, publish, version
 from tests.support.servers import WheelIndex
+from tests.support.world import with_header
 
-FIRST, LAST = 1, BUG_DAYS[-1]
+DAYS = 60
+# The function that breaks, the day on which it does, and whether the cause is in the library.
+SEARCHES = {
+    "first": ("relu", 23, False),
+    "another repro": ("elu", 41, False),
+    "a native cause": ("selu", 11, True),
+}
+_BROKEN = """
+_stock_{0} = {0}
+def {0}(input):
+    if {1}:
+        raise RuntimeError("cannot tell the size u0")
+    return _stock_{0}(input)
+"""
 
 
-def usual_loop(folder: Path, script: Path, url: Callable[[int], str]) -> float:
+def planted(day: int) -> str:
+    return "".join(
+        _BROKEN.format(name, f"{NATIVE_DAY} >= {first}" if native else day >= first)
+        for name, first, native in SEARCHES.values()
+    )
+
+
+def usual_loop(folder: Path, script: Path, url: Callable[[int], str]) -> str:
     """It trusts both ends, takes any failure for the bug, and keeps uv's cache."""
-    uv, env = find_uv_bin(), {"UV_CACHE_DIR": str(folder / "uv")}
-    start, good, bad = time.monotonic(), FIRST, LAST
+    uv, env, good, bad = find_uv_bin(), {"UV_CACHE_DIR": str(folder / "uv")}, 1, DAYS
     timed(uv, "venv", "--allow-existing", "--python", sys.executable, folder / "env", env=env)
     while bad - good > 1:
         day = (good + bad) // 2
@@ -35,40 +56,43 @@ def usual_loop(folder: Path, script: Path, url: Callable[[int], str]) -> float:
         if done.code:
             sys.exit(done.output)
         good, bad = (good, day) if timed(folder / "env/bin/python", script).code else (day, bad)
-    if bad != BUG_DAYS[0]:
-        sys.exit("The usual loop found the wrong day.")
-    return time.monotonic() - start
+    return version(bad)
 
 
-def ours(script: Path) -> float:
-    done = regtrack("bisect", script, "--start", version(FIRST), "--end", version(LAST), "--json")
-    if [found["after"] for found in json.loads(done.output)["transitions"]] != [
-        version(BUG_DAYS[0])
-    ]:
-        sys.exit("regtrack found the wrong day.")
-    return done.seconds
+def ours(script: Path) -> str:
+    done = regtrack("bisect", script, "--start", version(1), "--end", version(DAYS), "--json")
+    return " ".join(found["after"] for found in json.loads(done.output)["transitions"])
+
+
+def cost(index: Any, search: Callable[[], str], day: int) -> tuple[float, float]:
+    start, index.sent = time.monotonic(), 0
+    if (found := search()) != version(day):
+        sys.exit(f"It found {found}, not {version(day)}.")
+    return time.monotonic() - start, index.sent / 1e6
 
 
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     index: Any
     with scratch() as folder, closing(WheelIndex()) as index:
-        makers = serve_nightlies(index, folder / "wheels", faults=False)
-        wheels = {day: makers[day]() for day in range(FIRST, LAST + 1)}
-        for wheel in wheels.values():
-            index.add(wheel.name, wheel)
-        wheels[0] = next((folder / "wheels").glob("triton-*"))
+        wheels = publish(index, folder / "wheels", range(1, DAYS + 1), planted)
+        os.sync()
+        index.rate = 50e6
         os.environ |= {"REGTRACK_HOME": str(folder / "home"), "REGTRACK_NIGHTLY_INDEX": index.root}
-        for name, script in (
-            ("first", "a"),
-            ("next, another repro", "b"),
-            ("next, the same repro", "a"),
-        ):
-            (path := folder / f"{script}.py").write_text(REPRO)
-            usual = usual_loop(folder, path, lambda day: f"{index.root}/{quote(wheels[day].name)}")
-            seconds = ours(path)
+
+        def url(day: int) -> str:
+            return f"{index.root}/{quote(wheels[day].name)}"
+
+        for name, (function, day, _) in SEARCHES.items():
+            body = f"import torch\ntorch.nn.functional.{function}(torch.ones(1))\n"
+            signature = 'signature = { type = "RuntimeError", message = "cannot tell" }'
+            (path := folder / f"{function}.py").write_text(with_header(body, signature))
+            loop = cost(index, partial(usual_loop, folder, path, url), day)
+            own = cost(index, partial(ours, path), day)
             print(
-                f"{name}: {seconds:.1f} s against {usual:.1f} s, {usual / seconds:.2f}x", flush=True
+                f"{name}: {own[0]:.0f} s and {own[1]:.0f} MB,"
+                f" against {loop[0]:.0f} s and {loop[1]:.0f} MB; {loop[0] / own[0]:.2f}x",
+                flush=True,
             )
 
 

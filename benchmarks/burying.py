@@ -50,7 +50,10 @@ BUGS = {
         SCALARS,
     ),
     "add_tensor_alpha": Buried(
-        "experts", "2.12.1", "2.13.0", "rows = rows.relu().add(rows.mean(0), alpha=self.gain - 0.5)"
+        "detector",
+        "2.12.1",
+        "2.13.0",
+        "rows = rows.relu().add(rows.mean(0), alpha=self.gain - 0.5)",
     ),
     "autograd_fn_inplace_zero_grad": Buried(
         "experts",

@@ -135,3 +135,14 @@ def test_explain_lists_the_commits_that_touched_the_function(world, clone):
     publish(world, clone, 2)
     found = world.json("explain", "mine", *RANGE, "--repo", clone.path)
     assert [commit["sha"] for commit in found["commits"]] == [planted]
+
+
+def test_containing_sees_a_revert_made_on_a_release_branch(world, clone):
+    change = clone.land("Fix", {"torch/fix.py": ""})
+    clone.nightly("2026-06-01")
+    clone.git("checkout", "-q", "-b", "release/2.13")
+    clone.land("[cherry-pick] revert #1002 on release", {"torch/fix.py": None})
+    clone.git("tag", "v2.13.0")
+    clone.git("checkout", "-q", "main")
+    clone.git("tag", "v2.14.0")
+    assert world.json("builds", "containing", change, "--repo", clone.path)["release"] == "2.14.0"

@@ -4,6 +4,7 @@ from textwrap import dedent
 
 import pytest
 
+from regtrack import Session
 from tests.support.world import SIGNATURE, WORK
 
 CORE = """
@@ -18,6 +19,8 @@ CORE = """
         if Lowering().size() + shapes.rank() < 4:
             raise ValueError("size u3 is unknown")
 """
+# What no transplant of Python can change, as if it were compiled.
+IS_NEWER = "'torch-2.10' in str(__import__('os').listdir(__file__[:-14]))"
 COUNTERS = {
     "torch/_dynamo/__init__.py": "",
     "torch/_dynamo/utils.py": "counters = {'graph_break': {'item() is not supported': 1}}",
@@ -108,16 +111,8 @@ def test_a_pass_through_another_kind_of_graph_break_is_no_proof(world):
             elif trace() == "old":
                 raise ValueError("size u3 is unknown")
     """
-    release(
-        world,
-        "2.9.0",
-        core=core.format("NATIVE", '"old"').replace("def work", "NATIVE = 0\n        def work"),
-    )
-    release(
-        world,
-        "2.10.0",
-        core=core.format("NATIVE", '"new"').replace("def work", "NATIVE = 1\n        def work"),
-    )
+    release(world, "2.9.0", core=core.format(IS_NEWER, '"old"'))
+    release(world, "2.10.0", core=core.format(IS_NEWER, '"new"'))
     found = world.json("explain", "mine", code=1)
     assert not found["proven"] and found["patch"] is None
     assert found["functions"][0]["name"] == "trace"
@@ -129,8 +124,8 @@ def test_when_time_runs_out_the_suspects_are_printed(world):
         steps = "".join(f"def step{n}(): return {number}\n" for n in range(60))
         calls = "".join(f"    step{n}()\n" for n in range(60))
         return (
-            f"{steps}def work():\n{calls}    __import__('time').sleep(0.3)\n    if BAD: raise"
-            f" ValueError('size u3')\nBAD = {number}"
+            f"{steps}def work():\n{calls}    __import__('time').sleep(0.3)\n    if {IS_NEWER}:"
+            " raise ValueError('size u3')"
         )
 
     release(world, "2.9.0", core=core(0))
@@ -142,3 +137,43 @@ def test_when_time_runs_out_the_suspects_are_printed(world):
 def test_without_a_transition_there_is_nothing_to_explain(world):
     world.history("bug", "bug")
     assert "never passes" in world.refuses("explain", "mine", code=1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("def check(n):\n    assert n > 3\n", "def check(n):\n    pass\n", "check"),
+        ("LEAST = 4\ndef check(n):\n    assert n > LEAST\n", None, "LEAST"),
+    ],
+    ids=["assertion", "default"],
+)
+def test_removed_assertions_and_changed_defaults_are_found(world, session, old, new, named):
+    core = "from .shapes import check\ndef work(): check(1)"
+    release(world, "2.9.0", core=core, shapes=old)
+    release(world, "2.10.0", core=core, shapes=new or old.replace("4", "0"))
+    found = session.explain("mine", signature="AssertionError")
+    assert found["proven"] and [function["name"] for function in found["functions"]] == [named]
+
+
+def test_a_patch_keeps_only_the_hunks_it_needs_and_becomes_a_fix(world, session):
+    core = """
+        def work(odd=False):
+            if odd:
+                return {}
+            size = 1
+            size += 0
+            size *= 1
+            if size < {}:
+                raise ValueError("size u3 is unknown")
+    """
+    release(world, "2.9.0", core=core.format("'kept'", 2))
+    release(world, "2.10.0", core=core.format("'dropped'", 1))
+    release(world, "2.11.0", core="def work(): return 'rewritten'")
+    found = session.explain("mine", start="2.9", end="2.10")
+    assert found["proven"] and "dropped" not in found["diff"]
+    (world.folder / "cures").mkdir()
+    session.make_fix(found["patch"], torch="2.9", output="cures/size.py")
+    batch = Session(fixes=["cures"]).run("mine", torch=["2.9", "2.10", "2.11"], fixes=["size"])
+    ends = [(r["outcome"], r["fix_status"][0]["status"]) for r in batch["results"]]
+    assert ends[:2] == [("pass", "applied"), ("pass", "not needed")]
+    assert ends[2][1] == "incompatible"

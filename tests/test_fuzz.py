@@ -54,7 +54,13 @@ PAGE = (
     '<html><base href="/x/"><a href="torch-2.9.0%2Bcpu-py3-none-any.whl#sha256=ab" data-yanked>'
     't</a><!-- c --><a href="//127.0.0.1:1/torch-2.10.0-cp311-cp311-linux_x86_64.whl">u</a>'
 )
-ODD = [*"\0\r\n\t\f\\'\"`[](){}<>=#%.,:-+*|\ufeff\u2028\u0663", "9" * 5000, "1e999", "nan", "(" * 300]
+ODD = [
+    *"\0\r\n\t\f\\'\"`[](){}<>=#%.,:-+*|\ufeff\u2028\u0663",
+    "9" * 5000,
+    "1e999",
+    "nan",
+    "(" * 300,
+]
 PARSERS = {
     "header": (with_header(WORK, SIGNATURE, *KEYS), lambda text: read_header(text, "a.py")),
     "issue": (ISSUE, lambda text: make_draft(Report([text], "a"), ()).source([])),

@@ -1,22 +1,29 @@
 """Channels and leases, on a made-up inventory."""
 
 import json
+import os
+import subprocess
 import threading
 
 import pytest
 
+from regtrack.builds.nvml import inventory
 from regtrack.execution.local.leases import GpuPool
 from regtrack.model.machine import Gpu
 from regtrack.support.errors import InputError
-from tests.support.wheels import torch_wheel
+from tests.support.wheels import make_wheel, torch_wheel
+from tests.support.world import ROOT, outcomes
 
 INVENTORY = [Gpu(str(n), f"GPU-{n}", "H100", busy=n == 0) for n in range(4)]
-SMI = """#!/bin/sh
-case "$1" in
-  --query*) printf '0, GPU-a, 70000, 80000, 99, H100\\n1, GPU-b, 0, 80000, 0, H100\\n' ;;
-  *) echo "| NVIDIA-SMI 580  CUDA Version: 13.2 |" ;;
-esac
-"""
+BOXES = {
+    "V100 on 13.0": ("V100", 70, 13000, 0, "cu126"),
+    "V100 on 12.2": ("V100", 70, 12020, 0, "cu126"),
+    "A100 with MIG on 12.4": ("A100", 80, 12040, 3, "cu126"),
+    "H100 on 12.2": ("H100", 90, 12020, 0, "cu126"),
+    "H100 on 13.2": ("H100", 90, 13020, 0, "cu130"),
+    "Blackwell on 12.8": ("B200", 100, 12080, 0, "cu128"),
+    "Blackwell on 13.0": ("RTX 5090", 120, 13000, 0, "cu130"),
+}
 CUDA = """
 from .version import __version__
 class cuda:
@@ -26,7 +33,18 @@ class cuda:
     is_initialized = lambda: cuda.used
     memory_stats = lambda index: {"allocation.all.allocated": 1}
     get_device_name = lambda index: "H100"
+    get_arch_list = lambda: ["sm_90"]
 """
+
+
+SHOW = """import os, json, torch
+names = "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "REGTRACK_DEVICE"
+print(json.dumps([*map(os.getenv, names)]), flush=True)
+"""
+
+
+def shown(box, result):
+    return json.loads(box.run("log", result["trial"]).stdout)
 
 
 @pytest.fixture(autouse=True)
@@ -34,11 +52,35 @@ def _all_visible(monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
 
+@pytest.fixture(scope="session")
+def nvml(tmp_path_factory):
+    library = tmp_path_factory.mktemp("nvml") / "libnvidia-ml.so.1"
+    source = ROOT / "tests" / "support" / "nvml.c"
+    subprocess.run(["gcc", "-shared", "-fPIC", "-o", library, source], check=True)
+    return library.parent
+
+
+def fit(world, name, capability, cuda, slices):
+    values = {"NAME": name, "CAPABILITY": capability, "CUDA": cuda, "SLICES": slices}
+    world.env |= {f"BOX_{key}": str(value) for key, value in values.items()}
+    world.env["BOX_CARDS"] = "1" if slices else "2"
+
+
 @pytest.fixture
-def box(world):
-    world.write("bin/nvidia-smi", SMI).chmod(0o755)
-    world.env["PATH"] = f"{world.folder / 'bin'}:{world.env['PATH']}"
+def box(world, nvml):
+    """Read through the real nvidia-ml-py."""
+    world.env["LD_LIBRARY_PATH"] = str(nvml)
+    fit(world, "H100", 90, 13020, 0)
+    version = "__version__ = '2.12.0'\ngit_version = 'abc'\ncuda = '13.0'\n"
+    world.release("2.12.0", files={"torch/__init__.py": CUDA, "torch/version.py": version})
     return world
+
+
+def serve(box, index, days):
+    for channel, day in days:
+        wheel = torch_wheel(box.folder / "wheels", f"2.17.0.dev{day}+{channel}")
+        index.add(wheel.name, wheel, channel=channel)
+    box.env["REGTRACK_NIGHTLY_INDEX"] = index.url + "/whl/nightly/{channel}"
 
 
 def test_idle_gpus_are_leased_once_each_and_trials_wait_for_them(tmp_path):
@@ -61,26 +103,91 @@ def test_only_the_named_and_visible_gpus_are_used(tmp_path, monkeypatch):
 
 
 def test_the_device_stored_is_the_one_really_used(box):
-    version = "__version__ = '2.12.0'\ngit_version = 'abc'\ncuda = '13.0'\n"
-    box.release("2.12.0", files={"torch/__init__.py": CUDA, "torch/version.py": version})
-    show = (
-        "import os, json, torch\nprint(json.dumps([os.getenv('CUDA_VISIBLE_DEVICES'),"
-        " os.getenv('REGTRACK_DEVICE')]))\n"
+    use = "torch.cuda.used = True"
+    child = (
+        f"import multiprocessing as m\ndef f(): {use}\np = m.Process(target=f)\np.start(); p.join()"
     )
-    box.repro("uses", show + "torch.cuda.used = True")
-    box.repro("ignores", show)
-    uses, ignores = box.results("uses", "ignores", "--device", "cuda")
-    assert (uses["device"], ignores["device"]) == ("cuda", "cpu")
-    assert json.loads(box.run("log", uses["trial"]).stdout) == ["GPU-b", "cuda"]
+    for name, body in {"uses": use, "ignores": "", "forks": child}.items():
+        box.repro(name, SHOW + body)
+    uses, ignores, forks = box.results("uses", "ignores", "forks", "--device", "cuda")
+    assert (uses["device"], ignores["device"], forks["device"]) == ("cuda", "cpu", "cuda")
+    assert shown(box, uses)[1:] == ["PCI_BUS_ID", "cuda"] and shown(box, uses)[0].isdigit()
     (on_cpu,) = box.results("ignores", "--device", "cpu")
-    assert json.loads(box.run("log", on_cpu["trial"]).stdout) == ["", "cpu"]
+    assert shown(box, on_cpu)[::2] == ["", "cpu"]
 
 
-def test_the_channel_is_the_best_current_one_that_the_driver_runs(box, index):
-    days = {"cpu": "20261201", "cu134": "20261201", "cu132": "20260301", "cu130": "20261201"}
-    for channel, day in days.items():
-        wheel = torch_wheel(box.folder / "wheels", f"2.17.0.dev{day}+{channel}")
-        index.add(wheel.name, wheel, channel=channel)
-    box.env["REGTRACK_NIGHTLY_INDEX"] = index.url + "/whl/nightly/{channel}"
+def test_a_slice_of_mig_is_leased_by_its_name(box):
+    fit(box, "A100", 90, 13000, 3)
+    box.repro("mine", SHOW)
+    assert shown(box, *box.results("mine", "--device", "cuda"))[0] == "MIG-100"
+
+
+def test_a_build_without_code_for_the_card_is_no_outcome(box):
+    fit(box, "V100", 70, 13000, 0)
+    box.repro("mine", SHOW)
+    done = box.run("run", "mine", "--device", "cuda", code=None)
+    assert done.returncode and "sm_70" in done.stdout + done.stderr
+    assert box.json("show", "mine")["trials"] == []
+
+
+@pytest.mark.parametrize("name", BOXES)
+def test_the_channel_suits_the_card_and_the_driver(box, index, name):
+    *hardware, wanted = BOXES[name]
+    fit(box, *hardware)
+    serve(box, index, [(c, "20261201") for c in ("cpu", "cu118", "cu126", "cu128", "cu130")])
+    assert f"+{wanted}" in box.run("builds", "add", "nightly").stdout
+
+
+def test_a_channel_that_has_stopped_is_passed_over(box, index):
+    serve(box, index, [("cpu", "20261201"), ("cu132", "20260301"), ("cu130", "20261201")])
     assert "+cu130" in box.run("builds", "add", "nightly").stdout
     assert "+cpu" in box.run("builds", "add", "nightly", "--channel", "cpu").stdout
+
+
+def test_a_range_takes_the_channel_that_covers_it(box, index):
+    days = [("cu132", "20261203"), *(("cu130", f"2026120{day}") for day in (1, 2, 3))]
+    serve(box, index, days)
+    box.repro("mine")
+    found = box.json("bisect", "mine", "--start", "2026-12-01", "--end", "2026-12-03", code=1)
+    assert {each["torch"][-5:] for each in found["evidence"]} == {"cu130"}
+
+
+def test_a_cached_cpu_build_is_not_the_default_on_a_gpu_box(box, index):
+    box.release("2.11.0+cpu")
+    box.run("builds", "add", next(box.releases.glob("*2.11.0*")))
+    box.repro("mine", SHOW)
+    assert box.results("mine")[0]["torch"] == "2.12.0"
+
+
+def test_a_companion_comes_from_the_builds_own_index(world, index):
+    serve(world, index, [("cpu", "20261201"), ("cpu", "20261202")])
+    for day in ("20261130", "20261201"):
+        files, pin = {"torchvision/__init__.py": f"DAY = {day}"}, [f"torch==2.17.0.dev{day}"]
+        wheel = make_wheel(world.folder / "w", "torchvision", f"0.32.0.dev{day}+cpu", files, pin)
+        index.add(wheel.name, wheel)
+    body = "import torchvision\nassert torchvision.DAY == 20261201"
+    world.repro("mine", body, dependencies=["torch", "torchvision"])
+    has, lacks = world.results("mine", "--torch", "2026-12-01", "--torch", "2026-12-02")
+    assert (has["outcome"], lacks["outcome"]) == ("pass", "skip")
+    assert "torchvision" in lacks["failure"]
+
+
+def test_the_variables_of_a_gpu_box_reach_a_trial(world, session, monkeypatch):
+    world.release("2.12.0")
+    names = ["TRITON_PTXAS_PATH", "HF_HOME"]
+    for name in names:
+        monkeypatch.setenv(name, str(world.folder))
+    world.repro("mine", f"import os\nassert os.environ.keys() >= {set(names)}")
+    assert outcomes(session.run("mine")) == ["pass"]
+
+
+def test_the_gpu_checks_say_why_they_cannot_run(box):
+    box.env["BOX_CARDS"] = "0"
+    assert "GPU" in box.refuses("doctor", "--gpu", code=3)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not inventory().gpus, reason="needs an NVIDIA GPU")
+def test_the_gpu_checks_pass_on_hardware(real):
+    torch = ["--torch", own] if (own := os.environ.get("REGTRACK_TEST_TORCH")) else []
+    assert len(real.json("doctor", "--gpu", *torch)["checks"]) >= 8

@@ -85,8 +85,8 @@ def test_hard_coded_cuda_becomes_selectable():
     ("code", "words"),
     [
         ("print(torch.ones(1))", "checks nothing"),
-        ("try:\n    torch.ones(1)\nexcept Exception as e:\n    print(e)", "add `raise`"),
-        ("def test_it():\n    assert torch.ones(1)", "test_it is never called"),
+        ("try:\n    torch.ones(1)\nexcept Exception as e:\n    print(e)", "oracle caught"),
+        ("def check(x):\n    assert x.any()", "check is never called"),
     ],
 )
 def test_scripts_that_cannot_fail_get_a_warning(code, words):

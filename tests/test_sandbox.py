@@ -1,9 +1,10 @@
 """Containment, tried on files and a server that the test sets up itself."""
 
 import os
-from regtrack import Session
+
 import pytest
 
+from regtrack import Session
 from regtrack.execution.local.sandbox import unavailable
 from tests.support.world import WORK, outcomes
 

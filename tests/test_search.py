@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from regtrack.model.verdict import Sample
 from regtrack.search.cures import CureSearch, Effect
 from regtrack.search.line import Line, Policy, search
+from tests.support.simulations import flaky_search, noisy_search
 
 EVIDENCE = ("pass", "bug")
 
@@ -52,16 +53,14 @@ def test_without_gaps_it_takes_about_log2_builds(size, data):
 
 
 def test_a_bug_that_shows_in_30_percent_of_runs_is_placed_in_95_percent_of_searches():
-    chance, right, searches = random.Random(0), 0, 400
-    for _ in range(searches):
-        edge, fixed = chance.randrange(1, 60), chance.random() < 0.5
+    chance = random.Random(0)
+    assert [flaky_search(chance, 0.3)[0] for _ in range(400)].count("right") >= 380
 
-        def outcome(place, cold, edge=edge, fixed=fixed):
-            return EVIDENCE[(place >= edge) != fixed and chance.random() < 0.3]
 
-        found, _ = run(60, outcome)
-        right += [(b.before, b.after) for b in found.boundaries] == [(edge - 1, edge)]
-    assert right / searches >= 0.95
+def test_a_slowdown_is_placed_through_recorded_noise_and_a_steady_time_is_left_alone():
+    chance = random.Random(0)
+    assert [noisy_search(chance, 0.2)[0] for _ in range(200)].count("right") >= 190
+    assert [noisy_search(chance, 0)[0] for _ in range(200)].count("wrong") < 10
 
 
 def test_a_bug_too_rare_for_the_limit_gets_no_boundary():

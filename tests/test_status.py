@@ -30,7 +30,7 @@ def headlines(world, **filters):
     [
         ("obb", "open"),
         ("ppb", "regressed in 2.11.0"),
-        ("bo.ps", "fixed in 2.12.0"),
+        ("bo.ps", "fixed after 2.9.0, by 2.12.0"),
         ("bpbb", "back again in 2.11.0"),
         ("pf", "flaky"),
         ("fp", "flaky"),
@@ -38,7 +38,7 @@ def headlines(world, **filters):
         ("ppo", "newly failing in 2.11.0"),
         ("bbo", "stale"),
         ("opp", "not reproduced"),
-        ("ss", "not reproduced"),
+        ("ss", "not run"),
     ],
 )
 def test_states(world, outcomes, headline):

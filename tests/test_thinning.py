@@ -11,8 +11,13 @@ from tests.support.world import WORK
 
 # Failures that differ only in a number, in a late line, or far into the message.
 TEXTS = ["at 1", "at 2", "at 1\nlate", "x" * 400 + "late"]
-SIGNATURES = [(), *([f"signature = {{ type = 'ValueError', message = '{m}' }}"] for m in ("at 2", "late"))]
-DAYS = st.lists(st.tuples(st.sampled_from("pbbbosf"), st.sampled_from(TEXTS)), min_size=3, max_size=9)
+SIGNATURES = [
+    (),
+    *([f"signature = {{ type = 'ValueError', message = '{m}' }}"] for m in ("at 2", "late")),
+]
+DAYS = st.lists(
+    st.tuples(st.sampled_from("pbbbosf"), st.sampled_from(TEXTS)), min_size=3, max_size=9
+)
 
 
 @settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])

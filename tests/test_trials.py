@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import signal
 from pathlib import Path
 
@@ -164,7 +165,9 @@ def test_forked_trials_get_their_own_seeds(world):
     names = [world.repro(f"r{n}", "import random; print(random.random())").stem for n in range(3)]
     results = world.results(*names)
     assert {result["mode"] for result in results} == {"warm"}
-    assert len({world.run("log", result["trial"]).stdout for result in results}) == 3
+    for result in results:  # Python reseeds a fork by itself, but not with the seed that is stored
+        drawn = float(world.run("log", result["trial"]).stdout)
+        assert drawn == random.Random(result["seed"]).random()
     assert len({result["seed"] for result in results}) == 3
 
 
@@ -210,12 +213,6 @@ def test_another_torch_beside_the_script_is_an_error(world):
     script = world.write("shadow/s.py", "import torch")
     assert "loaded torch 0.1" in world.refuses("run", script, code=3)
     assert world.json("show", script)["trials"] == []
-
-
-def test_a_missing_compiler_is_an_error_and_no_outcome(world):
-    world.repro("mine", "raise RuntimeError('No working C++ compiler found')")
-    assert "Install g++" in world.refuses("run", "mine", code=3)
-    assert world.json("show", "mine")["trials"] == []
 
 
 def test_ranks_are_judged_by_the_first_to_fail(world):

@@ -14,7 +14,11 @@ def test_it_rests_on_trials_that_ran_whatever_their_order(samples, chance):
     verdict = settle(samples)
     assert verdict.outcome in ({samples[n].outcome for n in verdict.counted} or {"unusable"})
     again = settle(chance.sample(samples, len(samples)))
-    assert (again.outcome, again.flaky, again.bugs) == (verdict.outcome, verdict.flaky, verdict.bugs)
+    assert (again.outcome, again.flaky, again.bugs) == (
+        verdict.outcome,
+        verdict.flaky,
+        verdict.bugs,
+    )
 
 
 @given(SAMPLES)

@@ -26,8 +26,8 @@ jobs:
       range: ${{ steps.plan.outputs.range }}
       previous: ${{ steps.plan.outputs.previous }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: pip install .
@@ -46,7 +46,7 @@ jobs:
           previous=$(regtrack status --json | jq -r '[.builds[] | select(contains(".dev"))][-1] // ""')
           echo "previous=$previous" >> "$GITHUB_OUTPUT"
           echo "range=${previous:+$previous..}nightly" >> "$GITHUB_OUTPUT"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: start
           path: results/regtrack.db
@@ -60,14 +60,15 @@ jobs:
       matrix:
         shard: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: pip install .
-      - uses: actions/download-artifact@v4
+      - run: .ci/sandbox
+      - uses: actions/download-artifact@v7
         with:
           name: start
           path: results
@@ -75,7 +76,7 @@ jobs:
           RANGE: ${{ needs.plan.outputs.range }}
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
         run: regtrack run --all --torch "$RANGE" --missing --shard "$SHARD" --check
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
           name: shard-${{ matrix.shard }}
@@ -88,14 +89,15 @@ jobs:
     if: ${{ !cancelled() && needs.plan.result == 'success' }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: pip install .
-      - uses: actions/download-artifact@v4
+      - run: .ci/sandbox
+      - uses: actions/download-artifact@v7
         with:
           pattern: shard-*
           path: shards
@@ -119,7 +121,7 @@ jobs:
         env:
           GITHUB_TOKEN: ${{ github.token }}
         run: regtrack status --refresh
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: database
           path: results/regtrack.db
@@ -128,7 +130,7 @@ jobs:
           regtrack export --format markdown >> "$GITHUB_STEP_SUMMARY"
           if [ -f bisections.md ]; then { echo; cat bisections.md; } >> "$GITHUB_STEP_SUMMARY"; fi
           regtrack export --output site/index.html
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: site
 
@@ -144,4 +146,4 @@ jobs:
       url: ${{ steps.pages.outputs.page_url }}
     steps:
       - id: pages
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -108,3 +108,10 @@ def test_pytest_nodes(real):
     suite = real.write("test_suite.py", SUITE)
     nodes = [f"{suite}::TestIt::test_{name}" for name in ("fails", "passes", "skipped", "absent")]
     assert real.outcomes(*nodes, *AFFECTED) == ["bug", "pass", "skip", "skip"]
+
+
+def test_a_missing_compiler_is_an_error_and_no_outcome(real):
+    real.env["CXX"] = str(real.folder / "no-compiler")
+    real.repro("mine", "import torch\ntorch.compile(lambda t: t.sin() + 1)(torch.ones(3))")
+    assert "g++" in real.refuses("run", "mine", *AFFECTED, code=3)
+    assert real.json("show", "mine")["trials"] == []

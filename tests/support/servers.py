@@ -3,14 +3,19 @@
 import json
 import re
 import threading
+import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, quote, unquote, urlsplit
+
+_CHUNK = 2**20
 
 
 class Server:
     def __init__(self):
         self.requests = []  # method, path and headers
+        self.rate, self.sent = None, 0  # bytes a second for all connections together, and so far
+        self._link = threading.Lock()
         owner = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -23,7 +28,7 @@ class Server:
                 self.end_headers()
                 if self.command == "GET":
                     with suppress(OSError):
-                        self.wfile.write(body)
+                        owner._send(self.wfile, memoryview(body))
 
             do_HEAD = do_GET
 
@@ -33,6 +38,14 @@ class Server:
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def _send(self, file, body):
+        for start in range(0, len(body), _CHUNK):
+            chunk = body[start : start + _CHUNK]
+            with self._link:
+                self.sent += len(chunk)
+                time.sleep(len(chunk) / self.rate if self.rate else 0)
+            file.write(chunk)
 
     def close(self):
         self._server.shutdown()

@@ -202,7 +202,9 @@ class FunctionSearch:
     def _seems_native(self) -> bool:
         failure = self._bug.failure
         raised = native.raised_natively(self._failing, failure, self._ranked)
-        return raised or not self._ranked or native.in_plain_eager(self._trials, self._failing)
+        if raised or not self._ranked:
+            return True
+        return native.in_plain_eager(self._trials, self._failing, failure)
 
     def run(self) -> Answer:
         self._say(f"{counted(len(self._ranked), 'executed function')} differ")

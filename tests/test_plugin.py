@@ -1,0 +1,46 @@
+"""The pytest plugin, in a project whose environment has a stand-in torch."""
+
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+from tests.support.wheels import torch_files
+from tests.support.world import SIGNATURE, WORK
+
+OWN = """
+import pytest, torch
+@pytest.mark.torch_bug(affected="<2.13", signature="ValueError:size")
+def test_own():
+    torch.work()
+"""
+
+
+@pytest.mark.parametrize(
+    ("version", "behaviour", "summary"),
+    [
+        ("2.12.0", "bug", "2 xfailed"),
+        ("2.12.0", "pass", "2 failed"),
+        ("2.13.0", "pass", "2 passed"),
+        ("2.13.0", "bug", "2 failed"),
+    ],
+)
+def test_a_known_bug_is_a_strict_expected_failure(world, version, behaviour, summary):
+    env = world.folder / "env"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", env], check=True)
+    (site,) = env.glob("lib/*/site-packages")
+    (site / "ours.pth").write_text(sysconfig.get_path("purelib"))
+    for name, text in torch_files(version, behaviour).items():
+        world.write(site / name, text)
+    world.repro("known", WORK, SIGNATURE, 'affected = { cpu = "<2.13" }')
+    world.write("test_own.py", OWN)
+
+    def last_line(*words):
+        command = [env / "bin/python", "-m", "pytest", "-q", "-p", "no:cacheprovider", *words]
+        done = subprocess.run(command, cwd=world.folder, env=world.env, capture_output=True)
+        return done.stdout.decode().splitlines()[-1]
+
+    assert last_line("--regtrack", "mine").startswith(f"{summary} in")
+    if summary == "2 passed":
+        assert last_line().startswith("1 passed in")

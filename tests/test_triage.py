@@ -1,0 +1,96 @@
+"""`reduce` and `triage`, on a stand-in torch."""
+
+import pytest
+
+from regtrack import RegtrackError
+from tests.support.world import SIGNATURE, WORK
+
+CORE = """
+def limit(): return {}
+def work(size=9):
+    if size < 0 or size > limit():
+        raise ValueError("size u3 is unknown")
+"""
+LONG = """
+    import json
+    import torch
+
+    SCALE = 3
+
+    class Layer:
+        def __init__(self, width):
+            self.width = width * SCALE
+
+        def __call__(self, value):
+            return value + self.width
+
+    def prepare(rows):
+        return [json.loads(str(row)) for row in rows]
+
+    def main():
+        total = -20
+        for row in prepare(range(4)):
+            total = Layer(row + 2)(total)
+        print("total", total)
+        torch.work(size=total)
+
+    main()
+"""
+
+
+@pytest.fixture(autouse=True)
+def _history(world):
+    for minor, limit in ((9, 5), (10, 5), (11, 99)):
+        world.release(f"2.{minor}.0", files={"torch/core.py": CORE.format(limit)})
+
+
+def test_a_reduced_script_is_short_and_still_passes_on_the_good_build(world, session):
+    path = world.repro("mine", LONG, SIGNATURE)
+    before = path.read_bytes()
+    found = session.reduce("mine", torch="2.10", good="2.11", budget=60)
+    assert found["confirmed"] and found["lines_after"] <= 3 and path.read_bytes() == before
+    assert session.show("mine")["trials"] == []
+    # Dropping the loop leaves a negative size, which has the same error on every build.
+    for version, code in (("2.10", 1), ("2.11", 0)):
+        world.run("exec", "--torch", version, "--", "python", found["file"], code=code)
+
+
+def test_what_does_not_show_the_bug_is_not_reduced(world, session):
+    world.repro("mine", WORK, SIGNATURE)
+    with pytest.raises(RegtrackError, match="pass"):
+        session.reduce("mine", torch="2.11")
+
+
+def test_from_a_text_to_a_comment_and_again_without_new_trials(world, session):
+    code = "import torch\ntry:\n    torch.work()\nexcept Exception as e:\n    print(e)"
+    text = f"# work fails\n\n```\n{code}\n```\n\nIt prints `ValueError: size u3 is unknown`."
+    source = world.write("report.md", f"{text}\n\nPyTorch version: 2.10.0\n")
+    trusting = type(session)(trust=True)
+    found = trusting.triage(source, start="2.9")
+    assert found["reproduced"] and found["proven"]
+    assert [(t["kind"], t["after"]) for t in found["transitions"]] == [("fixed", "2.11.0")]
+    assert all(word in found["comment"] for word in ("2.11.0", "limit", "torch.work()"))
+    count = len(session.show(found["repro"])["trials"])
+    assert trusting.triage(source, start="2.9")["verdict"] == found["verdict"]
+    assert len(session.show(found["repro"])["trials"]) == count
+    assert "limit" in session.export(found["repro"], format="comment")
+
+
+def test_a_source_that_cannot_be_read_does_not_stop_the_others(world):
+    world.repro("mine", WORK, SIGNATURE)
+    done = world.run("triage", world.write("empty.md", "No code."), "mine", code=None)
+    assert "empty.md" in done.stdout and "2.11.0" in done.stdout
+
+
+def test_the_shell_completes_commands_repros_and_builds(world):
+    def offered(words):
+        env = {"_REGTRACK_COMPLETE": "complete_bash", "COMP_WORDS": words}
+        env["COMP_CWORD"] = str(words.count(" "))
+        world.env |= env
+        return world.run().stdout.split()
+
+    world.repro("mine")
+    world.run("builds", "add", "2.10")
+    assert offered("regtrack tri") == ["triage"]
+    assert offered("regtrack run mi") == ["mine"]
+    assert offered("regtrack run mine --torch 2.1") == ["2.10.0"]
