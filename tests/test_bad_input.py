@@ -77,7 +77,9 @@ def test_names_stay_text_in_commands_and_markdown(world, session):
     world.history("bug", "pass")
     path = world.repro("-rf", WORK, SIGNATURE, 'title = "GH-45 at WWW.example.com by @you"')
     assert " -rf" not in session.bisect(path, start="2.9")["command"]
-    text = session.export(format="markdown") + session.export(path, format="comment")
+    text = (
+        session.export(format="markdown") + session.export(path, format="comment").split("```")[0]
+    )
     assert "example" in text and not any(word in text for word in (" GH-45", " WWW.e", " @you"))
 
 

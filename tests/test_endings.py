@@ -14,7 +14,7 @@ def wrap(n):
     except Exception as error: raise RuntimeError(n) from error
 wrap(40)"""
 ENDINGS = {
-    "unittest": (CASE.format("", "torch.work()") + MAIN, "bug"),
+    "unittest_main": (CASE.format("", "torch.work()") + MAIN, "bug"),
     "unittest_without_main": (CASE.format("", "torch.work()"), "bug"),
     "unittest_passes": (CASE.format("", "self.assertTrue(torch)") + MAIN, "pass"),
     "unittest_other": (CASE.format("", "self.fail('else')") + MAIN, "other"),
@@ -37,10 +37,10 @@ CANNOT_START = {
     "argparse": "import argparse as a; p = a.ArgumentParser(); p.add_argument('x'); p.parse_args()",
     "stdin": "input()",
     "file": "open('weights.pt')",
+    "kernel": "raise RuntimeError('CUDA error: no kernel image is available for execution')",
     "no_driver": "raise RuntimeError('Found no NVIDIA driver on your system.')",
 }
 MACHINE_TROUBLE = [
-    "RuntimeError('CUDA error: no kernel image is available for execution on the device')",
     "RuntimeError('CUDA error: CUDA-capable device(s) is/are busy or unavailable')",
     "RuntimeError('CUDA error: uncorrectable ECC error encountered')",
     "AssertionError('libcuda.so cannot found!')",

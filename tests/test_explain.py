@@ -173,7 +173,12 @@ def test_a_patch_keeps_only_the_hunks_it_needs_and_becomes_a_fix(world, session)
     assert found["proven"] and "dropped" not in found["diff"]
     (world.folder / "cures").mkdir()
     session.make_fix(found["patch"], torch="2.9", output="cures/size.py")
-    batch = Session(fixes=["cures"]).run("mine", torch=["2.9", "2.10", "2.11"], fixes=["size"])
-    ends = [(r["outcome"], r["fix_status"][0]["status"]) for r in batch["results"]]
+    batch = Session(fixes=["cures"]).run("mine", torch=["2.9", "2.10", "2.11"], fixes=True)
+    ends = [
+        (result["outcome"], fix["status"])
+        for result in batch["results"]
+        for fix in result["fix_status"]
+        if fix["name"] == "size"
+    ]
     assert ends[:2] == [("pass", "applied"), ("pass", "not needed")]
     assert ends[2][1] == "incompatible"

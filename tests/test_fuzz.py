@@ -51,8 +51,9 @@ EVENTS = (
     '{"measurements": {"graphs": 1}, "asides": [{"kind": "caught", "chain": []}]}\n'
 )
 PAGE = (
-    '<html><base href="/x/"><a href="torch-2.9.0%2Bcpu-py3-none-any.whl#sha256=ab" data-yanked>'
-    't</a><!-- c --><a href="//127.0.0.1:1/torch-2.10.0-cp311-cp311-linux_x86_64.whl">u</a>'
+    '<html><base href="http://127.0.0.1:1/x/"><a href="torch-2.9.0%2Bcpu-py3-none-any.whl#sha256=ab" data-yanked>'
+    'torch-2.9.0+cpu-py3-none-any.whl</a><!-- c -->'
+    '<a href="//127.0.0.1:1/torch-2.10.0-cp311-cp311-linux_x86_64.whl">u</a>'
 )
 ODD = [
     *"\0\r\n\t\f\\'\"`[](){}<>=#%.,:-+*|\ufeff\u2028\u0663",
@@ -66,7 +67,7 @@ PARSERS = {
     "issue": (ISSUE, lambda text: make_draft(Report([text], "a"), ()).source([])),
     "script": (WORK, lambda text: make_draft(Report([text], "a", is_script=True), ()).source([])),
     "diff": (DIFF, lambda text: parse_diff(text, "a.diff")),
-    "release": ("2.10..2.14.0.dev20260601+cu130", parse_selection),
+    "release": ("2.10..2.14.1+cu130", parse_selection),
     "day": ("2026-06-01..nightly", parse_selection),
     "signature": (r"ValueError:size u\d{1,3}(a|b)+", parse_signature),
     "report": (EVENTS, lambda text: read_reports([text], 1)),

@@ -88,8 +88,8 @@ def test_a_change_of_state_is_confirmed_cold_and_then_not_flaky(world, session):
     body = f"import gc, torch\nif gc.get_freeze_count() and torch.__version__ != '2.9.0': {FAIL}"
     world.repro("mine", body, SIGNATURE)
     session.run("mine", torch="2.9")
-    batch = session.run("mine", torch="2.10")
-    assert outcomes(batch) == ["pass"] and batch["disagreements"][0]["warm"] == "bug"
+    batch = session.run(["mine", world.repro("company")], torch="2.10")
+    assert outcomes(batch) == ["pass"] * 2 and batch["disagreements"][0]["warm"] == "bug"
     assert "flaky" not in session.export("mine", format="text")
 
 

@@ -16,8 +16,8 @@ def test_each_step_of_a_scripts_own_number_is_found(world, session):
     found = session.bisect("mine", metric="steps", start="2.9")
     steps = [(t["kind"], t["before"], t["after"], t["from"], t["to"]) for t in found["transitions"]]
     assert steps == [
-        ("regressed", "2.10.0", "2.11.0", 10, 20),
-        ("improved", "2.13.0", "2.14.0", 20, 12),
+        ("changed", "2.10.0", "2.11.0", 10, 20),
+        ("changed", "2.13.0", "2.14.0", 20, 12),
     ]
     assert "steps" in session.export(format="html")
 

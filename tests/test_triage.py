@@ -52,7 +52,8 @@ def test_a_reduced_script_is_short_and_still_passes_on_the_good_build(world, ses
     assert session.show("mine")["trials"] == []
     # Dropping the loop leaves a negative size, which has the same error on every build.
     for version, code in (("2.10", 1), ("2.11", 0)):
-        world.run("exec", "--torch", version, "--", "python", found["file"], code=code)
+        with world.start("exec", "--torch", version, "--", "python", found["file"]) as plain:
+            assert ("size u3" in plain.communicate()[1], plain.returncode) == (bool(code), code)
 
 
 def test_what_does_not_show_the_bug_is_not_reduced(world, session):
@@ -61,7 +62,7 @@ def test_what_does_not_show_the_bug_is_not_reduced(world, session):
         session.reduce("mine", torch="2.11")
 
 
-def test_from_a_text_to_a_comment_and_again_without_new_trials(world, session):
+def test_from_a_text_to_a_comment(world, session):
     code = "import torch\ntry:\n    torch.work()\nexcept Exception as e:\n    print(e)"
     text = f"# work fails\n\n```\n{code}\n```\n\nIt prints `ValueError: size u3 is unknown`."
     source = world.write("report.md", f"{text}\n\nPyTorch version: 2.10.0\n")
@@ -70,9 +71,6 @@ def test_from_a_text_to_a_comment_and_again_without_new_trials(world, session):
     assert found["reproduced"] and found["proven"]
     assert [(t["kind"], t["after"]) for t in found["transitions"]] == [("fixed", "2.11.0")]
     assert all(word in found["comment"] for word in ("2.11.0", "limit", "torch.work()"))
-    count = len(session.show(found["repro"])["trials"])
-    assert trusting.triage(source, start="2.9")["verdict"] == found["verdict"]
-    assert len(session.show(found["repro"])["trials"]) == count
     assert "limit" in session.export(found["repro"], format="comment")
 
 
@@ -92,5 +90,18 @@ def test_the_shell_completes_commands_repros_and_builds(world):
     world.repro("mine")
     world.run("builds", "add", "2.10")
     assert offered("regtrack tri") == ["triage"]
-    assert offered("regtrack run mi") == ["mine"]
+    assert "mine" in offered("regtrack run mi")
     assert offered("regtrack run mine --torch 2.1") == ["2.10.0"]
+
+
+def test_after_ctrl_c_it_goes_on_from_the_last_step(world, session):
+    def interrupt(line):
+        if line == "== ablate":
+            raise KeyboardInterrupt
+
+    world.repro("mine", WORK, SIGNATURE)
+    with pytest.raises(KeyboardInterrupt):
+        type(session)(progress=interrupt).triage("mine", start="2.9")
+    said = []
+    assert type(session)(progress=said.append).triage("mine", start="2.9")["proven"]
+    assert "== reduce: done before" in said

@@ -49,12 +49,12 @@ def _for_git() -> bool:
 
 
 def _explain(error: BaseException) -> int:
-    from regtrack.cli.console import complain, note
+    if _interrupts:  # whatever it was turned into on its way, and whatever it left half imported
+        print("Interrupted.", file=sys.stderr)
+        return _INTERRUPTED
+    from regtrack.cli.console import complain
     from regtrack.support.errors import RegtrackError, ToolError, from_os
 
-    if _interrupts:  # whatever it was turned into on its way
-        note("Interrupted.")
-        return _INTERRUPTED
     if isinstance(error, BrokenPipeError):
         return _BROKEN_PIPE
     if isinstance(error, OSError):

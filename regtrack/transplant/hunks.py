@@ -11,6 +11,8 @@ from typing import NamedTuple
 from regtrack.transplant.modules import Place, Tree, Unit, module_name
 from regtrack.transplant.transplant import Donor, Transplant, evaluated, origin
 
+_BUILT_IN = (int, float, str, list, dict, set)
+
 
 class Hunk(NamedTuple):
     place: Place
@@ -165,7 +167,7 @@ def strange_attributes(transplant: Transplant) -> list[str]:
         name
         for _, old, new in pairs
         for name in attributes(new) - attributes(old)
-        if not defined(name, own)
+        if not defined(name, own) and not any(hasattr(kind, name) for kind in _BUILT_IN)
     }
     for text in _sources(transplant.source.host):
         if not (names := {name for name in names if name.encode() not in text}):

@@ -44,7 +44,8 @@ def _own_repro(steps: Steps, source: str) -> Repro | None:
     if source.partition("::")[0].lower().endswith(".py"):
         return steps.find(source)
     with suppress(InputError):
-        return None if os.path.exists(source) or source == "-" else steps.find(source)
+        is_text = source == "-" or (os.path.exists(source) and not os.path.isdir(source))
+        return None if is_text else steps.find(source)
     return None
 
 
@@ -206,7 +207,8 @@ def _triage(
         progress.say(f"What has ended is kept in {folder}; the same command goes on from there.")
         raise
     result = _conclude(steps, source, folder, steps.find(repro.argument), run)
-    (folder / _STATE).unlink(missing_ok=True) if not run.skipped else None
+    if not run.skipped:
+        (folder / _STATE).unlink(missing_ok=True)
     progress.say(f"Wrote {', '.join(result.files)}")
     return result
 

@@ -44,7 +44,7 @@ def _in_libraries(build: Build, failure: Failure) -> bool:
 def in_plain_eager(trials: Experiments, build: Build, failure: Failure | None) -> bool:
     """Whether the bug shows with nothing compiled, and is not raised by torch's own Python."""
     root = failure and failure.root
-    raised = root and root.frames and root.line.startswith(("raise", "assert"))
+    raised = root and root.frames and re.search(r"\b(raise|assert) ", root.line)
     if root and raised and re.search(r"(^|/)torch/(?!testing/)", root.frames[-1][0]):
         return False
     request = replace(trials.request, instruments=Instruments(override=Override(off=True)))
