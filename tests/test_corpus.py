@@ -28,7 +28,7 @@ def test_each_repro(repro):
 
 
 def test_the_corpus_as_a_whole():
-    assert len(REPROS) >= 30
+    assert len(REPROS) >= 50
     assert sum(expected_outcome(r.header, "cpu", "2.16.0") == "bug" for r in REPROS) >= 5
     assert any({"cuda", "triton"} <= set(repro.header.needs) for repro in REPROS)
     tags = {tag for repro in REPROS for tag in repro.header.tags}

@@ -52,7 +52,7 @@ EVENTS = (
 )
 PAGE = (
     '<html><base href="http://127.0.0.1:1/x/"><a href="torch-2.9.0%2Bcpu-py3-none-any.whl#sha256=ab" data-yanked>'
-    'torch-2.9.0+cpu-py3-none-any.whl</a><!-- c -->'
+    "torch-2.9.0+cpu-py3-none-any.whl</a><!-- c -->"
     '<a href="//127.0.0.1:1/torch-2.10.0-cp311-cp311-linux_x86_64.whl">u</a>'
 )
 ODD = [
