@@ -44,14 +44,18 @@ Run `TORCH_LOGS=+dynamo python a.py --n 3 <<EOF`. PyTorch version: 2.9.0.dev2025
       File "a.py", line 1, in <module>
     torch._dynamo.exc.UserError: INTERNAL ASSERT FAILED at "a.cpp":3, please report a bug. No u0.
 """
-DIFF = "diff --git a/torch/a.py b/torch/a.py\n--- a/torch/a.py\n+++ b/torch/a.py\n@@ -1 +1 @@\n-a\n+b\n"
+DIFF = (
+    "diff --git a/torch/a.py b/torch/a.py\n--- a/torch/a.py\n+++ b/torch/a.py\n@@ -1 +1 @@\n"
+    "-a\n+b\n"
+)
 EVENTS = (
     '{"started": true, "torch": {"version": "2.9", "file": "a"}, "inputs": {"a": "b"}}\n'
     '{"chain": [{"type": "E", "message": "m", "frames": [["a.py", 1, "f"]]}], "ended": 1.5}\n'
     '{"measurements": {"graphs": 1}, "asides": [{"kind": "caught", "chain": []}]}\n'
 )
 PAGE = (
-    '<html><base href="http://127.0.0.1:1/x/"><a href="torch-2.9.0%2Bcpu-py3-none-any.whl#sha256=ab" data-yanked>'
+    '<html><base href="http://127.0.0.1:1/x/"><a'
+    ' href="torch-2.9.0%2Bcpu-py3-none-any.whl#sha256=ab" data-yanked>'
     "torch-2.9.0+cpu-py3-none-any.whl</a><!-- c -->"
     '<a href="//127.0.0.1:1/torch-2.10.0-cp311-cp311-linux_x86_64.whl">u</a>'
 )

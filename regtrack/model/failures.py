@@ -19,6 +19,8 @@ _OUTER = re.compile(
 )
 _TELLING, _WRAPPERS = 20, 50
 
+MISMATCH = "EagerMismatch"  # what the eager oracle reports
+
 
 class Link(msgspec.Struct, frozen=True, omit_defaults=True):
     """One exception in a chain of causes."""
@@ -62,8 +64,8 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def root(self) -> Link | None:
         """The exception inside the wrappers, which repeat its message in their own."""
-        if not self.chain:
-            return None
+        if not self.chain or self.chain[0].type == MISMATCH:  # its cause is eager's own error
+            return next(iter(self.chain), None)
         pending, quoted = [0], {0}
         firsts = [inner.first_line or inner.type for inner in self.chain[:_WRAPPERS]]
         while pending:

@@ -2,8 +2,8 @@
 
 import re
 
-from regtrack.model.failures import Aside, Failure, Link, Outcome
-from regtrack.model.signatures import ANY, MISMATCH, Signature
+from regtrack.model.failures import MISMATCH, Aside, Failure, Link, Outcome
+from regtrack.model.signatures import ANY, Signature
 
 RULES = 2  # raise when `judge` changes, so that cached outcomes are worked out again
 

@@ -7,13 +7,12 @@ import time
 import warnings
 from dataclasses import dataclass
 
-from regtrack.model.failures import Failure, Link
+from regtrack.model.failures import MISMATCH, Failure, Link
 from regtrack.support.errors import InputError
 
 ANY = "any"
 HANG = "hang"
 
-MISMATCH = "EagerMismatch"  # what the eager oracle reports
 _MAX_PATTERN, _MAX_REPEATS, _MATCH_SECONDS = 4000, 10_000, 1.0
 _too_slow: set[str] = set()
 

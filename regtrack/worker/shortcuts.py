@@ -92,7 +92,8 @@ def _share_headers(module: Any, folders: list[str]) -> None:
     def precompile_header(header: str, command_line: str, **options: Any) -> str:
         # Torch preprocesses the header each time to see if it changed. In one build it cannot.
         compiler = builder.get_compiler_version_info(builder.get_cpp_compiler())
-        name = _name(header, command_line, options, compiler, _processor())
+        said = {key: str(value) for key, value in options.items()}  # a repr may hold an address
+        name = _name(header, command_line, said, compiler, _processor())
         if link := _find(folders, name):
             return os.readlink(link)
         path = precompile(header, command_line, **options)

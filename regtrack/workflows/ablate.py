@@ -9,10 +9,11 @@ from typing import Any
 import msgspec
 
 from regtrack.model.build import Build
+from regtrack.model.failures import MISMATCH
 from regtrack.model.judging import decide
 from regtrack.model.request import Instruments, Override, Request
 from regtrack.model.results.findings import Ablation, Layer, Rung
-from regtrack.model.signatures import MISMATCH, Signature, learn
+from regtrack.model.signatures import Signature, learn
 from regtrack.model.trial import Trial
 from regtrack.support.progress import Progress
 from regtrack.workflows.trials import Trials

@@ -15,13 +15,13 @@ import msgspec
 
 from regtrack.catalog.header import without_header, write_header
 from regtrack.model.build import Build
-from regtrack.model.failures import Failure, Link
+from regtrack.model.failures import MISMATCH, Failure, Link
 from regtrack.model.header import SignatureTable
 from regtrack.model.judging import decide, judge
 from regtrack.model.request import Request
 from regtrack.model.results.findings import Reduction
 from regtrack.model.script import parse
-from regtrack.model.signatures import MISMATCH, Signature, learn
+from regtrack.model.signatures import Signature, learn
 from regtrack.reduction import plain
 from regtrack.reduction.engine import Engine, Judge
 from regtrack.reduction.script import Script
