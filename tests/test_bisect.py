@@ -1,5 +1,7 @@
 """Whole bisections of stand-in releases and nightlies."""
 
+import random
+import re
 import shlex
 from collections import Counter
 
@@ -154,3 +156,30 @@ def test_many_repros_share_their_builds(world, index):
 def test_reversed_bounds_are_refused(world):
     world.history("pass", "bug")
     assert "not older" in world.refuses("bisect", "mine", "--start", "2.10", "--end", "2.9")
+
+
+def _heavy(world, index, python_from, native_from):
+    """Twenty nightlies that are mostly a library, with a bug in Python or in that library."""
+    library = random.Random(0).randbytes(200_000)
+    reads = "if open(__file__.replace('core.py', 'lib/native.so'), 'rb').read(1) == b'b':"
+    fails = "raise ValueError('size u3 is unknown')"
+    for number in range(1, 21):
+        files = {"torch/lib/native.so": (b"b" if number >= native_from else b"g") + library}
+        behaviour = "bug" if number >= python_from else f"{reads} {fails}"
+        wheel = torch_wheel(world.folder / "wheels", day(number), behaviour, files)
+        index.add(wheel.name, wheel)
+    world.env["REGTRACK_NIGHTLY_INDEX"] = index.root
+    return world.transitions("mine", "--start", day(1), "--end", day(20))
+
+
+def test_previews_spare_whole_wheels_and_are_never_stored(world, index):
+    assert _heavy(world, index, 8, 99) == [("regressed", day(7), day(8))]
+    tried = {trial["build"]["version"] for trial in world.json("show", "mine")["trials"]}
+    assert tried == {day(7), day(8), day(20)}
+    ranges = [headers["Range"] for *_, headers in index.requests if "Range" in headers]
+    assert ranges and all(re.fullmatch(r"bytes=\d+-\d+", each) for each in ranges)
+
+
+@pytest.mark.parametrize("python_from", [15, 99])
+def test_a_cause_in_a_native_library_is_found_despite_the_previews(world, index, python_from):
+    assert _heavy(world, index, python_from, 6) == [("regressed", day(5), day(6))]

@@ -146,3 +146,14 @@ def test_containing_sees_a_revert_made_on_a_release_branch(world, clone):
     clone.git("checkout", "-q", "main")
     clone.git("tag", "v2.14.0")
     assert world.json("builds", "containing", change, "--repo", clone.path)["release"] == "2.14.0"
+
+
+def test_two_nightlies_are_linked_by_their_commits_on_main(world, clone):
+    before = clone.git("rev-parse", "main")
+    publish(world, clone, 1)
+    after = clone.land("Plant", {"torch/core.py": BUG})
+    publish(world, clone, 2)
+    (found,) = world.json("bisect", "mine", *RANGE, "--repo", clone.path)["transitions"]
+    assert found["compare"].endswith(f"/compare/{before}...{after}")
+    (found,) = world.json("bisect", "mine", *RANGE)["transitions"]
+    assert found["compare_is_nightly"] and before not in found["compare"]

@@ -7,6 +7,7 @@ import pytest
 
 from regtrack.catalog.header import read_header
 from regtrack.catalog.repro import load_repro
+from regtrack.importing.clues import title_of
 from regtrack.importing.draft import Report, make_draft
 
 CODE = "import torch\n\ndef f(x):\n    return x.nonzero()\n\ntorch.compile(f)(torch.ones(3))\n"
@@ -153,3 +154,9 @@ def test_github_refusals_are_explained(world, github):
     limit = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": int(time.time()) + 1800}
     github.interruptions = [(403, limit)]
     assert "set GITHUB_TOKEN" in world.refuses("import", "3", code=3)
+
+
+@pytest.mark.parametrize("prose", ["", "Slicing fails"])
+def test_the_environment_is_never_the_title(prose):
+    text = f"### Describe the bug\n{prose}\n{FENCED}\n### Versions\n\nPyTorch version: 2.11.0+cpu"
+    assert title_of(text) == prose

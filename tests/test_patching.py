@@ -2,6 +2,7 @@
 
 import pytest
 
+import fixes
 from tests.support.world import SIGNATURE, WORK
 
 FIX = '''
@@ -98,3 +99,9 @@ def test_a_patch_that_cannot_be_used_is_refused_with_the_reason(world):
     for words, text in diffs.items():
         (world.folder / "pr.diff").write_text(text)
         assert words in world.refuses("run", "mine", "--torch", "2.9", "--patch", "pr.diff")
+
+
+def test_a_diff_cannot_be_registered_as_a_fix(tmp_path):
+    (diff := tmp_path / "x.diff").write_text("--- a/torch/core.py\n")
+    with pytest.raises(ValueError, match="fixes make"):
+        fixes.register(diff)

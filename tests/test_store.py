@@ -36,6 +36,16 @@ def test_a_database_of_the_first_format_opens_whole(world):
     assert world.run("log", 1).stdout == "log of 2.9.0 \n"
 
 
+def test_a_database_of_the_second_format_opens_whole(world):
+    sql(world.db, Path(__file__).with_name("snapshots").joinpath("format-0002.sql").read_text())
+    world.repro("plain", WORK, SIGNATURE)
+    (row,) = world.json("status")["repros"]
+    assert (row["state"], row["outcomes"]) == ("fixed", {"2.9.0": "bug", "2.10.0": "pass"})
+    shown = world.json("show", "plain")
+    assert (len(shown["trials"]), len(shown["bisections"])) == (8, 1)
+    assert "size u3 is unknown" in world.run("log", 2).stdout
+
+
 @pytest.mark.parametrize("kind", ["text", "foreign", "newer"])
 def test_what_is_not_ours_is_refused_untouched(world, kind):
     if kind == "text":

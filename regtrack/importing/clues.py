@@ -22,6 +22,7 @@ _COMMAND = re.compile(
 _ADOPTED = re.compile(
     r"(TORCH|PYTORCH_|TRITON_|AOT_?|INDUCTOR_|ATEN_|CUDA_LAUNCH_BLOCKING|OMP_|CUBLAS_)\w*"
 )
+_ENVIRONMENT = re.compile(r"(versions|environment)\W*$|collecting environment", re.I)
 _LOCAL = re.compile(r"DIR|PATH|FILE|HOME|TOKEN|SECRET|^TORCH_TRACE$|_OUT$|CXX|LIB|EXEC|COMPILER")
 
 
@@ -62,14 +63,14 @@ def script_arguments(text: str) -> list[str]:
 
 
 def title_of(text: str) -> str:
-    """The first line of prose that is not a heading of the issue form."""
+    """The first line of prose before the environment that is no heading of the issue form."""
     in_code = False
     for line in text.split("\n"):
         in_code ^= line.lstrip().startswith(("```", "~~~"))
         words = line[:1000].strip("# \t")
-        heading = re.search(
-            r"describe the bug|^(versions|error logs|summary|repro\w*)\W*$", words, re.I
-        )
+        if not in_code and _ENVIRONMENT.match(words):
+            break
+        heading = re.search(r"describe the bug|^(error logs|summary|repro\w*)\W*$", words, re.I)
         if (
             len(words.split()) > 1
             and not in_code
