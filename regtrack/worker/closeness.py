@@ -54,6 +54,10 @@ def _same(a: Any, b: Any) -> Any:
     return (a == b) | ((a != a) & (b != b))
 
 
+def _fits_16_bits(tensor: Any) -> bool:
+    return any(_same(short.double(), tensor).all() for short in (tensor.bfloat16(), tensor.half()))
+
+
 def bits(torch: Any, dtype: Any) -> int:
     return int(torch.finfo(dtype).bits) if dtype.is_floating_point or dtype.is_complex else 64
 
@@ -129,9 +133,12 @@ def differ(
         return Difference(shapes, of_values=got.dim() == want.dim())
     if want.is_meta:
         return None
-    precision = min(precision, bits(torch, want.dtype))
+    own = bits(torch, want.dtype)
     got, want = _plain(torch, got), _plain(torch, want)
     exact = _plain(torch, exact) if isinstance(exact, torch.Tensor) else None
+    if exact is not None and _fits_16_bits(got) and not _fits_16_bits(want):
+        precision = max(precision, 32)  # only the compiled one was rounded, so float64 decides
+    precision = min(precision, own)
     ignored = torch.zeros_like(want, dtype=torch.bool)
     if isinstance(filled, torch.Tensor) and (filled := _plain(torch, filled)).shape == want.shape:
         ignored = ~_same(filled, want) | (filled != filled)

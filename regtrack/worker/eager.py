@@ -413,10 +413,9 @@ class EagerOracle:
 
     def finish(self, checks: bool) -> None:
         """`checks` says that the script has checks of its own."""
-        said = (
-            f"the eager oracle compared {self.compared} calls and {self.backward} backward passes"
-        )
-        said += f", and passed over {self.passed_over} calls" * bool(self.passed_over)
+        said = f"the eager oracle compared {self.compared} call{'s' * (self.compared != 1)}"
+        said += f" and {self.backward} backward pass{'es' * (self.backward != 1)}"
+        said += f", and passed over {self.passed_over} more" * bool(self.passed_over)
         said += ", with Inductor's fallback_random so that dropout matches" * self._fallback
         self._report.add(notes=[said])
         if not (self.compared or self._stopped or checks):

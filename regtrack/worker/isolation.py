@@ -126,6 +126,9 @@ class Isolation(contextlib.ExitStack):
         torch.save = lambda *args, **kwargs: None
         if self._double:
             torch.set_default_dtype(torch.float64)
+            if "float" not in vars(torch.Tensor):  # `.float()` would mix the two widths
+                torch.Tensor.float = torch.Tensor.double
+                self.callback(delattr, torch.Tensor, "float")
         return self
 
     def _keep(self, get: Callable[[], Any], put: Callable[[Any], object]) -> None:

@@ -18,6 +18,12 @@ SCRIPTS = {
     "shape": ("print(backend(lambda out: out[None])(t))", "bug"),
     "gradient": ("backend(lambda out: out * 2 - out.detach())(t).sum().backward()", "bug"),
     "rounding": ("backend(lambda out: out * (1 + 2e-7))(t).sum().backward()", "pass"),
+    "needless_rounding": (
+        """
+rounds = wrong(lambda out: out.bfloat16().float())
+torch.compile(lambda t: t.float().sin(), backend=rounds)(t.bfloat16())""",
+        "bug",
+    ),
     "undisturbed": (
         """
 calls, net = [], torch.nn.Sequential(torch.nn.BatchNorm1d(2), torch.nn.Dropout())
