@@ -60,6 +60,10 @@ class Downloads:
     def _drop(self, wheel: Wheel, _: object) -> None:
         shutil.rmtree(self._folder / wheel.slot, ignore_errors=True)
 
+    def arrived(self, wheel: Wheel) -> bool:
+        """Wait for an expected wheel, and say whether it came."""
+        return wheel in self._ahead and self._ahead[wheel][0].exception() is None
+
     def take(self, wheel: Wheel) -> Path:
         """A fresh copy of the wheel. The caller deletes it."""
         self._needed = wheel

@@ -3,7 +3,8 @@
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from regtrack.builds.cache import Cache
@@ -11,6 +12,7 @@ from regtrack.builds.overlay import release_all
 from regtrack.builds.prefetch import Downloads
 from regtrack.builds.probe import UnimportableError
 from regtrack.model.build import Build, Candidate, Wheel, public
+from regtrack.support.errors import RegtrackError
 from regtrack.support.files import write_whole
 from regtrack.support.progress import Progress
 from regtrack.support.settings import Settings
@@ -34,6 +36,20 @@ class Provider:
         """Download these in the background, in place of any that were expected before."""
         wheels = [c for c in candidates if isinstance(c, Wheel) and not self.is_ready(c)]
         self._downloads.expect([wheel for wheel in wheels if not self._mark(wheel).exists()])
+
+    def prepare(self, candidates: Sequence[Candidate]) -> None:
+        """Install each while the next one downloads. What fails here fails again in `use`."""
+
+        def install(wheel: Wheel) -> None:
+            with suppress(RegtrackError), self.use(wheel, retry=False):
+                pass
+
+        self.expect(candidates)
+        with ThreadPoolExecutor(2) as threads:
+            arriving = (
+                c for c in candidates if isinstance(c, Wheel) and self._downloads.arrived(c)
+            )
+            list(threads.map(install, arriving))
 
     @contextmanager
     def use(self, candidate: Candidate, *, retry: bool = True) -> Iterator[Build]:

@@ -40,7 +40,8 @@ def _share(path: str, content: str, pool: Path) -> None:
 def share_files(folder: Path, pool: Path) -> None:
     """Hard-link each file to the pool's copy of the same content.
 
-    Contents are hashed here, since a repacked wheel's RECORD may be out of date.
+    Contents are hashed here, since a repacked wheel's RECORD may be out of date. The C++ headers
+    are left alone: they are most of the files, and so of the time, but few of the bytes.
     """
 
     def share(paths: list[str]) -> None:
@@ -50,7 +51,7 @@ def share_files(folder: Path, pool: Path) -> None:
                 _share(path, content, pool)
 
     pool.mkdir(parents=True, exist_ok=True)
-    paths = list(_files(folder))
+    paths = [path for path in _files(folder) if not path.endswith(".h")]
     large = {path for path in paths if os.lstat(path).st_size > _LARGE}
     # Threads only slow each other down on small files, so those go together.
     batches = [[path for path in paths if path not in large], *([path] for path in large)]

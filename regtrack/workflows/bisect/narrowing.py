@@ -68,6 +68,7 @@ class Narrowing:
             if self._learn(builds[place:]):
                 break
         if landmarks is None and (guess := narrowed(prober, builds, policy)):
+            prober.probe_together(builds[guess][::-1], min(prober.trials.width, 2))
             finding = search(
                 prober.line(builds[guess], None), replace(policy, samples=0, insist=False)
             )

@@ -139,6 +139,12 @@ class Prober:
     ) -> list[Sample]:
         return self.run([self._job(candidate, label)], count, cold)[0]
 
+    def probe_together(self, candidates: Sequence[Candidate], count: int) -> None:
+        """Cold trials on those that have none yet, with the installs side by side."""
+        untried = [each for each in candidates if not self.samples(each)]
+        self.provider.prepare(untried)
+        self.run([*map(self._job, untried)], count, True)
+
     def line(self, candidates: Sequence[Candidate], landmarks: Sequence[int] | None) -> Line:
         def fan(places: list[int]) -> dict[int, list[Sample]]:
             found = self.run([self._job(candidates[place]) for place in places], 1, False)
