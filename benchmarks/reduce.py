@@ -53,12 +53,13 @@ def main() -> None:
     parser.add_argument("names", nargs="*", default=[*BUGS])
     parser.add_argument("--budget", type=float, default=600)
     parser.add_argument("--generic", action="store_true", help="also run the generic reducer")
+    parser.add_argument("--save", type=Path, help="a folder for the reduced scripts")
     given = parser.parse_args()
     with scratch() as folder:
         for name in given.names:
             (path := folder / f"{name}.py").write_text(script(name))
             builds = ("--torch", BUGS[name].failing, "--good", BUGS[name].good)
-            output = ("--output", folder / f"{name}_reduced.py", "--json")
+            output = ("--output", (given.save or folder) / f"{name}_reduced.py", "--json")
             done = regtrack("reduce", path, *builds, "--budget", given.budget, *output)
             found = json.loads(done.output)
             print(
