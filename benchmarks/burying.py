@@ -41,7 +41,7 @@ class Buried(NamedTuple):
 
 BUGS = {
     "slice_bounds_proved_later": Buried(
-        "experts",
+        "detector",
         "2.11.0",
         "2.12.1",
         "sizes = counts.tolist()\nused = sum(sizes)\n"

@@ -1,7 +1,7 @@
 """Edits that remove: statements, loops and branches, layers, arguments and flags."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from regtrack.reduction.script import Edit, Script
 from regtrack.reduction.syntax import (
@@ -60,13 +60,21 @@ def wholesale(script: Script) -> Iterator[Edit]:
     yield Edit("never read", FIRST, {node: None for _, node in unused_assignments(script.tree)})
 
 
+def together(edits: Sequence[Edit]) -> Iterator[Edit]:
+    """The likely edits in one trial, since trials are dearest while the script is long."""
+    likely = sorted((edit for edit in edits if edit.gain > FIRST * 0.9), key=lambda e: e.gain)
+    if len(likely) > 1:
+        yield Edit("together", 2 * FIRST, {n: new for e in likely for n, new in e.changes.items()})
+
+
 def deletions(script: Script) -> Iterator[Edit]:
     for owner, block in blocks(script.tree):
         # A definition goes by itself when nothing uses it any more.
         items = [
             n
             for n in block
-            if not isinstance(n, Definition) or isinstance(owner, ast.ClassDef) or n.decorator_list
+            if not isinstance(n, Definition)
+            or (n.name != "forward" and (isinstance(owner, ast.ClassDef) or n.decorator_list))
         ]
         items = [
             n

@@ -1,15 +1,19 @@
 """The search: try edits of the best version so far, several at once, the most promising first.
 
-Asking the good builds costs a whole compile, so that is done only every few steps. When they
-object, the steps since are searched for the one that drifted, and it is never made again.
+Asking the good builds costs a whole compile, so that is done only every few steps, and for at most
+a third of the time. When they object, the steps since are searched for the one that drifted, and
+it is never made again.
 """
 
 import threading
+import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from regtrack.reduction import cutting, inlining, values
+from regtrack.reduction.cutting import FIRST
 from regtrack.reduction.script import Edit, Script
 from regtrack.reduction.tidying import applied
 
@@ -48,8 +52,9 @@ class _Step(NamedTuple):
 
 
 class Engine:
-    def __init__(self, start: Script, judge: Judge) -> None:
-        self._judge = judge
+    def __init__(self, start: Script, judge: Judge, check_seconds: float = 0) -> None:
+        """`check_seconds` is how long the good builds took to judge `start`."""
+        self._judge, self._due = judge, time.monotonic() + 2 * check_seconds
         self._steps, self._checked = [_Step(start, "")], 0
         self._stride = _UNCHECKED_STEPS
         self._verdicts: dict[str, Mapping[str, Any] | None] = {}  # by source
@@ -57,6 +62,7 @@ class Engine:
         self._banned: set[str] = set()
         self._running: set[str] = set()
         self._queue: list[Edit] | None = None
+        self._tally = Counter[tuple[str, bool]]()  # by the kind of edit, and whether it worked
         self._round, self._round_start = 0, start.size
         self._checking = self.finished = False
         self._turn = threading.Condition()
@@ -70,11 +76,17 @@ class Engine:
     def best(self) -> Script:
         return self._steps[-1].script
 
+    def _promise(self, edit: Edit) -> float:
+        """Its gain, by how often edits of its kind have worked on this script."""
+        kind = edit.key.partition(" ")[0]
+        worked, failed = self._tally[kind, True], self._tally[kind, False]
+        return edit.gain * ((worked + 1) / (worked + failed + 2) if edit.gain < FIRST / 4 else 1)
+
     def _next(self) -> tuple[Script, Script, str] | None:
         base = self.best
         if self._queue is None:
-            edits = (edit for each in _PASSES for edit in each(base) if edit.changes)
-            self._queue = sorted(edits, key=lambda edit: edit.gain)
+            edits = [edit for each in _PASSES for edit in each(base) if edit.changes]
+            self._queue = sorted([*edits, *cutting.together(edits)], key=self._promise)
         while self._queue and not self._judge.stopped():
             edit = self._queue.pop()
             if edit.key in self._failed or edit.key in self._banned or edit.key in self._running:
@@ -98,8 +110,11 @@ class Engine:
         with self._turn:
             self._verdicts[candidate.source] = recorded
             self._running.discard(key)
+            self._tally[key.partition(" ")[0], recorded is not None] += 1
             if recorded is None:
                 self._failed.add(key)
+                if self._queue:
+                    self._queue.sort(key=self._promise)
             else:  # overtaken by a better one, it is tried again on top of that
                 if candidate.size < self.best.size and any(
                     step.script is base for step in self._steps
@@ -109,7 +124,7 @@ class Engine:
 
     def check(self) -> None:
         """Have the good builds judge the steps that they have not seen."""
-        good = self._checked
+        good, started = self._checked, time.monotonic()
         probe = bad = last = len(self._steps) - 1
         while good < probe:
             if self._judge.passes_on_good(self._steps[probe].script):
@@ -123,13 +138,16 @@ class Engine:
                 self._verdicts[self._steps[good + 1].script.source] = None
                 del self._steps[good + 1 :]
                 self._queue, self._stride = None, max(self._stride // 2, 1)
+            else:
+                self._due = time.monotonic() + 2 * (time.monotonic() - started)
             self._checked, self._checking = good, False
         self._judge.kept(self._steps[good].script)
 
     def _task(self) -> Callable[[], None] | None:
         """Called in turn. None when there is nothing to do for now."""
         unchecked = len(self._steps) - 1 - self._checked
-        found = None if unchecked >= self._stride and not self._checking else self._next()
+        due = unchecked >= self._stride and time.monotonic() >= self._due
+        found = None if due and not self._checking else self._next()
         if found:
             return lambda: self._try(*found)
         if unchecked and not self._checking:

@@ -101,6 +101,20 @@ def _unused(tree: ast.Module) -> Changes:
     return changes
 
 
+def _never_set(tree: ast.Module) -> set[str]:
+    """Attributes read from `self` that nothing in the script could have given it."""
+    read, given = set(), set()
+    for node in ast.walk(tree):
+        if not isinstance(node, ast.Attribute):
+            given |= {getattr(node, key, None) for key in ("name", "id")}
+            given |= {node.value} if isinstance(node, ast.Constant) else set()
+        elif not isinstance(node.ctx, ast.Load):
+            given.add(node.attr)
+        elif last_name(node.value) == "self":
+            read.add(node.attr)
+    return read - given
+
+
 def applied(script: Script, edit: Edit, *, thorough: bool) -> Script | None:
     """None where the result could not even start. `thorough` drops assignments that fall idle."""
     try:
@@ -125,4 +139,4 @@ def applied(script: Script, edit: Edit, *, thorough: bool) -> Script | None:
         compile(result.tree, "", "exec")
     except (SyntaxError, ValueError, TypeError, AttributeError, RecursionError):
         return None
-    return result
+    return result if _never_set(result.tree) <= _never_set(script.tree) else None

@@ -1,11 +1,14 @@
 """What a smaller script must still do in order to be the same bug."""
 
+import re
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
 
+from regtrack.catalog.header import without_header
 from regtrack.model.build import Build
 from regtrack.model.judging import judge
 from regtrack.model.request import Instruments, Override, Request
@@ -34,14 +37,16 @@ class Criteria:
     failing: Build
     goods: Sequence[Build] = ()
     valid_in_eager: bool = True  # whether that can be asked
-    seconds: float | None = None  # that the original takes
+    seconds: dict[str, float] = field(default_factory=dict)  # of the original, by the build's key
+    good_seconds: float = 0  # that the good builds last took
     ran: list[int] = field(default_factory=list)  # counts of trials; copies and threads share it
 
     def run(
         self, build: Build, source: str, request: Request | None = None, times: int = 1
     ) -> list[Trial]:
         request = request or self.request
-        timeout = self.seconds and max(self.seconds * _PATIENCE, _LEAST_SECONDS)
+        usual = self.seconds.get(build.key)
+        timeout = usual and max(usual * _PATIENCE, _LEAST_SECONDS)
         if self.signature and self.signature.type == "hang":
             timeout = None
         self.ran.append(times)
@@ -59,7 +64,9 @@ class Criteria:
         return judge(trial.failure, None) == "pass", trial.observed.values if trial.observed else {}
 
     def shows_bug(self, script: Script) -> Mapping[str, Any] | None:
-        if "torch" not in script.source:
+        needed = ("torch", "compile|export" * self.valid_in_eager)
+        original = without_header(self.request.repro.source)
+        if any(re.search(word, original) and not re.search(word, script.source) for word in needed):
             return None
         valid, values = self.in_eager(script)
         if self.valid_in_eager and not valid:
@@ -68,10 +75,13 @@ class Criteria:
         return values if judge(trial.failure, self.signature) == "bug" else None
 
     def passes_on_good(self, script: Script) -> bool:
-        return all(
+        started = time.monotonic()
+        passes = all(
             judge(self.run(good, script.source)[0].failure, self.signature) == "pass"
             for good in self.goods
         )
+        self.good_seconds = time.monotonic() - started
+        return passes
 
     def confirmed(self, source: str) -> bool:
         """In new processes, which also draw other random numbers and share no kernels."""

@@ -96,7 +96,7 @@ class _Reducer:
             raise NoAnswerError(
                 cause, "Give --torch a build that shows the bug, or an --oracle that sees it."
             )
-        criteria.seconds = trial.duration
+        criteria.seconds[criteria.failing.key] = trial.duration
         if not criteria.signature or criteria.signature.type == "any":
             criteria.signature = learn(why)
         if why.chain and why.chain[0].type == MISMATCH:  # which value differs changes as it shrinks
@@ -107,14 +107,17 @@ class _Reducer:
                 "The original does not pass with compiling turned off,"
                 " so validity in eager was not checked."
             )
-        goods = [
-            g for g in criteria.goods if replace(criteria, goods=[g]).passes_on_good(self.best)
-        ]
-        if insisted and len(goods) < len(criteria.goods):
-            raise InputError(
-                f"{name} does not pass on the build given as --good.",
-                "Give one on which it passes.",
-            )
+        goods = []
+        for good in criteria.goods:
+            (trial,) = criteria.run(good, self.best.source)
+            outcome, why = decide(trial.failure, criteria.signature)
+            if outcome == "pass":
+                goods.append(good)
+                criteria.seconds[good.key] = trial.duration
+                criteria.good_seconds += trial.duration
+            elif insisted:
+                cause = f"{name} does not pass on {good.label}: {why.summary() if why else outcome}"
+                raise InputError(cause, "Give --good a build on which it passes.")
         criteria.goods = goods
         if not goods:
             self.notes.append(
@@ -198,17 +201,15 @@ class _Reducer:
     def shrink(self, share: float) -> None:
         """Until no edit is left, or this share of the budget is spent."""
         criteria = self.criteria
-        reserve = min(15 + 10 * len(criteria.goods), self._budget / 4)  # for confirming
 
         def stopped() -> bool:
+            reserve = min(20 + 2 * criteria.good_seconds, self._budget / 4)  # for confirming
             return self._stop.is_set() or self.seconds > self._budget * share - reserve
 
-        engine = Engine(
-            self.best, Judge(criteria.shows_bug, criteria.passes_on_good, self.keep, stopped)
-        )
-        threads = ThreadPoolExecutor(
-            criteria.trials.width + 1
-        )  # one more, since edits take time to make
+        asked = Judge(criteria.shows_bug, criteria.passes_on_good, self.keep, stopped)
+        engine = Engine(self.best, asked, min(criteria.good_seconds, self._budget / 8))
+        # One thread more than trials, since edits take time to make.
+        threads = ThreadPoolExecutor(criteria.trials.width + 1)
         try:
             pending = {threads.submit(engine.work) for _ in range(criteria.trials.width + 1)}
             while pending:
