@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from itertools import product
 
 from regtrack.reduction.script import Script
 from regtrack.reduction.syntax import Changes, expression, last_name, rewritten, statements
@@ -113,8 +114,17 @@ def errors_raised(script: Script) -> Iterator[str]:
     yield _text(script, quiet | _after_imports(script, _RAISE))
 
 
-def _checks(call: ast.Call, eager: list[str]) -> Iterator[str]:
-    """Statements that compare one call with eager: by its results, its arguments or gradients."""
+def _gradient_checks(call: ast.Call, eager: list[str]) -> Iterator[str]:
+    text, owners = ast.unparse(call), (ast.unparse(call.func), *eager)
+    leaves = [*map(ast.unparse, call.args), *(f"list({owner}.parameters())" for owner in owners)]
+    # A plain sum has no gradient through a softmax or a norm.
+    for loss, result, leaf in product(("sum()", "square().sum()"), (text, f"{text}[0]"), leaves):
+        gradient = f"torch.autograd.grad({result}.{loss}, {leaf}, materialize_grads=True)"
+        yield _EAGER.format(gradient) + _CLOSE.format(gradient, _TOLERANT)
+
+
+def _value_checks(call: ast.Call, eager: list[str]) -> Iterator[str]:
+    """Statements that compare one call with eager, by its results or its arguments."""
     text, callee = ast.unparse(call), ast.unparse(call.func)
     arguments = text[len(callee) :]
     for tolerance in (_TOLERANT, ""):
@@ -128,13 +138,6 @@ def _checks(call: ast.Call, eager: list[str]) -> Iterator[str]:
         + _EAGER.format(f"{callee}(*copies), copies")
         + _CLOSE.format(f"({callee}(*inputs), inputs)", _TOLERANT)
     )
-    for result in (text, f"{text}[0]"):
-        for leaves in (*words, *(f"list({owner}.parameters())" for owner in (callee, *eager))):
-            gradient = (
-                f"torch.autograd.grad({result}.sum(), {leaves}, allow_unused=True,"
-                " materialize_grads=True)"
-            )
-            yield _EAGER.format(gradient) + _CLOSE.format(gradient, _TOLERANT)
     yield (
         f"assert {text}.stride() =="
         f" torch.compiler.set_stance('force_eager')({callee}){arguments}.stride()"
@@ -144,8 +147,8 @@ def _checks(call: ast.Call, eager: list[str]) -> Iterator[str]:
     ).replace("expected = ", "")
 
 
-def compared_with_eager(script: Script, line: int) -> Iterator[str]:
-    """`line` is where the oracle saw the difference."""
+def compared_with_eager(script: Script, line: int, *, gradients: bool) -> Iterator[str]:
+    """`line` is where the oracle saw the difference, and `gradients` whether it was in one."""
     nodes = [*ast.walk(script.tree)]
     made = [
         n
@@ -162,8 +165,8 @@ def compared_with_eager(script: Script, line: int) -> Iterator[str]:
         if not ast.unparse(c.func).startswith(("torch.", "print"))
         or "compile(" in ast.unparse(c.func)
     ]
-    for call in sorted(likely, key=lambda call: not call.args):
+    kinds = (_gradient_checks, _value_checks) if gradients else (_value_checks,)
+    for checks, call in product(kinds, sorted(likely, key=lambda call: not call.args)):
         statement = script.statement(call)
-        for check in _checks(call, eager):
-            for kept in ([], [statement]):
-                yield _text(script, {statement: [*statements(check), *kept]})
+        for check, kept in product(checks(call, eager), ([], [statement])):
+            yield _text(script, {statement: [*statements(check), *kept]})

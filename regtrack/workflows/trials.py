@@ -198,12 +198,13 @@ class Trials:
             [(build, request) for request in requests], more_to_come=more_to_come
         )
 
-    def try_out(self, build: Build, requests: Sequence[Request]) -> list[Trial]:
+    def try_across(self, plan: Sequence[tuple[Build, Request]]) -> list[Trial]:
         """Experiments, in the order given. They are no part of a repro's history."""
-        ran = self._execute(
-            [(build, request) for request in requests], experiment=True, more_to_come=True
-        )
+        ran = self._execute(plan, experiment=True, more_to_come=True)
         return [finished.trial for finished in sorted(ran, key=lambda finished: finished.number)]
+
+    def try_out(self, build: Build, requests: Sequence[Request]) -> list[Trial]:
+        return self.try_across([(build, request) for request in requests])
 
     def inputs_of(self, repro: Repro) -> dict[str, str]:
         """The files that its trials have read so far."""

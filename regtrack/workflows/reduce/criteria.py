@@ -41,26 +41,28 @@ class Criteria:
     good_seconds: float = 0  # that the good builds last took
     ran: list[int] = field(default_factory=list)  # counts of trials; copies and threads share it
 
-    def run(
-        self, build: Build, source: str, request: Request | None = None, times: int = 1
-    ) -> list[Trial]:
-        request = request or self.request
+    def _planned(self, build: Build, source: str, request: Request) -> tuple[Build, Request]:
         usual = self.seconds.get(build.key)
         timeout = usual and max(usual * _PATIENCE, _LEAST_SECONDS)
         if self.signature and self.signature.type == "hang":
             timeout = None
-        self.ran.append(times)
-        return self.trials.try_out(
-            build,
-            [replace(request, repro=replace(request.repro, source=source), timeout=timeout)]
-            * times,
-        )
+        return build, replace(request, repro=replace(request.repro, source=source), timeout=timeout)
+
+    def _run_all(self, source: str, plan: Sequence[tuple[Build, Request]]) -> list[Trial]:
+        self.ran.append(len(plan))
+        return self.trials.try_across([self._planned(b, source, request) for b, request in plan])
+
+    def run(self, build: Build, source: str, request: Request | None = None) -> Trial:
+        return self._run_all(source, [(build, request or self.request)])[0]
+
+    def run_on(self, builds: Sequence[Build], source: str) -> list[Trial]:
+        return self._run_all(source, [(build, self.request) for build in builds])
 
     def in_eager(self, script: Script) -> tuple[bool, Mapping[str, Any]]:
         """Whether it passes with nothing compiled, and the values that it computes."""
         plain = with_header(without_oracles(self.request), limits={})
         plain = replace(plain, instruments=Instruments(override=Override(off=True), record=True))
-        (trial,) = self.run(self.failing, script.marked(), plain)
+        trial = self.run(self.failing, script.marked(), plain)
         return judge(trial.failure, None) == "pass", trial.observed.values if trial.observed else {}
 
     def shows_bug(self, script: Script) -> Mapping[str, Any] | None:
@@ -71,13 +73,13 @@ class Criteria:
         valid, values = self.in_eager(script)
         if self.valid_in_eager and not valid:
             return None
-        (trial,) = self.run(self.failing, script.source)
+        trial = self.run(self.failing, script.source)
         return values if judge(trial.failure, self.signature) == "bug" else None
 
     def passes_on_good(self, script: Script) -> bool:
         started = time.monotonic()
         passes = all(
-            judge(self.run(good, script.source)[0].failure, self.signature) == "pass"
+            judge(self.run(good, script.source).failure, self.signature) == "pass"
             for good in self.goods
         )
         self.good_seconds = time.monotonic() - started
@@ -86,9 +88,7 @@ class Criteria:
     def confirmed(self, source: str) -> bool:
         """In new processes, which also draw other random numbers and share no kernels."""
         cold = replace(self.request, cold=True)
-        trials = self.run(self.failing, source, times=4) + self.run(self.failing, source, cold, 2)
-        bugs = all(judge(trial.failure, self.signature) == "bug" for trial in trials)
-        return bugs and all(
-            judge(self.run(g, source, cold)[0].failure, self.signature) == "pass"
-            for g in self.goods
-        )
+        bugs = [(self.failing, cold)] * 2 + [(self.failing, self.request)] * 4
+        trials = self._run_all(source, [*((good, cold) for good in self.goods), *bugs])
+        wanted = ["pass"] * len(self.goods) + ["bug"] * len(bugs)
+        return [judge(trial.failure, self.signature) for trial in trials] == wanted

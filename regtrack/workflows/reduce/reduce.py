@@ -86,7 +86,7 @@ class _Reducer:
     def baseline(self, insisted: bool) -> None:
         """Learn what the original does, and so what can be asked of smaller ones."""
         criteria, name = self.criteria, self.criteria.request.repro.name
-        (trial,) = criteria.run(criteria.failing, self.best.source)
+        trial, *others = criteria.run_on([criteria.failing, *criteria.goods], self.best.source)
         outcome, why = decide(trial.failure, criteria.signature)
         if outcome != "bug" or why is None:
             cause = (
@@ -108,8 +108,7 @@ class _Reducer:
                 " so validity in eager was not checked."
             )
         goods = []
-        for good in criteria.goods:
-            (trial,) = criteria.run(good, self.best.source)
+        for good, trial in zip(criteria.goods, others, strict=True):
             outcome, why = decide(trial.failure, criteria.signature)
             if outcome == "pass":
                 goods.append(good)
@@ -151,7 +150,7 @@ class _Reducer:
             )
 
     def _ends_by_itself(self) -> bool:
-        (trial,) = self.criteria.run(
+        trial = self.criteria.run(
             self.criteria.failing, self.best.source, without_oracles(self.criteria.request)
         )
         ended = trial.failure and msgspec.structs.replace(trial.failure, asides=())
@@ -162,7 +161,7 @@ class _Reducer:
         request, signature, script = self.criteria.request, self.criteria.signature, self.best
         bare = without_oracles(replace(request, repro=replace(request.repro, test="")))
         if signature and signature.type == MISMATCH:
-            (trial,) = self.criteria.run(self.criteria.failing, script.source)
+            trial = self.criteria.run(self.criteria.failing, script.source)
             failure = decide(trial.failure, signature)[1]
             seen, *causes = failure.chain if failure and failure.chain else [Link(MISMATCH)]
             frames, raised = seen.frames, learn(Failure("exception", chain=tuple(causes)))
@@ -172,9 +171,8 @@ class _Reducer:
                 signature=raised or Signature("AssertionError"),
                 valid_in_eager=self.criteria.valid_in_eager and not raised,
             )
-            return self._adopt(
-                plain.compared_with_eager(script, frames[-1][1] if frames else 0), wanted
-            )
+            line, gradients = frames[-1][1] if frames else 0, seen.message.startswith("gradient")
+            return self._adopt(plain.compared_with_eager(script, line, gradients=gradients), wanted)
         whole = replace(
             self.criteria, request=replace(request, repro=replace(request.repro, test=""))
         )
@@ -276,6 +274,7 @@ def reduce(
             reducer.shrink(0.7)
             standalone = reducer.make_plain()
         reducer.shrink(1)
+        standalone = standalone or reducer.make_plain()  # a shorter script is easier to rewrite
         reducer.drop_settings()
         confirmed = reducer.confirm()
     except KeyboardInterrupt:
