@@ -201,7 +201,8 @@ class _Reducer:
         criteria = self.criteria
 
         def stopped() -> bool:
-            reserve = min(20 + 2 * criteria.good_seconds, self._budget / 4)  # for confirming
+            slowest = criteria.good_seconds + criteria.seconds[criteria.failing.key]
+            reserve = min(30 + 2 * slowest, self._budget / 4)  # for confirming
             return self._stop.is_set() or self.seconds > self._budget * share - reserve
 
         asked = Judge(criteria.shows_bug, criteria.passes_on_good, self.keep, stopped)
