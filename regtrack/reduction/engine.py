@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from regtrack.reduction import cutting, inlining, values
+from regtrack.reduction import cutting, inlining, isolating, values
 from regtrack.reduction.cutting import FIRST
 from regtrack.reduction.script import Edit, Script
 from regtrack.reduction.tidying import applied
@@ -86,7 +86,8 @@ class Engine:
         base = self.best
         if self._queue is None:
             edits = [edit for each in _PASSES for edit in each(base) if edit.changes]
-            self._queue = sorted([*edits, *cutting.together(edits)], key=self._promise)
+            edits += [*cutting.together(edits), *isolating.functions_alone(base)]
+            self._queue = sorted(edits, key=self._promise)
         while self._queue and not self._judge.stopped():
             edit = self._queue.pop()
             if edit.key in self._failed or edit.key in self._banned or edit.key in self._running:

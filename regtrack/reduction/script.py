@@ -34,7 +34,8 @@ def _expressions(node: ast.AST) -> Iterator[ast.expr]:
         for child in () if field in _UNRECORDED else value if isinstance(value, list) else [value]:
             if isinstance(child, ast.AST) and not isinstance(child, ast.JoinedStr):
                 loaded = isinstance(getattr(child, "ctx", ast.Load()), ast.Load)
-                if isinstance(child, _RECORDED) and loaded and field != "func":
+                layer = last_name(getattr(child, "value", None)) == "self"
+                if isinstance(child, _RECORDED) and loaded and (field != "func" or layer):
                     yield child
                 yield from _expressions(child)
 

@@ -61,21 +61,24 @@ def unused_assignments(tree: ast.Module) -> Iterator[tuple[str, ast.AST]]:
                 yield f"{getattr(scope, 'name', '')} {ast.unparse(_targets(node)[0])}", node
 
 
+def registers(node: ast.AST) -> bool:
+    """Whether it is a definition that a decorator hands to a registry."""
+    decorators = getattr(node, "decorator_list", ())
+    return any(re.search("regist|impl|custom_op", ast.unparse(each)) for each in decorators)
+
+
 def _unused(tree: ast.Module) -> Changes:
     mentioned = {
         last_name(n) for n in ast.walk(tree) if isinstance(getattr(n, "ctx", None), ast.Load)
     }
+    named = {n.id for n in ast.walk(tree) if isinstance(n, ast.Name)} | {"*"}
     changes: Changes = {}
     for _, block in blocks(tree):
         for node in block:
             if isinstance(node, Definition):
-                registers = any(
-                    "regist" in ast.unparse(d) or "impl" in ast.unparse(d)
-                    for d in node.decorator_list
-                )
                 if (
                     node.name not in mentioned
-                    and not registers
+                    and not registers(node)
                     and not _CALLED_BY_OTHERS.fullmatch(node.name)
                 ):
                     changes[node] = None
@@ -84,9 +87,7 @@ def _unused(tree: ast.Module) -> Changes:
                 and getattr(node, "module", "") != "__future__"
             ):
                 idle = [
-                    a
-                    for a in node.names
-                    if (a.asname or a.name).partition(".")[0] not in {*mentioned, "*"}
+                    a for a in node.names if (a.asname or a.name).partition(".")[0] not in named
                 ]
                 changes |= dict.fromkeys([node] if len(idle) == len(node.names) else idle)
             elif (

@@ -12,7 +12,7 @@ from regtrack.reduction.syntax import Changes, assign, expression, fresh, is_pla
 _MAX_WRITTEN = 80  # characters of a tensor's values
 
 
-def _literal(script: Script, node: ast.expr) -> ast.expr | None:
+def literal_of(script: Script, node: ast.expr) -> ast.expr | None:
     value = script.values.get(node, {})
     text = value.get("literal")
     if (
@@ -32,7 +32,7 @@ def literals(script: Script) -> Iterator[Edit]:
     settings: Changes = {}
     by_text: dict[str, Changes] = defaultdict(dict)
     for node in script.expressions:
-        if (literal := _literal(script, node)) is None:
+        if (literal := literal_of(script, node)) is None:
             continue
         by_text[script.key("literal", node)][node] = literal
         # Configuration: attributes of objects, and arithmetic on them. Nothing read off a tensor.
@@ -45,7 +45,7 @@ def literals(script: Script) -> Iterator[Edit]:
     names: Changes = {
         n: v
         for n in script.expressions
-        if isinstance(n, ast.Name) and n.id.isupper() and (v := _literal(script, n))
+        if isinstance(n, ast.Name) and n.id.isupper() and (v := literal_of(script, n))
     }
     yield Edit("constants", FIRST - 2, names)
     for key, changes in by_text.items():
@@ -62,7 +62,7 @@ def _rounded(values: Any) -> Any:
     )
 
 
-def _makers(value: dict[str, Any]) -> Iterator[str]:
+def tensor_makers(value: dict[str, Any]) -> Iterator[str]:
     """Ways to write a tensor like the recorded one, the most faithful first."""
     shape, dtype = tuple(value["shape"]), value["dtype"]
     real = "float" in dtype or "complex" in dtype
@@ -97,7 +97,7 @@ def tensors(script: Script) -> Iterator[Edit]:
             wanted or last_name(getattr(node, "func", node)).strip("_") or "value", script.names
         )
         try:
-            makers = [*map(expression, _makers(script.values[node]))]
+            makers = [*map(expression, tensor_makers(script.values[node]))]
         except (SyntaxError, ValueError, TypeError, KeyError):  # a script can report anything
             continue
         later = sum(map(script.saving, _before(script, statement))) / 3

@@ -33,12 +33,30 @@ def _literal(value: Any) -> str | None:
     return None
 
 
+def _layer(module: Any) -> str | None:
+    """Code that makes another of one of torch's own layers, with new weights."""
+    parts = [_layer(child) for child in module.children()]
+    if not type(module).__module__.startswith("torch.nn.modules") or None in parts:
+        return None
+    if type(module).__name__ == "Sequential" and len(parts) <= _MAX_ITEMS:
+        return f"torch.nn.Sequential({', '.join(map(str, parts))})"
+    if parts:
+        return None
+    code = f"torch.nn.{module!r}" + ".eval()" * (not module.training)
+    for weight in list(module.parameters())[:1]:
+        code += f".to({weight.device.type!r})" * (weight.device.type != "cpu")
+        code += f".to({weight.dtype})" * (str(weight.dtype) != "torch.float32")
+    return code
+
+
 def _describe(value: Any) -> dict[str, Any]:
     torch: Any = sys.modules.get("torch")
     tensor: Any = getattr(torch, "Tensor", ())
     if not isinstance(value, tensor):
         module = hasattr(value, "named_parameters") and not isinstance(value, type)
-        return {"literal": _literal(value), "kind": "Module" if module else type(value).__name__}
+        if module:
+            return {"kind": "Module", "layer": _layer(value)}
+        return {"literal": _literal(value), "kind": type(value).__name__}
     about = {
         "kind": "Tensor",
         "shape": list(value.shape),

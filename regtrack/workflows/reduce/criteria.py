@@ -38,6 +38,7 @@ class Criteria:
     goods: Sequence[Build] = ()
     valid_in_eager: bool = True  # whether that can be asked
     seconds: dict[str, float] = field(default_factory=dict)  # of the original, by the build's key
+    bug_seconds: float = 0  # that the bug last took to show
     good_seconds: float = 0  # that the good builds last took
     ran: list[int] = field(default_factory=list)  # counts of trials; copies and threads share it
 
@@ -74,7 +75,10 @@ class Criteria:
         if self.valid_in_eager and not valid:
             return None
         trial = self.run(self.failing, script.source)
-        return values if judge(trial.failure, self.signature) == "bug" else None
+        if judge(trial.failure, self.signature) != "bug":
+            return None
+        self.bug_seconds = trial.duration
+        return values
 
     def passes_on_good(self, script: Script) -> bool:
         started = time.monotonic()

@@ -96,7 +96,7 @@ class _Reducer:
             raise NoAnswerError(
                 cause, "Give --torch a build that shows the bug, or an --oracle that sees it."
             )
-        criteria.seconds[criteria.failing.key] = trial.duration
+        criteria.seconds[criteria.failing.key] = criteria.bug_seconds = trial.duration
         if not criteria.signature or criteria.signature.type == "any":
             criteria.signature = learn(why)
         if why.chain and why.chain[0].type == MISMATCH:  # which value differs changes as it shrinks
@@ -201,7 +201,7 @@ class _Reducer:
         criteria = self.criteria
 
         def stopped() -> bool:
-            slowest = criteria.good_seconds + criteria.seconds[criteria.failing.key]
+            slowest = criteria.good_seconds + criteria.bug_seconds
             reserve = min(30 + 2 * slowest, self._budget / 4)  # for confirming
             return self._stop.is_set() or self.seconds > self._budget * share - reserve
 
