@@ -2,6 +2,8 @@
 
 import pytest
 
+from benchmarks.burying import script
+
 pytestmark = pytest.mark.real
 BUILD = ("--torch", "2.12.1", "--device", "cpu")
 # Backends that are wrong in one way each, so that no bug of torch's is needed.
@@ -120,3 +122,12 @@ def test_real_packages_run_beside_two_releases(real, package, body):
     script = real.write("uses.py", f"import torch, {package}\n{body}")
     more = ("--torch", "2.14.1", "--with", package, "--oracle", "eager")
     assert real.outcomes(script, *BUILD, *more) == ["pass", "pass"]
+
+
+@pytest.mark.slow
+def test_a_buried_bug_of_inductor_is_reduced_and_keeps_its_history(real):
+    long = real.write("long.py", script("cond_inner_dim_mismatch"))
+    found = real.json("reduce", long, "--torch", "2.13.0", "--good", "2.14.1")
+    assert found["lines_before"] > 100 and found["lines_after"] <= 25 and found["standalone"]
+    for build, outcome in (("2.13.0", "bug"), ("2.14.1", "pass")):
+        assert real.outcomes(found["file"], "--torch", build) == [outcome]

@@ -3,16 +3,19 @@
 #
 # [tool.regtrack]
 # version = 1
-# title = "count_nonzero of a weighted bincount is wrong"
+# title = "A weighted bincount is traced as integers"
 # issue = "https://github.com/pytorch/pytorch/issues/186029"
 # tags = ["inductor", "unbacked"]
 # affected = { cpu = ">=2.8,<2.13" }
 #
 # [tool.regtrack.signature]
 # type = "AssertionError"
-# message = 'Scalars are not equal'
+# message = 'dtype. do not match: torch.int64 != torch.float32'
 # ///
-"""count_nonzero of a weighted bincount is wrong."""
+"""A weighted bincount is traced as integers.
+
+The report counts nonzeros. That reads past the buffer and is sometimes right by luck, so this sums.
+"""
 
 import os
 
@@ -23,7 +26,7 @@ torch._dynamo.config.capture_dynamic_output_shape_ops = True
 
 
 def work(bins, weights):
-    return torch.count_nonzero(torch.bincount(bins, weights=weights))
+    return torch.bincount(bins, weights=weights).sum()
 
 
 bins, weights = torch.tensor([0, 2, 2, 4], device=device), torch.rand(4, device=device) + 0.1
