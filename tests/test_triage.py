@@ -153,3 +153,12 @@ def test_the_parts_of_a_function_are_compiled_alone_on_what_was_recorded():
         "rows = torch.randn(2, 3)",
         "torch.compile(head, fullgraph=True)(rows)",
     ]
+
+
+def test_what_a_branch_that_never_runs_would_read_is_still_recorded():
+    source = "def pick(rows, count):\n    return max([0], key=lambda i: i if 1 else count + late)\n"
+    script, values = Script(source + "    late = 1\npick(2, 7)"), {}
+    record = lambda number, value: values.setdefault(str(number), {"is": value}) and value  # noqa: E731
+    exec(script.marked(), {"__record__": record})
+    captured = Script(script.source, values).captured
+    assert {node.id: value for node, value in captured.items()} == {"count": {"is": 7}}

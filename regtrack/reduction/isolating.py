@@ -89,7 +89,8 @@ class _Outside:
     _names: dict[str, str] = field(default_factory=dict)  # by the text of what they stand for
 
     def _stand_in(self, node: ast.expr) -> ast.expr | None:
-        value, text = self.script.values.get(node, {}), ast.unparse(node)
+        value = self.script.values.get(node) or self.script.captured.get(node, {})
+        text = ast.unparse(node)
         literal = literal_of(self.script, node)
         if isinstance(node, ast.Name) and value.get("literal"):
             literal = expression(value["literal"])

@@ -3,9 +3,18 @@
 import ast
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple, cast
 
-from regtrack.reduction.syntax import Changes, Definition, last_name, rewritten, size
+from regtrack.reduction.syntax import (
+    Changes,
+    Definition,
+    bound,
+    last_name,
+    rewritten,
+    size,
+    statements,
+)
 
 _RECORDED = (
     ast.Name
@@ -59,7 +68,27 @@ class Script:
             node: ast.Call(record, [ast.Constant(n), node], [])
             for n, node in enumerate(self.expressions)
         }
+        for n, name, statement in self._captures():
+            note = f"try: __record__({~n}, {name.id})\nexcept NameError: pass"
+            before = cast(list[ast.stmt], changes.get(statement, [statement]))
+            changes[statement] = [*statements(note), *before]
         return ast.unparse(rewritten(self.tree, changes))
+
+    def _captures(self) -> Iterator[tuple[int, ast.Name, ast.stmt]]:
+        """Uses of a function's variables in a closure, and the statement that makes the closure."""
+        for n, node in enumerate(self.expressions):
+            if not isinstance(node, ast.Name):
+                continue
+            scopes = [s for s in self.around(node) if isinstance(s, ast.Lambda | ast.FunctionDef)]
+            for inner, outer in pairwise(scopes):
+                if isinstance(outer, ast.FunctionDef) and node.id in bound(outer) - bound(inner):
+                    yield n, node, self.statement(inner)
+
+    @cached_property
+    def captured(self) -> dict[ast.AST, dict[str, Any]]:
+        """Their values as the closure was made. A branch of `torch.cond` reports none itself."""
+        found = ((node, self._values.get(str(~n))) for n, node, _ in self._captures())
+        return {node: value for node, value in found if isinstance(value, dict)}
 
     @cached_property
     def values(self) -> dict[ast.AST, dict[str, Any]]:

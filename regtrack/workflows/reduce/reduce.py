@@ -22,6 +22,7 @@ from regtrack.model.request import Request
 from regtrack.model.results.findings import Reduction
 from regtrack.model.script import parse
 from regtrack.model.signatures import Signature, learn
+from regtrack.model.trial import Trial
 from regtrack.reduction import plain
 from regtrack.reduction.engine import Engine, Judge
 from regtrack.reduction.script import Script
@@ -60,6 +61,7 @@ class _Reducer:
         self.versions = [self.best]
         self.notes: list[str] = []
         self.minimal = False
+        self._without_oracles: dict[str, Trial] = {}  # by source
 
     @property
     def seconds(self) -> float:
@@ -97,6 +99,8 @@ class _Reducer:
                 cause, "Give --torch a build that shows the bug, or an --oracle that sees it."
             )
         criteria.seconds[criteria.failing.key] = criteria.bug_seconds = trial.duration
+        if not criteria.request.oracles:
+            self._without_oracles[self.best.source] = trial
         if not criteria.signature or criteria.signature.type == "any":
             criteria.signature = learn(why)
         if why.chain and why.chain[0].type == MISMATCH:  # which value differs changes as it shrinks
@@ -150,7 +154,7 @@ class _Reducer:
             )
 
     def _ends_by_itself(self) -> bool:
-        trial = self.criteria.run(
+        trial = self._without_oracles.get(self.best.source) or self.criteria.run(
             self.criteria.failing, self.best.source, without_oracles(self.criteria.request)
         )
         ended = trial.failure and msgspec.structs.replace(trial.failure, asides=())
