@@ -51,3 +51,17 @@ def test_another_packages_releases_are_bisected(world, session, monkeypatch):
     world.repro("mine", "import sidecar, torch\nif sidecar.VALUE > 9: torch.work()", SIGNATURE)
     (found,) = session.bisect("mine", package="sidecar", torch="2.12", start="1.0")["transitions"]
     assert (found["kind"], found["before"], found["after"]) == ("regressed", "3.0", "4.0")
+
+
+def test_memory_counts_what_was_allocated_and_not_mapped_files(world, session):
+    (library := world.folder / "library").write_bytes(b"x" * 60_000_000)
+    mapped = f"import mmap, torch\nfile = open({str(library)!r}, 'rb')\n"
+    mapped += "torch.held = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)\n"
+    mapped += "torch.held.find(b'y')"
+    world.history("pass")
+    bodies = {"idle": WORK, "mapped": mapped, "held": "import torch\nlen(b'x' * 60_000_000)"}
+    for name, body in bodies.items():
+        world.repro(name, body)
+    results = session.run([*bodies], measure=["memory"])["results"]
+    peaks = {result["repro"]: result["metrics"]["memory"] for result in results}
+    assert abs(peaks["mapped"] - peaks["idle"]) < 20e6 and peaks["held"] - peaks["idle"] > 40e6

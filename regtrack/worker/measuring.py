@@ -33,6 +33,15 @@ def _first_line(text: object) -> str:
     return re.sub(r"0x\w+|\b\d{9,}\b", "N", str(text).strip().partition("\n")[0])[:300]
 
 
+def _peak_memory() -> int:
+    """Less mapped files: how much of torch's libraries is resident follows the page cache."""
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    with open("/proc/self/status", errors="replace") as status:
+        sizes = dict(re.findall(r"^(\w+):\s+(\d+) kB", status.read(), re.MULTILINE))
+    return (int(sizes.get("VmHWM") or sizes["VmRSS"]) - int(sizes.get("RssFile", 0))) * 1024
+
+
 class Meter:
     def __init__(self, wanted: list[str]) -> None:
         self._wanted = wanted
@@ -156,8 +165,7 @@ class Meter:
         if self._entered and "compile-time" in self._wanted:
             found["compile_time"] = self._seconds
         if "memory" in self._wanted:
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-            found["memory"] = peak * (1024 if sys.platform == "linux" else 1)
+            found["memory"] = _peak_memory()
         cuda = getattr(sys.modules.get("torch"), "cuda", None)
         if "gpu-memory" in self._wanted and cuda and cuda.is_initialized():
             found["gpu_memory"] = sum(map(cuda.max_memory_allocated, range(cuda.device_count())))
