@@ -8,8 +8,9 @@ import statistics
 import subprocess
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any
 
 from benchmarks.common import regtrack, scratch
@@ -55,9 +56,9 @@ def simulate() -> None:
         )
 
 
-def plant() -> None:
-    def planted(day: int) -> str:
-        rounds, size = 24 if day >= SLOWER else 20, 200_000_000 * (day >= LARGER)
+def plant(metric: str, first: int, day: int) -> None:
+    def planted(night: int) -> str:
+        rounds, size = 24 if night >= SLOWER else 20, 200_000_000 * (night >= LARGER)
         return _PLANTED.format(bytes=size, rounds=rounds)
 
     index: Any
@@ -65,16 +66,20 @@ def plant() -> None:
         publish(index, folder / "wheels", range(1, DAYS + 1), planted)
         os.environ |= {"REGTRACK_HOME": str(folder / "home"), "REGTRACK_NIGHTLY_INDEX": index.root}
         (script := folder / "workload.py").write_text(WORKLOAD)
-        for metric, first, day in (("memory", 1, LARGER), ("time", LARGER, SLOWER)):
-            bounds = ("--start", version(first), "--end", version(DAYS), "--json")
-            with busy_core():
-                done = regtrack("bisect", script, "--metric", metric, *bounds, codes=(0, 1))
-            found = [(t["after"], t["interval"]) for t in json.loads(done.output)["transitions"]]
-            print(f"{metric}: planted on {version(day)}, found {found} in {done.seconds:.0f} s")
+        bounds = ("--start", version(first), "--end", version(DAYS), "--json")
+        with busy_core():
+            done = regtrack("bisect", script, "--metric", metric, *bounds, codes=(0, 1))
+        found = [(t["after"], t["interval"]) for t in json.loads(done.output)["transitions"]]
+        print(f"{metric}: planted on {version(day)}, found {found} in {done.seconds:.0f} s")
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (record, simulate, plant)}
+    parts: dict[str, Callable[[], None]] = {
+        "record": record,
+        "simulate": simulate,
+        "memory": partial(plant, "memory", 1, LARGER),
+        "time": partial(plant, "time", LARGER, SLOWER),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parts[parser.parse_args().part]()
