@@ -39,7 +39,7 @@ def out(text: str = "") -> None:
 
 
 def note(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    print(printable(text) + "\n", end="", file=sys.stderr, flush=True)  # one write, for threads
 
 
 def complain(error: RegtrackError) -> None:
