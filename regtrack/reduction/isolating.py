@@ -169,7 +169,13 @@ def _parts(script: Script, function: ast.FunctionDef) -> Iterator[tuple[slice, _
         start = found[0].stop if found else start + 1
 
 
-def _alone(script: Script, function: ast.FunctionDef, part: slice, outside: _Outside) -> ast.Module:
+def _alone(
+    script: Script,
+    function: ast.FunctionDef,
+    part: slice,
+    outside: _Outside,
+    settings: list[ast.stmt],
+) -> ast.Module:
     body = ast.Module(function.body[part], [])
     returned = getattr(body.body[-1], "value", body)
     results: list[ast.AST] = getattr(returned, "elts", [returned])
@@ -186,7 +192,7 @@ def _alone(script: Script, function: ast.FunctionDef, part: slice, outside: _Out
     (alone,) = statements(f"def {name}({arguments}): pass")
     vars(alone)["body"] = rewritten(body, outside.changes).body
     new = [
-        *_settings(script),
+        *settings,
         *statements("torch.set_grad_enabled(False)" * bool(outside.layers and not tracked)),
         *(assign(key, value) for key, value in outside.layers.items()),
         alone,
@@ -210,6 +216,7 @@ def _computes(script: Script, nodes: list[ast.stmt], outside: _Outside) -> bool:
 def functions_alone(script: Script) -> Iterator[Edit]:
     if "torch.compile" not in script.source:
         return
+    settings = _settings(script)
     for function in ast.walk(script.tree):
         if not isinstance(function, ast.FunctionDef) or function.name == "__init__":
             continue
@@ -218,8 +225,10 @@ def functions_alone(script: Script) -> Iterator[Edit]:
         # A script can report anything as a value.
         with suppress(SyntaxError, ValueError, TypeError, KeyError):
             for part, outside in _parts(script, function):
-                alone = _alone(script, function, part, outside)
                 nodes = function.body[part]
-                if _computes(script, nodes, outside) and size(alone) < script.size * _MOST_KEPT:
+                if not _computes(script, nodes, outside):
+                    continue
+                alone = _alone(script, function, part, outside, settings)
+                if size(alone) < script.size * _MOST_KEPT:
                     gain = 3 * FIRST + sum(map(size, nodes))
                     yield Edit(script.key("alone", nodes[0]), gain, {script.tree: alone})

@@ -1,7 +1,7 @@
 """One version of a script, with the values that its expressions took in eager."""
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, cast
@@ -84,16 +84,18 @@ class Script:
                 if isinstance(outer, ast.FunctionDef) and node.id in bound(outer) - bound(inner):
                     yield n, node, self.statement(inner)
 
-    @cached_property
-    def captured(self) -> dict[ast.AST, dict[str, Any]]:
-        """Their values as the closure was made. A branch of `torch.cond` reports none itself."""
-        found = ((node, self._values.get(str(~n))) for n, node, _ in self._captures())
+    def _reported(self, numbered: Iterable[tuple[int, ast.AST]]) -> dict[ast.AST, dict[str, Any]]:
+        found = ((node, self._values.get(str(n))) for n, node in numbered)
         return {node: value for node, value in found if isinstance(value, dict)}
 
     @cached_property
+    def captured(self) -> dict[ast.AST, dict[str, Any]]:
+        """Their values as the closure was made. A branch of `torch.cond` reports none itself."""
+        return self._reported((~n, node) for n, node, _ in self._captures())
+
+    @cached_property
     def values(self) -> dict[ast.AST, dict[str, Any]]:
-        found = ((node, self._values.get(str(n))) for n, node in enumerate(self.expressions))
-        return {node: value for node, value in found if isinstance(value, dict)}
+        return self._reported(enumerate(self.expressions))
 
     def kind(self, node: ast.AST) -> str:
         return str(self.values.get(node, {}).get("kind", ""))

@@ -35,8 +35,10 @@ def _literal(value: Any) -> str | None:
 
 def _layer(module: Any) -> str | None:
     """Code that makes another of one of torch's own layers, with new weights."""
+    if not type(module).__module__.startswith("torch.nn.modules"):
+        return None
     parts = [_layer(child) for child in module.children()]
-    if not type(module).__module__.startswith("torch.nn.modules") or None in parts:
+    if None in parts:
         return None
     if type(module).__name__ == "Sequential" and len(parts) <= _MAX_ITEMS:
         return f"torch.nn.Sequential({', '.join(map(str, parts))})"
