@@ -5,21 +5,37 @@ import json
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.common import regtrack, scripts_in
+from regtrack.catalog.repro import load_repro
+from regtrack.model.header import expected_outcome
+
+_RELEASES = "2.8.0 2.9.0 2.9.1 2.10.0 2.11.0 2.12.0 2.12.1 2.13.0 2.14.0 2.14.1 2.15.0 2.16.0"
 
 
-def transitions(script: Path, start: str) -> Iterator[tuple[str, str]]:
-    bisected = regtrack("bisect", script, "--start", start, "--json", codes=(0, 1))
-    return ((t["before"], t["after"]) for t in json.loads(bisected.output)["transitions"])
+def windows(script: Path) -> list[tuple[str, str]]:
+    """The pairs of releases between which its header says that it changes, or else all of them."""
+    header, releases = load_repro(script).header, _RELEASES.split()
+    if "cpu" not in header.affected:
+        return [(releases[0], releases[-1])]
+    expected = {release: expected_outcome(header, "cpu", release) for release in releases}
+    evidence = [release for release in releases if expected[release] != "other"]
+    return [(a, b) for a, b in pairwise(evidence) if expected[a] != expected[b]]
+
+
+def transitions(script: Path) -> Iterator[tuple[str, str]]:
+    """Each is confirmed by a bisection, which `explain` then reuses."""
+    for start, end in windows(script):
+        found = regtrack("bisect", script, "--start", start, "--end", end, "--json", codes=(0, 1))
+        yield from ((t["before"], t["after"]) for t in json.loads(found.output)["transitions"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__ + " It reuses and adds stored trials.")
     parser.add_argument("names", nargs="*", help="only the scripts with these names")
     parser.add_argument("--scripts", type=Path, help="a folder to run beside the founding repros")
-    parser.add_argument("--start", default="2.8.0")
     parser.add_argument("--budget", default="600")
     parser.add_argument("--save", type=Path, help="a folder for each answer, to check its diff")
     given = parser.parse_args()
@@ -27,7 +43,7 @@ def main() -> None:
     for script in scripts_in(given.scripts):
         if given.names and script.stem not in given.names:
             continue
-        for before, after in transitions(script, given.start):
+        for before, after in transitions(script):
             options = ("--start", before, "--end", after, "--budget", given.budget, "--json")
             done = regtrack("explain", script, *options, codes=(0, 1))
             answer = json.loads(done.output)
