@@ -26,9 +26,10 @@ def windows(script: Path) -> list[tuple[str, str]]:
 
 
 def transitions(script: Path) -> Iterator[tuple[str, str]]:
-    """Each is confirmed by a bisection, which `explain` then reuses."""
+    """Each is confirmed once by a bisection, which `explain` then reuses."""
     for start, end in windows(script):
-        found = regtrack("bisect", script, "--start", start, "--end", end, "--json", codes=(0, 1))
+        options = ("--start", start, "--end", end, "--confidence", "0.7", "--json")
+        found = regtrack("bisect", script, *options, codes=(0, 1))
         yield from ((t["before"], t["after"]) for t in json.loads(found.output)["transitions"])
 
 
