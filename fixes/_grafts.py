@@ -117,26 +117,34 @@ def _patches(graft: Graft, module: Any, live: list[Any]) -> list[Patch]:
     return [Patch(owner, key, value) for key, value in defined.items()]
 
 
-def graft_patches(grafts: list[Graft]) -> list[Patch]:
-    """Each may need those before it, so they are put in for the while and then taken out."""
+def functions_by_file() -> dict[str, list[Any]]:
+    """Those that exist, and that the garbage collector has not frozen."""
+    found: dict[str, list[Any]] = {}
+    for each in gc.get_objects():
+        if type(each) is types.FunctionType:
+            found.setdefault(each.__code__.co_filename, []).append(each)
+    return found
+
+
+def graft_patches(grafts: list[Graft], frozen: dict[str, list[Any]] | None = None) -> list[Patch]:
+    """Each may need those before it, so they are put in for the while and then taken out.
+
+    A fork gives its parent's functions as `frozen`, since to look for them would copy its heap.
+    """
     modules = [_module(graft) for graft in grafts]
-    files = {module.__file__ for module in modules}
-    frozen = gc.get_freeze_count()
-    gc.unfreeze()
-    live = [
-        f
-        for f in gc.get_objects()
-        if type(f) is types.FunctionType and f.__code__.co_filename in files
-    ]
-    if frozen:
+    thawed = not frozen and gc.get_freeze_count()
+    if thawed:
+        gc.unfreeze()
+    live = functions_by_file()
+    if thawed:
         gc.freeze()
     # Line numbers tell the old functions apart, so settle who is who before any changes.
     within = [
         [
             f
-            for f in live
-            if f.__code__.co_filename == module.__file__
-            and graft["lines"][0] <= f.__code__.co_firstlineno <= graft["lines"][1]
+            for each in (frozen or {}, live)
+            for f in each.get(module.__file__, ())
+            if graft["lines"][0] <= f.__code__.co_firstlineno <= graft["lines"][1]
         ]
         for graft, module in zip(grafts, modules)
     ]

@@ -76,6 +76,8 @@ class Instruments(msgspec.Struct, frozen=True, omit_defaults=True):
     record: bool = False  # the script is marked up to report its values
     capture: bool = False  # graphs and generated code
     resolve: tuple[tuple[str, str], ...] = ()  # modules, and names that must resolve in them
+    hasty: bool = False  # skip torch's teardown, and in a profile who calls whom
+    patterns: bool | None = None  # whether a parent sets up Inductor's; None goes by the script
 
 
 @dataclass(frozen=True)

@@ -87,3 +87,11 @@ def swallows(tree: ast.AST) -> bool:
         called(node) == "suppress" or (isinstance(node, ast.Try) and any(_swallowing(node)))
         for node in ast.walk(tree)
     )
+
+
+def may_use_inductor(source: str) -> bool:
+    compiles, without = (
+        len(re.findall(pattern, source))
+        for pattern in (r"\bcompile\b", r"""backend=["']\w*eager""")
+    )
+    return compiles != without or "inductor" in source

@@ -7,11 +7,11 @@ import warnings
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -32,6 +32,18 @@ class Place(NamedTuple):
     @property
     def last(self) -> str:
         return self.name.rpartition(".")[2]
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """A syntax tree has no cycles, and looking for them triples the time."""
+    was = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was:
+            gc.enable()
 
 
 def _parse(text: str) -> ast.Module:
@@ -112,9 +124,18 @@ class Unit:
     def behaviour(self) -> str:
         return ast.unparse(_Behaviour().visit(self.node))
 
-    @property
+    @cached_property
     def decorators(self) -> list[str]:
-        return [ast.unparse(item) for item in getattr(self.node, "decorator_list", ())]
+        if not self.text.startswith("@"):
+            return []
+        head = re.split(r"(?m)^(?:async def|def|class) ", self.text, maxsplit=1)[0]
+        function: Any = _parse(f"{head}def _(): ...").body[0]
+        return [*map(ast.unparse, function.decorator_list)]
+
+    @property
+    def registers(self) -> list[str]:
+        """Its decorators that hand it to a table of torch's."""
+        return [text for text in self.decorators if re.search(r"regist|py_impl|_impl\b", text)]
 
 
 def _statements(body: list[ast.stmt], anchor: int = 0) -> Iterator[tuple[ast.stmt, int, bool]]:
@@ -156,12 +177,8 @@ class Module:
         self.text, self.lines = text, text.split("\n")
         self.units: dict[str, Unit] = {}
         self.docstring_end = 0
-        gc.disable()  # a syntax tree has no cycles, and looking for them triples the time
-        try:
-            with suppress(SyntaxError, ValueError):
-                self._read(_parse(text))
-        finally:
-            gc.enable()
+        with uncollected(), suppress(SyntaxError, ValueError):
+            self._read(_parse(text))
 
     def _read(self, tree: ast.Module) -> None:
         self._collect(tree.body, ())

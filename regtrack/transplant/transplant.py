@@ -10,7 +10,6 @@ from typing import Any
 
 from regtrack.transplant.modules import Edited, Place, Tree, Unit, module_name
 
-_REGISTERS = re.compile(r"regist|py_impl|_impl\b")
 _COMMON = {name for kind in (dict, list, set, str) for name in dir(kind)}
 
 
@@ -165,13 +164,13 @@ class Transplant:
                 return True
             if old and old.kind == "value":
                 return not (new and isinstance(getattr(new.node, "value", None), ast.Constant))
-            was = [text for text in old.decorators if _REGISTERS.search(text)] if old else []
+            was = old.registers if old else []
             return bool(was) and not set(was) <= set(new.decorators if new else ())
 
         return any(acts(old, new) for _, old, new in self.pairs())
 
     def grafts(self, *, marked: bool = False) -> list[dict[str, Any]]:
-        """For loaded modules. With `marked`, each changed function notes that it ran."""
+        """For loaded modules. With `marked`, each function notes that it ran."""
         grafts = []
         for place in self.places:
             old, new = self._host.unit(place), self._donor.unit(place)
@@ -184,11 +183,7 @@ class Transplant:
                     "owner": unit.owner,
                     "name": place.last,
                     "lines": (old.first, old.last) if old else (0, -1),
-                    "text": ""
-                    if not new
-                    else _marked(new)
-                    if marked and place in self.functions
-                    else new.text,
+                    "text": "" if not new else _marked(new) if marked else new.text,
                     "swap": bool(old and new)
                     and old.kind == new.kind == "function"  # type: ignore[union-attr]
                     and old.decorators == new.decorators,  # type: ignore[union-attr]

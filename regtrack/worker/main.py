@@ -12,13 +12,15 @@ import sys
 from . import keeper, shortcuts, trial, warm
 
 
-def _leave_quickly(code: int) -> None:
+def _leave_quickly(code: int, hasty: bool) -> None:
     """Do what shutdown does for the script, but skip tearing down the parent's modules."""
     vars(sys.modules["__main__"]).clear()
     gc.collect()
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
             stream.flush()
+    if hasty:
+        trial.leave(code)
     ctypes.PyDLL(None).exit(code)  # C++ exit handlers run, and may abort as they would cold
 
 
@@ -27,10 +29,11 @@ def main() -> None:
     line = socket.socket(fileno=int(descriptor))
     sys.modules["_regtrack_main"] = sys.modules["__main__"]
     shortcuts.install(shared, kernels=mode == "warm")
-    line = warm.serve(line) if mode == "warm" else line
+    line = warm.serve(line, shared) if mode == "warm" else line
     with line.makefile("rb") as file:
         job = json.loads(file.readline() or sys.exit())
-    code = trial.Trial(job, keeper.keep(job, line)).run(mode == "warm")
-    if mode == "warm":
-        _leave_quickly(code)
+    running = trial.Trial(job, keeper.keep(job, line))
+    code = running.run(mode == "warm")
+    if mode == "warm" or running.hasty:
+        _leave_quickly(code, running.hasty)
     sys.exit(code)

@@ -13,7 +13,7 @@ from typing import Any, Callable
 from fixes._grafts import graft_patches
 from fixes._patch import install
 
-from . import marking, recording, resolving
+from . import marking, recording, resolving, warm
 from .hooks import when_imported
 
 # A function that returns once for each graph that a stage finishes: its module, class and names.
@@ -94,7 +94,7 @@ def _configure(torch: Any, settings: dict[str, Any]) -> None:
 class Observer:
     def __init__(self, job: dict[str, Any]) -> None:
         self._asked = job["instruments"]
-        self._profile = cProfile.Profile(builtins=False)
+        self._profile = cProfile.Profile(builtins=False, subcalls=not self._asked.get("hasty"))
         self._stages = dict.fromkeys(_STAGES, 0)
         self._seen: dict[str, Any] = {"graphs": [], "code": [], "values": {}}
 
@@ -142,7 +142,7 @@ class Observer:
         asked = self._asked
         override = asked.get("override") or {}
         if asked.get("grafts"):
-            install(graft_patches(asked["grafts"]))
+            install(graft_patches(asked["grafts"], warm.functions))
         for stage, (module, _, _) in _STAGES.items():
             when_imported("torch." + module, functools.partial(_count, self._stages, stage))
         _configure(torch, override.get("config", {}))

@@ -5,6 +5,7 @@ Each is looked for in every shared folder, and written to the last, if that can 
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import fcntl
 import functools
@@ -14,7 +15,7 @@ import platform
 import re
 import shutil
 import sys
-from typing import Any
+from typing import Any, Callable
 
 from .hooks import when_imported
 from .lazy_isa import probe_lazily
@@ -52,6 +53,18 @@ def _check_quickly(module: Any, check: Any, isa: Any, code: str) -> bool:
 
 def _find(folders: list[str], name: str) -> str | None:
     return next(filter(os.path.exists, (os.path.join(folder, name) for folder in folders)), None)
+
+
+def remembered(shared: list[str], question: object, work_out: Callable[[], Any]) -> Any:
+    name = "answer-" + _name(question)
+    with contextlib.suppress(OSError, SyntaxError, ValueError), open(
+        _find(shared, name) or ""
+    ) as file:
+        return ast.literal_eval(file.read())
+    answer = work_out()
+    with contextlib.suppress(OSError), open(os.path.join(shared[-1], name), "w") as file:
+        file.write(repr(answer))
+    return answer
 
 
 def _remember_isa_checks(module: Any, folders: list[str]) -> None:

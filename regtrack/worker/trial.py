@@ -20,12 +20,13 @@ import traceback
 import types
 from typing import Any
 
-from . import chain, facts, marking, patching, shadows
+from . import chain, facts, marking, patching, patterns, shadows
 from .compiling import Call, Interceptor
 from .hooks import when_imported
 from .measuring import Meter
 from .report import Report
 from .suites import Suite
+from .warm import finalizers
 from .watching import Watch, tell_gpu
 
 leave = os._exit  # the real one
@@ -77,6 +78,12 @@ class Trial:
         self.observer: Any = None
         self._error: BaseException | None = None
         self._ended = False
+        # Whether to skip torch's own teardown, where a crash could not change what is concluded.
+        self.hasty = bool((job["instruments"] or {}).get("hasty"))
+
+    def _run_cold(self, reason: str) -> None:
+        self.report.add(needs_cold=reason)
+        leave(0)
 
     def _on_torch(self, torch: Any, seed: int) -> None:
         job = self.job
@@ -228,8 +235,8 @@ class Trial:
     def run(self, warm: bool) -> int:
         """Returns the exit code."""
         if reason := self._prepare(warm):
-            self.report.add(needs_cold=reason)
-            leave(0)
+            self._run_cold(reason)
+        patterns.misfit.append(lambda: self._run_cold("Inductor's patterns were not for it"))
         self.report.add(started=True)
         error = None
         try:
@@ -241,6 +248,9 @@ class Trial:
         threading._shutdown()  # type: ignore[attr-defined]
         if "time" in self.job["measure"] and not code:
             self.meter.time_again(lambda: self._execute(types.ModuleType("__main__")))
+        self.hasty |= warm and bool(code)
+        for finalizer in finalizers if self.hasty else ():
+            finalizer.atexit = False
         atexit._run_exitfuncs()
         self._finish()
         return code

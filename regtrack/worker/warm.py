@@ -15,8 +15,18 @@ import signal
 import socket
 import sys
 import threading
+import weakref
+from typing import Any, Callable
 
+from fixes._grafts import functions_by_file
+
+from . import patterns, shortcuts
 from .shadows import preloaded
+
+WITH_PATTERNS = b"P"
+# What a fork inherits.
+functions: dict[str, list[Any]] = {}
+finalizers: list[Any] = []
 
 # Only what torch.compile and torch.export would import anyway.
 _MODULES = (
@@ -52,11 +62,19 @@ def _driver_started() -> bool:
         return False
 
 
-def _preload() -> None:
-    gc.disable()
-    os.environ.update(_FORK_SAFE)
-    import torch
+def _remember(folders: list[str], module: Any, name: str) -> None:
+    """A hash of torch's source or Triton's binaries, which only names a trial's private caches."""
+    work_out = getattr(module, name)
+    value = shortcuts.remembered(folders, (name, sys.path), work_out)
+    if not hasattr(work_out, "set"):
+        setattr(module, name, lambda: value)
+    else:
+        with contextlib.suppress(AssertionError, RuntimeError):  # it has just been worked out
+            work_out.set(value)
 
+
+def _preload(shared: list[str]) -> None:
+    importlib.import_module("torch")
     bare = set(sys.modules)
     for name in _MODULES:
         with contextlib.suppress(ModuleNotFoundError):
@@ -66,31 +84,57 @@ def _preload() -> None:
                 preloaded.setdefault(module, name)
     if "torch.distributed.tensor" in sys.modules:  # then Dynamo's first trace imports this too
         importlib.import_module("torch.distributed.tensor.experimental")
-    # Hashes of torch's source and Triton's binaries, which every compile would work out again.
     for name, function in (("codecache", "torch_key"), ("runtime.triton_compat", "triton_key")):
         with contextlib.suppress(Exception):
-            getattr(sys.modules["torch._inductor." + name], function)()
+            _remember(shared, sys.modules["torch._inductor." + name], function)
+
+
+def _prepare(work: Callable[[], None]) -> None:
+    gc.disable()
+    os.environ.update(_FORK_SAFE)
+    work()
     for variable in _FORK_SAFE:
         del os.environ[variable]
-    initialised = getattr(getattr(torch, "cuda", None), "is_initialized", lambda: False)
+    cuda = getattr(sys.modules["torch"], "cuda", None)
+    initialised = getattr(cuda, "is_initialized", lambda: False)
     if initialised() or _driver_started() or threading.active_count() > 1:
         sys.exit("importing torch initialised CUDA or started a thread, so forking is not safe")
+    for file, new in functions_by_file().items():
+        functions.setdefault(file, []).extend(new)
+    finalizers[:] = getattr(weakref.finalize, "_registry", ())
     gc.freeze()
     gc.enable()
 
 
-def serve(requests: socket.socket) -> socket.socket:
-    """Returns a trial's line in each forked keeper. Exits when the tool hangs up."""
-    _preload()
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    requests.sendall(b"!")
+def _forward(deputy: socket.socket, attached: list[Any]) -> bool:
+    with contextlib.suppress(OSError):
+        deputy.sendmsg([b"!"], attached)
+        return bool(deputy.recv(1))
+    return False
+
+
+def _fork_on(requests: socket.socket) -> socket.socket:
+    """A request for patterns goes to a deputy: a fork that has set them up, if it could."""
+    deputy = None
     while True:
         data, attached, _, _ = requests.recvmsg(1, socket.CMSG_LEN(8))
         if not data:
             os._exit(0)
         line, log = array.array("i", attached[0][2])
-        if os.fork() == 0:
-            requests.close()
+        if data == WITH_PATTERNS and deputy is None:
+            deputy, theirs = socket.socketpair()
+            if os.fork() == 0:
+                for each in (requests.detach(), deputy.detach(), line, log):
+                    os.close(each)
+                try:
+                    _prepare(patterns.set_up)
+                except BaseException:
+                    os._exit(0)
+                return _fork_on(theirs)
+            theirs.close()
+        if not (deputy and data == WITH_PATTERNS and _forward(deputy, attached)) and os.fork() == 0:
+            for held in filter(None, (requests, deputy)):
+                held.close()
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             os.setsid()
             os.dup2(log, 1)
@@ -100,3 +144,11 @@ def serve(requests: socket.socket) -> socket.socket:
         os.close(line)
         os.close(log)
         requests.sendall(b"!")
+
+
+def serve(requests: socket.socket, shared: list[str]) -> socket.socket:
+    """Returns a trial's line in each forked keeper. Exits when the tool hangs up."""
+    _prepare(lambda: _preload(shared))
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    requests.sendall(b"!")
+    return _fork_on(requests)

@@ -1,9 +1,11 @@
 """When a trial needs a process of its own from the start, because warm could differ."""
 
+import ast
 import re
 import sys
 
-from regtrack.model.request import TrialSpec
+from regtrack.model.request import Instruments, TrialSpec
+from regtrack.model.script import may_use_inductor
 
 # Plain patterns, since a false alarm costs only time and the script may use newer syntax.
 _SIGNS = {
@@ -18,6 +20,31 @@ _SIGNS = {
         r"\bsys\.(path|modules|meta_path)\b|\breload\("
     ),
 }
+# What may change how Inductor's patterns are traced, or what their tracing does.
+_UNUSUAL = re.compile(
+    r"(?i)_inductor|_functorch|_decomp|\boptions\b|mode\b|\bset_\w+\(|deterministic|backends|autocast"
+    r"|no_grad|with torch\.device|library|register_|patch|setattr|warnings|logging|\bmeta\b"
+    r"|\btorch\.(?!_dynamo\.config\.)[\w.]+ *=[^=]"
+)
+
+
+def shares_patterns(spec: TrialSpec) -> bool:
+    """Whether it may start from a parent that has set up Inductor's patterns."""
+    request, asked = spec.request, spec.request.instruments or Instruments()
+    grafted = (graft["module"] for graft in asked.grafts)
+    if (
+        spec.device != "cpu"
+        or spec.layer
+        or request.variant.fixes
+        or "logged" in request.oracles
+        or asked.override
+        or any(re.search("fx_passes|pattern_matcher", module) for module in grafted)
+    ):
+        return False
+    if asked.patterns is not None:
+        return asked.patterns
+    code = ast.unparse(request.repro.tree)
+    return bool(code) and may_use_inductor(code) and not (asked.profile or _UNUSUAL.search(code))
 
 
 def why_cold(spec: TrialSpec) -> str:

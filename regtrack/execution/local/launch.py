@@ -15,6 +15,7 @@ from pathlib import Path
 
 import msgspec
 
+from regtrack.execution.local.coldness import shares_patterns
 from regtrack.execution.local.parents import WarmParent
 from regtrack.execution.local.reports import Report, read_reports
 from regtrack.execution.local.spawning import declared_variables, start_worker
@@ -148,7 +149,7 @@ def attempt(
         pid = None
         try:
             if parent:
-                parent.fork(theirs, writer, stop)
+                parent.fork(theirs, writer, stop, patterns=shares_patterns(spec))
             else:
                 process = start_worker(home, spec, "cold", folder, env, theirs, writer)
                 stack.callback(process.wait)

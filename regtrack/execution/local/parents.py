@@ -11,6 +11,7 @@ from regtrack.execution.local.spawning import declared_variables, start_worker
 from regtrack.model.request import TrialSpec
 from regtrack.support.files import digest
 from regtrack.support.scratch import scratch
+from regtrack.worker.warm import WITH_PATTERNS
 
 _START_SECONDS = 600
 _MAX_STARTS = 3  # in a row without serving a trial
@@ -55,7 +56,9 @@ class WarmParent:
                 continue
         raise ConnectionError("the warm parent did not answer")
 
-    def fork(self, line: socket.socket, output: int, stop: threading.Event) -> None:
+    def fork(
+        self, line: socket.socket, output: int, stop: threading.Event, *, patterns: bool
+    ) -> None:
         """Start a trial. When no parent can be had, no keeper ever speaks on `line`."""
         with self._lock:
             while self._starts < _MAX_STARTS and not stop.is_set():
@@ -63,7 +66,8 @@ class WarmParent:
                     if self._requests is None:
                         self._starts += 1
                         self._requests = self._start(stop)
-                    socket.send_fds(self._requests, [b"!"], [line.fileno(), output])
+                    word = WITH_PATTERNS if patterns else b"!"
+                    socket.send_fds(self._requests, [word], [line.fileno(), output])
                 except OSError:
                     self._stop()
                     continue

@@ -8,6 +8,7 @@ from regtrack.execution.local.spawning import shared_folder
 from regtrack.model.header import Header
 from regtrack.model.repro import Repro
 from regtrack.model.request import Request, TrialSpec
+from regtrack.model.script import may_use_inductor
 
 _SCRIPT = """import torch, torch._dynamo, torch.export
 torch.compile(lambda x: x.sin() + 1, backend={!r})(torch.ones(16, requires_grad=True))
@@ -23,10 +24,7 @@ def primer(spec: TrialSpec) -> tuple[TrialSpec, Path] | None:
         or not re.search("compile|export", source)
     ):
         return None
-    plain = len(re.findall(r"\bcompile\b", source)) == len(
-        re.findall(r"""backend=["']\w*eager""", source)
-    )
-    backend = "aot_eager" if plain and "inductor" not in source else "inductor"
+    backend = "inductor" if may_use_inductor(source) else "aot_eager"
     done = shared_folder(spec.build) / f"primed-{backend}"
     repro = Repro("primer", done.with_suffix(".py"), _SCRIPT.format(backend), Header(), ())
     ours = replace(

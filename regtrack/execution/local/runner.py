@@ -94,7 +94,9 @@ class Runner:
         parent = self._parents.get(spec, self._hidden if spec.device == "cpu" else {})
         done = attempt(self._home, spec, gpus, parent, self._stop)
         first = done.reports[0]
-        lost = done.watched.exits is None or not (first.started or first.malformed)
+        lost = (
+            first.needs_cold or done.watched.exits is None or not (first.started or first.malformed)
+        )
         if lost or blames_fork(failure_of(done.watched, done.reports, spec.timeout, spec.memory)):
             return done, first.needs_cold or "the warm parent failed"
         return done, "its random numbers must match eager's" * self._only_dropout(done)

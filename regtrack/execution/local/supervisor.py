@@ -15,6 +15,7 @@ import psutil
 
 _HEAD, _TAIL = 64 * 2**10, 192 * 2**10
 _TICK = 0.2
+_RESCAN = 1.5  # seconds between searches for new processes, which read all of /proc
 _KEEPER_GRACE = 10
 _MAX_SAID = 64 * 2**20
 
@@ -118,7 +119,7 @@ def watch(
     watched, said = Watched(), bytearray()
     seen: set[psutil.Process] = set()
     start = time.monotonic()
-    deadline, next_check = start + timeout, start + _TICK
+    deadline, next_check, next_scan = start + timeout, start + _TICK, start
     os.set_blocking(output, False)
     with selectors.DefaultSelector() as selector:
         selector.register(line, selectors.EVENT_READ)
@@ -138,7 +139,9 @@ def watch(
             if now < next_check or watched.exits is not None:
                 continue
             next_check = now + _TICK
-            seen = {process for process in seen if process.is_running()} | set(_tree(pid))
+            if now > next_scan or not seen:
+                seen = {process for process in seen if process.is_running()} | set(_tree(pid))
+                next_scan = now + _RESCAN
             if watched.stopped:
                 if now > deadline:
                     break

@@ -40,6 +40,7 @@ class Experiments:
         self._deadline = self.started + budget
         self._slowest = 4.0
         self.count = 0
+        self.hasty = False  # once the bug is known to show before the process ends
 
     @property
     def time_left(self) -> float:
@@ -92,7 +93,11 @@ class Experiments:
     def _try(self, build: Build, transplants: Sequence[Transplant], limit: float) -> list[Run]:
         quick = [each for each in transplants if not each.acts_on_import]
         grafted = [
-            replace(self.request, timeout=limit, instruments=Instruments(grafts=tuple(t.grafts())))
+            replace(
+                self.request,
+                timeout=limit,
+                instruments=Instruments(grafts=tuple(t.grafts()), hasty=self.hasty),
+            )
             for t in quick
         ]
         runs = dict(zip(quick, self.run(build, grafted), strict=True))

@@ -14,7 +14,7 @@ from regtrack.search.cures import CureSearch, Effect
 from regtrack.support.errors import NoAnswerError
 from regtrack.support.progress import Progress
 from regtrack.support.text import counted
-from regtrack.transplant.modules import Place, Tree
+from regtrack.transplant.modules import Place, Tree, uncollected
 from regtrack.transplant.suspects import Suspects, executed, grown, in_traceback, operator_words
 from regtrack.transplant.transplant import Donor, Transplant
 from regtrack.workflows.explain import native
@@ -61,15 +61,17 @@ class FunctionSearch:
         self._say, self._said, self._passes = progress.say, time.monotonic(), passes
         with ThreadPoolExecutor(2) as threads:
             self._bug, good = threads.map(self._baseline, (failing, passing), ("bug", "pass"))
+        trials.hasty = bool(self._bug.failure and self._bug.failure.kind in ("exception", "aside"))
         self._good = good.seen or Observation()
         old, new = Tree(failing.torch_folder.parent), Tree(passing.torch_folder.parent)
         seen = self._bug.seen or Observation()
-        ran = executed(old, new, seen), executed(new, old, self._good)
-        self._suspects = Suspects(old, new, *ran)
-        self._suspects.add_import_time(
-            operator_words(script, self._bug.failure),
-            {place.file for each in ran for place in each},
-        )
+        with uncollected():
+            ran = executed(old, new, seen), executed(new, old, self._good)
+            self._suspects = Suspects(old, new, *ran)
+            self._suspects.add_import_time(
+                operator_words(script, self._bug.failure),
+                {place.file for each in ran for place in each},
+            )
         self._ranked = self._suspects.ranked(self._bug.failure, script)
         self._forward, self._backward = Donor(new, old, ran[1]), Donor(old, new, ran[0])
         self._doubts: dict[frozenset[Place], str] = {}
