@@ -9,7 +9,6 @@ from pathlib import Path
 
 import msgspec
 
-from regtrack.builds.sharing import release_unused
 from regtrack.builds.uv import run_uv
 from regtrack.model.build import Build, public
 from regtrack.support import scratch
@@ -82,7 +81,7 @@ class Cache:
 
     def size(self) -> int:
         """Bytes on disk, counting shared files once."""
-        parts = [p for name in ("builds", "own", "pool", "uv") if (p := self.home / name).exists()]
+        parts = [p for name in ("builds", "own", "uv") if (p := self.home / name).exists()]
         if not parts:
             return 0
         listing = subprocess.run(["du", "-skc", *parts], capture_output=True, text=True).stdout
@@ -96,7 +95,6 @@ class Cache:
             had = _distributions(folder)
             (folder / _RECORD).unlink(missing_ok=True)
             shutil.rmtree(folder, ignore_errors=True)
-        release_unused(self.home / "pool")
         kept = {name for other in self.root.glob("*") for name in _distributions(other)}
         # uv's cache holds a hard link to every file, so the bytes stay until it lets go too.
         if names := {name.partition("-")[0] for name in had - kept} - {"torch"}:
@@ -106,6 +104,8 @@ class Cache:
     def sweep(self) -> None:
         """Remove what interrupted installs and killed runs left behind."""
         scratch.sweep(self.home)
+        # The first release linked every file here too, which would keep an evicted build's bytes.
+        shutil.rmtree(self.home / "pool", ignore_errors=True)
         for folder in self.root.glob("*"):
             with self._alone(folder) as alone:
                 if alone and not _read(folder):
@@ -123,7 +123,6 @@ class Cache:
 
     def prune(self, cap: int) -> list[Build]:
         self.sweep()
-        release_unused(self.home / "pool")
         evicted = self.shrink(cap)
         for name in ("unusable", "kept"):
             scratch.remove(self.home / name)

@@ -2,6 +2,7 @@
 
 import shutil
 import zipfile
+from collections.abc import Sequence
 from email.parser import BytesParser
 from pathlib import Path
 
@@ -9,12 +10,14 @@ import tomli_w
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
+from regtrack.builds.bytecode import borrow_bytecode
 from regtrack.builds.download import require_space
 from regtrack.builds.index import DEFAULT_INDEX, is_remote, list_wheels, pythons
 from regtrack.builds.prefetch import Downloads
 from regtrack.builds.probe import probe
+from regtrack.builds.ranges import DAMAGED
 from regtrack.builds.runtime import base_environment
-from regtrack.builds.sharing import borrow_bytecode, share_files
+from regtrack.builds.unpacking import unpack
 from regtrack.builds.uv import UvRefusal, create_environment, run_uv
 from regtrack.model.build import Build, Wheel, public
 from regtrack.model.names import order
@@ -39,8 +42,12 @@ def _inspect(path: Path) -> tuple[list[Requirement], int]:
     return [item for item in listed if "extra" not in str(item.marker)], unpacked
 
 
+def _site_packages(python: Path) -> Path:
+    return next(python.parents[1].glob("lib/python*/site-packages"))
+
+
 def _unpack(
-    home: Path, wheel: Wheel, python: Path, downloads: Downloads
+    home: Path, wheel: Wheel, python: Path, downloads: Downloads, donors: Sequence[Path]
 ) -> tuple[str, list[Requirement], int]:
     """Install torch alone. A wheel is invalid only once a second complete download is, too."""
     reason = ""
@@ -53,9 +60,21 @@ def _unpack(
             requirements, unpacked = _inspect(path)
             extra = _CUDA_LIBRARIES * any("nvidia" in item.name for item in requirements)
             require_space(home, unpacked + extra, f"Installing torch {wheel.version}")
-            run_uv(home, "pip", "install", "--no-deps", "--python", python, path, scratch=scratch)
+            packages, rest = unpack(path, scratch, donors)
+            run_uv(
+                home,
+                "pip",
+                "install",
+                "--no-deps",
+                "--python",
+                python,
+                rest,
+                scratch=scratch / "uv",
+            )
+            for each in packages.iterdir():
+                each.rename(_site_packages(python) / each.name)
             return sha256, requirements, unpacked + extra
-        except (zipfile.BadZipFile, InvalidRequirement, UvRefusal) as error:
+        except (*DAMAGED, InvalidRequirement, UvRefusal) as error:
             reason = str(error)
         finally:
             path.unlink(missing_ok=True)
@@ -109,15 +128,15 @@ def _add_dependencies(home: Path, wheel: Wheel, python: Path, needed: list[Requi
 
 
 def install(
-    home: Path, wheel: Wheel, folder: Path, downloads: Downloads, donor: Build | None
+    home: Path, wheel: Wheel, folder: Path, downloads: Downloads, donors: Sequence[Build]
 ) -> Build:
+    """`donors` are builds that may have the same files, the likeliest first."""
     python = create_environment(home, folder / "env", wheel.python)
-    sha256, requirements, unpacked = _unpack(home, wheel, python, downloads)
-    packages = next((folder / "env").glob("lib/python*/site-packages"))
-    share_files(packages / "torch", home / "pool")
+    theirs = [donor.torch_folder.parent for donor in donors]
+    sha256, requirements, unpacked = _unpack(home, wheel, python, downloads, theirs)
     _add_dependencies(home, wheel, python, requirements)
-    if donor:
-        borrow_bytecode(packages, donor.torch_folder.parent)
+    for packages in theirs:
+        borrow_bytecode(_site_packages(python), packages)
     facts = probe(
         str(python), base_environment(home, str(python)), folder, f"torch {wheel.version}"
     )

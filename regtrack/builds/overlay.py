@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from regtrack.builds.sharing import borrow_bytecode
+from regtrack.builds.bytecode import borrow_bytecode
 from regtrack.model.build import Build
 from regtrack.model.sourcetree import BINARY_FOLDERS, Changes, can_overlay
 from regtrack.support.files import digest, locked, write_whole

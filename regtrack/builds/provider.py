@@ -17,6 +17,7 @@ from regtrack.support.files import write_whole
 from regtrack.support.progress import Progress
 from regtrack.support.settings import Settings
 
+_DONORS = 2
 _GRUDGE = 86400  # seconds for which a search trusts that an unchanged wheel will not import
 
 
@@ -89,7 +90,9 @@ class Provider:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
         try:
-            build = install(self._settings.home, wheel, folder, self._downloads, self._donor(wheel))
+            build = install(
+                self._settings.home, wheel, folder, self._downloads, self._donors(wheel)
+            )
         except BaseException as error:
             shutil.rmtree(folder, ignore_errors=True)
             if isinstance(error, UnimportableError):
@@ -100,18 +103,17 @@ class Provider:
         self._make_room()
         return build
 
-    def _donor(self, wheel: Wheel) -> Build | None:
-        """The cached build most likely to have the same files."""
+    def _donors(self, wheel: Wheel) -> list[Build]:
+        """The cached builds most likely to have the same files."""
         peers = [b for b in self.cache.builds() if b.wheel and b.wheel.python == wheel.python]
         ours = public(wheel)
-        return min(
+        return sorted(
             peers,
             key=lambda b: (
                 abs(public(b).minor - ours.minor),
                 abs((public(b).dev or 0) - (ours.dev or 0)),
             ),
-            default=None,
-        )
+        )[:_DONORS]
 
     def _make_room(self) -> None:
         cap = self._settings.cache_size

@@ -11,6 +11,7 @@ import requests
 from regtrack.model.build import Wheel
 from regtrack.support import web
 
+DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)  # what zipfile raises
 _AHEAD, _GAP = 2**16, 2**18
 
 
@@ -63,7 +64,7 @@ def opened(wheel: Wheel) -> Iterator[zipfile.ZipFile]:
             file = _Remote(session, web.reachable(wheel.url)) if wheel.remote else wheel.url
             with zipfile.ZipFile(file) as archive:
                 yield archive
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+    except DAMAGED as error:
         raise NoRangesError from error
 
 

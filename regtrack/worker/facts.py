@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import platform
@@ -28,6 +29,7 @@ def _triton() -> str | None:
 
 
 def main() -> None:
+    gc.disable()  # with the teardown, it is a third of the time
     import torch
 
     version = getattr(torch, "version", None)
@@ -44,6 +46,7 @@ def main() -> None:
         facts["gpus"] = torch.cuda.device_count() if usable else 0
         facts["architectures"] = getattr(torch.cuda, "get_arch_list", list)() if usable else []
     print("\n" + MARKER + json.dumps(facts), flush=True)
+    os._exit(0)
 
 
 if __name__ == "__main__":

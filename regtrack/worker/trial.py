@@ -7,6 +7,7 @@ import atexit
 import builtins
 import contextlib
 import faulthandler
+import gc
 import importlib.util
 import linecache
 import os
@@ -61,6 +62,11 @@ def _tree(source: str) -> ast.Module:
         return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError):
         return ast.Module([], [])
+
+
+def _collect_again(torch: Any) -> None:
+    gc.freeze()
+    gc.enable()
 
 
 def _compiled_anything() -> bool:
@@ -229,6 +235,9 @@ class Trial:
         when_imported("numpy.random", lambda module: module.seed(seed))
         when_imported("torch", lambda torch: self._on_torch(torch, seed))
         if "torch" not in sys.modules:
+            if self.hasty:  # as in a warm parent
+                gc.disable()
+                when_imported("torch", _collect_again)
             self.report.add(would_load=getattr(importlib.util.find_spec("torch"), "origin", None))
         return ""
 

@@ -12,6 +12,7 @@ from regtrack.builds.overlay import discard
 from regtrack.builds.previews import Previews
 from regtrack.builds.ranges import NoRangesError
 from regtrack.model.build import Build, Candidate, Wheel
+from regtrack.model.request import Instruments
 from regtrack.model.verdict import EVIDENCE
 from regtrack.search.line import Policy
 from regtrack.support.errors import RegtrackError, ToolError
@@ -30,8 +31,11 @@ def _preview(prober: Prober, previews: Previews, candidate: Candidate) -> str:
         build = previews.of(candidate)
     except (NoRangesError, RegtrackError, ValueError):
         return "unusable"
+    # A crash may come as the process ends, and then that must not be cut short.
+    raises = bool(prober.signature and not prober.signature.type.startswith("SIG"))
+    request = replace(prober.request, cold=True, instruments=Instruments(hasty=raises))
     try:
-        (trial,) = prober.trials.try_out(build, [replace(prober.request, cold=True)])
+        (trial,) = prober.trials.try_out(build, [request])
     except ToolError:  # such a mixture need not even start
         return "unusable"
     finally:

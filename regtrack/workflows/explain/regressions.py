@@ -22,6 +22,12 @@ from regtrack.workflows.explain.experiments import Experiments, Run
 from regtrack.workflows.explain.reach import Reach, only_when_called
 
 _SECONDS = 120
+_BACKENDS = {  # the cheapest first, each with the files that it runs
+    "eager": "torch/_dynamo/",
+    "aot_eager": "torch/(?!_inductor|_decomp|_refs|_prims)",
+    "aot_eager_decomp_partition": "torch/(?!_inductor/(?!decomposition))",
+    "inductor": "",
+}
 
 
 def _judge(trial: Trial) -> tuple[Outcome, Failure | None]:
@@ -34,13 +40,8 @@ def _programs(
     """With the cheapest backend that runs the changed files."""
     if not (build.torch_folder / "_dynamo" / "eval_frame.py").exists():
         return {}  # none of them could pass
-    lowering = any(re.match(r"torch/(_inductor|_decomp|_refs|_prims)", file) for file in files)
-    backend = (
-        "inductor"
-        if lowering
-        else "eager"
-        if all(f.startswith("torch/_dynamo/") for f in files)
-        else "aot_eager"
+    backend = next(
+        name for name, runs in _BACKENDS.items() if all(re.match(runs, file) for file in files)
     )
     passing = [
         repro for repro in corpus if expected_outcome(repro.header, "cpu", build.version) == "pass"
