@@ -103,6 +103,24 @@ def test_environments_share_files_and_eviction_frees_the_bytes(world):
     assert world.json("builds", "list")["bytes"] < before + 2**20
 
 
+def test_a_file_that_was_edited_in_one_build_is_not_shared_with_the_next(world):
+    for minor in (9, 10):
+        world.release(f"2.{minor}.0", files={"torch/shared.py": "A = 1"})
+    world.run("builds", "add", "2.9")
+    next(world.home.glob("builds/**/shared.py")).write_text("A = 2")
+    world.run("builds", "add", "2.10")
+    assert next(world.home.glob("builds/2.10*/**/shared.py")).read_text() == "A = 1"
+
+
+@pytest.mark.parametrize("name", ["torch/../../../../escaped.py", "torch/damaged.py"])
+def test_a_wheel_that_escapes_or_is_damaged_is_invalid(world, name):
+    wheel = world.release("2.9.0", files={name: "INTACT = 1"})
+    if "damaged" in name:
+        wheel.write_bytes(wheel.read_bytes().replace(b"INTACT", b"BROKEN"))
+    assert "is invalid" in world.run("builds", "add", "2.9", code=None).stderr
+    assert not versions(world) and not [*world.home.rglob("escaped.py")]
+
+
 def test_a_build_in_use_is_spared(world):
     world.history("pass", "pass")
     world.run("builds", "add", "2.9", "2.10")

@@ -89,6 +89,20 @@ def test_forked_trials_draw_different_numbers(real):
     assert len({number for pair in drawn for number in pair}) == 6
 
 
+def test_only_an_ordinary_compile_starts_with_inductors_patterns(real):
+    script = """import sys, torch
+{}
+print(any(name.endswith("fx_passes.pad_mm") for name in vars(sys)["modules"]))
+assert torch.compile(lambda x: x.view(-1))(torch.ones(2, 2)).numel() == 4
+"""
+    settings = ("", "torch.set_default_dtype(torch.float64)")
+    files = [real.write(f"p{n}.py", script.format(line)) for n, line in enumerate(settings)]
+    results = real.results(*files, *AFFECTED)
+    assert {(result["mode"], result["outcome"]) for result in results} == {("warm", "pass")}
+    said = [real.run("log", result["trial"]).stdout.split()[-1] for result in results]
+    assert said == ["True", "False"]
+
+
 def test_two_gloo_ranks_are_judged_by_the_first_failure(real):
     body = """
         import torch, torch.distributed as dist
