@@ -109,11 +109,11 @@ def _patches(graft: Graft, module: Any, live: list[Any]) -> list[Patch]:
     if graft["swap"] and (swaps := _swaps(graft, module, owner, live)):
         return swaps
     defined = _defined(_parse(graft, graft["text"])[0], module, owner)
-    if type(owner) is not types.ModuleType and isinstance(owner, types.ModuleType):
-        # A config module takes only the settings that it had when it was imported.
-        vars(owner).update(
-            (key, value) for key, value in defined.items() if not hasattr(owner, key)
-        )
+    if type(module) is not types.ModuleType:
+        # A config module, and each class in it, refuses a setting that it lacked at import.
+        for key in [key for key in defined if not hasattr(owner, key)]:
+            value = defined.pop(key)
+            vars(owner)[key] = getattr(value, "default", value)
     return [Patch(owner, key, value) for key, value in defined.items()]
 
 
@@ -126,10 +126,13 @@ def functions_by_file() -> dict[str, list[Any]]:
     return found
 
 
-def graft_patches(grafts: list[Graft], frozen: dict[str, list[Any]] | None = None) -> list[Patch]:
+def graft_patches(
+    grafts: list[Graft], frozen: dict[str, list[Any]] | None = None, lenient: bool = False
+) -> list[Patch]:
     """Each may need those before it, so they are put in for the while and then taken out.
 
     A fork gives its parent's functions as `frozen`, since to look for them would copy its heap.
+    With `lenient`, a new name that cannot be imported is left out, and fails only what uses it.
     """
     modules = [_module(graft) for graft in grafts]
     thawed = not frozen and gc.get_freeze_count()
@@ -151,6 +154,7 @@ def graft_patches(grafts: list[Graft], frozen: dict[str, list[Any]] | None = Non
     patches: list[Patch] = []
     with contextlib.ExitStack() as stack:
         for graft, module, functions in zip(grafts, modules, within):
-            patches += (some := _patches(graft, module, functions))
-            stack.callback(install(some))
+            with contextlib.suppress(*[ImportError] * (lenient and not graft["lines"][0])):
+                patches += (some := _patches(graft, module, functions))
+                stack.callback(install(some))
     return patches

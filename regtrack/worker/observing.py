@@ -142,7 +142,7 @@ class Observer:
         asked = self._asked
         override = asked.get("override") or {}
         if asked.get("grafts"):
-            install(graft_patches(asked["grafts"], warm.functions))
+            install(graft_patches(asked["grafts"], warm.functions, lenient=True))
         for stage, (module, _, _) in _STAGES.items():
             when_imported("torch." + module, functools.partial(_count, self._stages, stage))
         _configure(torch, override.get("config", {}))
