@@ -1,6 +1,7 @@
 """The bundled programs that torch compiles correctly."""
 
 import re
+from collections.abc import Sequence
 
 from regtrack.catalog.repro import load_repro
 from regtrack.model.request import Request, Variant
@@ -14,3 +15,8 @@ def healthy_programs(backend: str, device: str = "cpu") -> dict[str, Request]:
         for name in re.findall(r"^def program_(\w+)", repro.source, re.M):
             programs[name] = Request(repro, device, Variant(args=(name, backend)))
     return programs
+
+
+def control_program(steps: Sequence[str], device: str) -> Request:
+    repro = load_repro(resources.REPROS / "healthy" / "control.py")
+    return Request(repro, device, Variant(args=tuple(steps)))

@@ -18,6 +18,7 @@ class Call(NamedTuple):
 
 class Observation(msgspec.Struct):
     calls: list[Call] = []  # empty unless the run was profiled
+    lines: dict[str, set[int]] = {}  # those that ran, of the spans that were asked for
     stages: dict[str, int] = {}  # graphs that each finished; -1 where they cannot be counted
     counters: dict[str, dict[str, int]] = {}  # Dynamo's own
     uses: list[dict[str, Any]] = []  # the script's calls of compile and export, with their options

@@ -71,6 +71,7 @@ class Instruments(msgspec.Struct, frozen=True, omit_defaults=True):
     """What an experiment adds to a trial. The trial then comes back with an Observation."""
 
     profile: bool = False
+    cover: dict[str, list[tuple[int, int]]] = {}  # by file, the spans whose lines are noted
     grafts: tuple[dict[str, Any], ...] = ()
     override: Override | None = None
     record: bool = False  # the script is marked up to report its values

@@ -8,6 +8,7 @@ failure points at, and later again on top of what has proved harmless since.
 
 import heapq
 import itertools
+import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
@@ -72,7 +73,7 @@ class CureSearch(Generic[T]):
         return [self.effects[each] for each in sets]
 
     def _follow_up(self, tried: _Experiment[T], effect: Effect[T]) -> None:
-        group, later = tried.group, tried.priority * 1.3 + 2
+        group, later = tried.group, tried.priority * 1.5 + 4
         if len(group) > 1 and not tried.repairs:
             if blamed := [item for item in effect.blamed if item in group][:1]:
                 self._push(tried.priority, [item for item in group if item not in blamed])
@@ -116,10 +117,13 @@ class CureSearch(Generic[T]):
                 size //= 2
         return self.best
 
-    def cures(self) -> Iterator[frozenset[T]]:
-        """Sets from which no one change can be dropped. Asking for more rejects the last."""
+    def cures(self, depth: float = math.inf) -> Iterator[frozenset[T]]:
+        """Sets from which no one change can be dropped. Asking for more rejects the last.
+
+        It stops at what is as unlikely as the change of rank `depth`.
+        """
         rejected: set[frozenset[T]] = set()
-        while self._queue:
+        while self._queue and self._queue[0].priority < depth:
             batch = [heapq.heappop(self._queue) for _ in self._queue[: self._width]]
             sets = [
                 frozenset(e.group) | (frozenset() if e.alone else self._harmless) for e in batch

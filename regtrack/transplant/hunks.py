@@ -4,8 +4,10 @@ import ast
 import difflib
 import re
 import symtable
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from regtrack.transplant.modules import Place, Tree, Unit, module_name
@@ -85,22 +87,68 @@ def _globals(text: str) -> set[str]:
     return names - {"__class__"}
 
 
+def matters(old: Unit, hunks: Collection[Hunk]) -> bool:
+    """Whether they change more than annotations, comments and the wording of errors."""
+    text = _edited(old.text, hunks)
+    return not _parses(text) or replace(old, text=text).behaviour != old.behaviour
+
+
+def _unbound(source: Donor, place: Place, hunks: Collection[Hunk]) -> set[str] | None:
+    """The locals that only other hunks would set. None if these are no valid Python."""
+    old, new = source.host.unit(place), source.donor.unit(place)
+    assert old and new
+    text = _edited(old.text, hunks)
+    return _globals(text) - _globals(old.text) - _globals(new.text) if _parses(text) else None
+
+
+def completed(
+    source: Donor, chosen: Sequence[list[Hunk]], groups: Sequence[list[Hunk]]
+) -> list[list[Hunk]]:
+    """Some of one function's groups, with those that have to do with the locals that they lack."""
+    place, taken = groups[0][0].place, list(chosen)
+    old = source.host.unit(place)
+    lines = old.text.split("\n") if old else []
+
+    def words(group: list[Hunk]) -> set[str]:
+        text = " ".join(line for h in group for line in (*lines[h.start : h.stop], *h.new))
+        return set(re.findall(r"\w+", text))
+
+    while (unbound := _unbound(source, place, [*chain(*taken)])) != set():
+        more = [
+            group for group in groups if group not in taken and words(group) & (unbound or set())
+        ]
+        if not more:
+            return list(groups)
+        taken += more
+    return taken
+
+
+def _by_place(hunks: Collection[Hunk]) -> dict[Place, list[Hunk]]:
+    places = {hunk.place for hunk in hunks if hunk.start >= 0}
+    return {place: [hunk for hunk in hunks if hunk.place == place] for place in places}
+
+
+def limited(source: Donor, hunks: Collection[Hunk]) -> Donor:
+    """A donor whose functions that these belong to have no other change."""
+    texts = {
+        place: _edited(old.text, some)
+        for place, some in _by_place(hunks).items()
+        if (old := source.host.unit(place))
+    }
+    return source.edited(texts)
+
+
 def partial(source: Donor, hunks: Collection[Hunk], *, lean: bool = False) -> Transplant | None:
     """None where those hunks make no whole, as when they use a local that another one sets."""
-    texts = {}
-    for place in {hunk.place for hunk in hunks if hunk.start >= 0}:
-        old, new = source.host.unit(place), source.donor.unit(place)
-        assert old and new
-        texts[place] = text = _edited(old.text, [hunk for hunk in hunks if hunk.place == place])
-        if not _parses(text) or _globals(text) - _globals(old.text) - _globals(new.text):
-            return None
-    return Transplant(source.edited(texts), {hunk.place for hunk in hunks}, lean=lean)
+    if any(_unbound(source, *each) != set() for each in _by_place(hunks).items()):
+        return None
+    return Transplant(limited(source, hunks), {hunk.place for hunk in hunks}, lean=lean)
 
 
 def undone(forward: Donor, backward: Donor, hunks: Collection[Hunk]) -> Transplant | None:
     """The donor with just these hunks taken back."""
     texts = {}
-    for place in {hunk.place for hunk in hunks if hunk.start >= 0}:
+    for place in _by_place(hunks):
         old = forward.host.unit(place)
         others = [hunk for group in hunks_of(forward, place) for hunk in group if hunk not in hunks]
         texts[place] = _edited(old.text if old else "", others)

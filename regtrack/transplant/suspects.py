@@ -105,6 +105,7 @@ class Suspects:
         self._trees, self._bug, self._good = (failing, passing), bug, good
         changes = {place: text for place in sorted({*bug, *good}) if (text := self._change(place))}
         lone = {place for place in changes if not all(tree.unit(place) for tree in self._trees)}
+        self.changed = list(changes)
         helpers = {place.last: changes[place] for place in sorted(lone)}
         self._changes: dict[Place, str] = {}
         named: set[str] = set()

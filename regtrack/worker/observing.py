@@ -13,7 +13,7 @@ from typing import Any, Callable
 from fixes._grafts import graft_patches
 from fixes._patch import install
 
-from . import marking, recording, resolving, warm
+from . import covering, marking, recording, resolving, warm
 from .hooks import when_imported
 
 # A function that returns once for each graph that a stage finishes: its module, class and names.
@@ -95,6 +95,7 @@ class Observer:
     def __init__(self, job: dict[str, Any]) -> None:
         self._asked = job["instruments"]
         self._profile = cProfile.Profile(builtins=False, subcalls=not self._asked.get("hasty"))
+        self._lines: dict[str, set[int]] = {}
         self._stages = dict.fromkeys(_STAGES, 0)
         self._seen: dict[str, Any] = {"graphs": [], "code": [], "values": {}}
 
@@ -156,8 +157,10 @@ class Observer:
             self._seen["unresolved"] = resolving.unresolved(asked["resolve"])
         # On a GPU, backward runs in a thread of its own, where the profiler would not see it.
         threads = getattr(getattr(torch, "autograd", None), "set_multithreading_enabled", None)
-        if asked.get("profile") and threads:
+        if (asked.get("profile") or asked.get("cover")) and threads:
             threads(False)
+        if asked.get("cover"):
+            self._lines = covering.follow(torch, asked["cover"])
 
     def run(self, script: Callable[[], None]) -> None:
         if self._asked.get("record"):
@@ -175,6 +178,7 @@ class Observer:
             "calls": _calls(
                 profile or self._profile, os.path.dirname(os.path.dirname(torch.__file__))
             ),
+            "lines": {file: sorted(lines) for file, lines in self._lines.items()},
             "stages": self._stages,
             "reached": bool(marking.state.reached),
             "uses": interceptor.uses if interceptor else [],

@@ -1,7 +1,8 @@
 """From a failing and a passing build down to the functions that make the difference."""
 
+import math
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -14,17 +15,21 @@ from regtrack.search.cures import CureSearch, Effect
 from regtrack.support.errors import NoAnswerError
 from regtrack.support.progress import Progress
 from regtrack.support.text import counted
+from regtrack.transplant import hunks
 from regtrack.transplant.modules import Place, Tree, uncollected
+from regtrack.transplant.spectrum import Part
 from regtrack.transplant.suspects import Suspects, executed, grown, in_traceback, operator_words
 from regtrack.transplant.transplant import Donor, Transplant
-from regtrack.workflows.explain import native
+from regtrack.workflows.explain import lines, native
 from regtrack.workflows.explain.experiments import Experiments, OutOfTimeError, Run
 from regtrack.workflows.explain.proof import Cure, Prover
 
 _FOR_NATIVE = 45  # seconds more, after signs of compiled code
 _FOR_BETTER = 60  # seconds more, after a weak cure
+_FEW, _LIKELIEST = 6, 4
 _SHOWN = 10
 _PROGRESS_SECONDS = 10
+_Focus = Mapping[Place, list[list[hunks.Hunk]]]
 
 
 @dataclass
@@ -75,6 +80,7 @@ class FunctionSearch:
         self._ranked = self._suspects.ranked(self._bug.failure, script)
         self._forward, self._backward = Donor(new, old, ran[1]), Donor(old, new, ran[0])
         self._doubts: dict[frozenset[Place], str] = {}
+        self._runs: dict[tuple[Donor, frozenset[Place]], Run] = {}
         self._weak: list[Cure] = []
         self._answer = Answer(len(self._ranked), stages=self._good.stages)
         self._prover = Prover(
@@ -108,8 +114,8 @@ class FunctionSearch:
     def _doubt(self, run: Run) -> str:
         return difference(run.seen, self._good) if run.seen else "the run could not be observed"
 
-    def _search(self, *, forward: bool) -> CureSearch[Place]:
-        donor = self._forward if forward else self._backward
+    def _search(self, donor: Donor) -> CureSearch[Place]:
+        forward = donor is not self._backward
         host, was, wanted = (
             (self._failing, "bug", "pass") if forward else (self._passing, "pass", "bug")
         )
@@ -125,18 +131,29 @@ class FunctionSearch:
             return Effect("broken", remedies, in_traceback(run.failure, sorted(places), 4))
 
         def test(sets: list[frozenset[Place]]) -> list[Effect[Place]]:
-            runs = self._trials.grafted(host, [Transplant(donor, places) for places in sets])
+            new = [places for places in sets if (donor, places) not in self._runs]
+            runs = self._trials.grafted(host, [Transplant(donor, places) for places in new])
+            self._runs.update(zip(((donor, places) for places in new), runs, strict=True))
             if time.monotonic() - self._said > _PROGRESS_SECONDS:
                 self._said = time.monotonic()
-                tried = len(frozenset().union(*search.effects, *sets))
+                tried = len(self._tried())
                 self._say(
                     f"  {self._trials.count} trials, {tried} of {len(self._ranked)} functions"
                     f" tried, {max(self._trials.time_left, 0):.0f} s left"
                 )
-            return [effect(places, run) for places, run in zip(sets, runs, strict=True)]
+            return [effect(places, self._runs[donor, places]) for places in sets]
 
-        search = CureSearch(self._ranked, test, self._suspects.kin, self._trials.width)
-        return search
+        return CureSearch(self._ranked, test, self._suspects.kin, self._trials.width)
+
+    def _tried(self, outcome: str = "") -> frozenset[Place]:
+        """On the failing build."""
+        return frozenset().union(
+            *(
+                places
+                for (donor, places), run in self._runs.items()
+                if donor is not self._backward and outcome in ("", run.outcome)
+            )
+        )
 
     def _accept(self, cure: Cure) -> bool:
         objection, checked = self._prover.objection(cure)
@@ -148,12 +165,12 @@ class FunctionSearch:
         self._answer.functions = [place for place in self._ranked if place in places]
         return True
 
-    def _prove(self, places: frozenset[Place], *, minimal: bool = True) -> bool:
+    def _prove(self, places: frozenset[Place], focus: _Focus, *, minimal: bool = True) -> bool:
         """A cure whose reverse brings no bug back may only skip the cause, so it is held back."""
         self._say(
             f"{_names(places)} seems to cure it; cutting that down to the hunks that it needs"
         )
-        cure = self._prover.trimmed(places)
+        cure = self._prover.trimmed(places, focus)
         cure = replace(cure, minimal=cure.minimal and minimal)
         if cure.reverse == "bug":
             return self._accept(cure)
@@ -161,7 +178,7 @@ class FunctionSearch:
         self._trials.hurry(_FOR_BETTER)
         return False
 
-    def _give_up(self, ahead: CureSearch[Place], back: frozenset[Place]) -> None:
+    def _give_up(self, back: frozenset[Place]) -> None:
         answer = self._answer
         doubts = sorted(self._doubts.items(), key=lambda item: len(item[0]))
         small = [(places, doubt) for places, doubt in doubts if len(places) < 5][:3]
@@ -173,15 +190,13 @@ class FunctionSearch:
         answer.notes += [
             f"{_names(places)} seems to cure it, but {doubt}." for places, doubt in small
         ]
-        harmless = frozenset().union(
-            *(s for s, e in ahead.effects.items() if e.kind == "unchanged")
-        )
+        harmless = self._tried("bug")
         doubtful = frozenset().union(*(places for places, _ in small))
         order = sorted(
             self._ranked, key=lambda p: (p not in back, p not in doubtful, p in harmless)
         )
         answer.functions = order[:_SHOWN]
-        untried = len(self._ranked) - len(frozenset().union(*ahead.effects))
+        untried = len(self._ranked) - len(self._tried())
         answer.notes.append(
             f"Time ran out with {counted(untried, 'function')} untried; --budget gives more."
             if self._trials.time_left <= 0
@@ -189,16 +204,43 @@ class FunctionSearch:
             " or in a change too large to move."
         )
 
-    def _backwards(self, ahead: CureSearch[Place]) -> frozenset[Place]:
+    def _pursue(self, focus: _Focus, depth: float) -> bool:
+        """Whether it found a cure. Functions in `focus` bring only those hunks."""
+        some = [hunk for groups in focus.values() for group in groups for hunk in group]
+        search = self._search(hunks.limited(self._forward, some) if focus else self._forward)
+        try:
+            return any(self._prove(each, focus) or self._weak for each in search.cures(depth))
+        except OutOfTimeError:
+            if search.best:
+                self._prove(search.best, focus, minimal=False)
+            raise
+
+    def _forwards(self) -> None:
+        """The likeliest functions, then the hunks that are the repro's own, then all the rest."""
+        if len(self._ranked) > _FEW:
+            if self._pursue({}, _LIKELIEST):
+                return
+            self._say("Tracing the changed lines, beside a plain program")
+            builds, changed = (self._failing, self._passing), self._suspects.changed
+            stages = self._good.stages
+            if found := lines.spectrum(self._trials, builds, self._forward, changed, stages):
+                self._ranked.sort(key=found.part)
+                own = sum(found.part(place) <= Part.ASKS for place in self._ranked)
+                self._say(f"  {counted(own, 'function')} with changes that only the repro meets")
+                if found.focus and self._pursue(found.focus, own + _FEW):
+                    return
+        self._pursue({}, math.inf)
+
+    def _backwards(self) -> frozenset[Place]:
         """What brings the bug to the passing build may cure the failing one."""
         self._say(f"Trying the other way, into {self._passing.label}")
         back = frozenset[Place]()
         with suppress(OutOfTimeError):
-            back = next(self._search(forward=False).cures(), back)
-        if back and back not in ahead.effects:
+            back = next(self._search(self._backward).cures(), back)
+        if back and (self._forward, back) not in self._runs:
             (run,) = self._trials.anyway(self._failing, [Transplant(self._forward, back)])
             if not self._no_cure(run):
-                self._prove(back, minimal=len(back) == 1)
+                self._prove(back, {}, minimal=len(back) == 1)
         return back
 
     def _seems_native(self) -> bool:
@@ -215,25 +257,20 @@ class FunctionSearch:
                 "The failure seems to come from compiled code; trying only the likeliest functions"
             )
             self._trials.hurry(_FOR_NATIVE)
-        ahead, back = self._search(forward=True), frozenset[Place]()
-        try:
-            for places in ahead.cures():
-                if self._prove(places) or self._weak:
-                    break
-        except OutOfTimeError:
-            if ahead.best:
-                self._prove(ahead.best, minimal=False)
+        back = frozenset[Place]()
+        with suppress(OutOfTimeError):
+            self._forwards()
         if not self._answer.cure and self._trials.time_left > 0 and self._ranked:
-            back = self._backwards(ahead)
+            back = self._backwards()
         if self._answer.cure or any(map(self._accept, self._weak)):
             return self._answer
         if compiled and not back and not self._doubts:
             self._answer.native = native.describe(self._trials, self._failing, self._bug.failure)
-            untried = len(self._ranked) - len(frozenset().union(*ahead.effects))
+            untried = len(self._ranked) - len(self._tried())
             self._answer.notes.append(
                 "No Python function that was tried cures it;"
                 f" {untried} of {len(self._ranked)} were not tried."
             )
         else:
-            self._give_up(ahead, back)
+            self._give_up(back)
         return self._answer

@@ -1,6 +1,6 @@
 """From functions that seem to cure a bug to the smallest patch that does, and its checks."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -74,12 +74,12 @@ class Prover:
                 return "bug"
         return "pass" if "pass" in outcomes else outcomes[-1]
 
-    def trimmed(self, places: frozenset[Place]) -> Cure:
-        """Down to the hunks and helpers that it needs."""
+    def trimmed(self, places: frozenset[Place], focus: Mapping[Place, list[list[Hunk]]]) -> Cure:
+        """Down to the hunks and helpers that it needs. `focus` has those that are enough."""
         groups = [
             tuple(group)
             for place in sorted(places)
-            for group in hunks.hunks_of(self.forward, place)
+            for group in focus.get(place) or hunks.hunks_of(self.forward, place)
         ]
         cures: dict[_Choice, Transplant | None] = {}
 

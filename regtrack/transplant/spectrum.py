@@ -1,0 +1,125 @@
+"""Tell the changed lines that a repro runs from those that any program runs, or that none does."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+from regtrack.transplant import hunks
+from regtrack.transplant.hunks import Hunk
+from regtrack.transplant.modules import Place, Tree, Unit
+from regtrack.transplant.transplant import Donor
+
+Lines = Mapping[str, Collection[int]]  # by file
+_TEST = re.compile(r"(el)?if\b|(and|or|not) |\)|try:|(async )?def |from |import ")
+
+
+class Part(IntEnum):
+    """What a change does in the repro."""
+
+    ACTS = 0  # and does not in a plain program
+    ASKS = 1  # it only tests something, which a plain program does not
+    COMMON = 2
+    NONE = 3
+
+
+class Side(NamedTuple):
+    tree: Tree
+    repro: Lines
+    control: Lines
+
+    def texts(self, file: str, lines: range, *, control: bool = False) -> set[str]:
+        ran = (self.control if control else self.repro).get(file, ())
+        source = self.tree.module(file).lines
+        return {source[line - 1].strip() for line in lines if line in ran}
+
+    def own(self, file: str, lines: range) -> set[str]:
+        return self.texts(file, lines) - self.texts(file, lines, control=True)
+
+
+def _span(unit: Unit) -> range:
+    return range(unit.first, unit.last + 1)
+
+
+def _words(lines: Collection[str]) -> set[str]:
+    return set(re.findall(r"\w+", " ".join(lines)))
+
+
+@dataclass
+class Spectrum:
+    forward: Donor
+    failing: Side
+    passing: Side
+    changed: Collection[Place]  # with the functions that only one build has
+    parts: dict[Place, Part] = field(default_factory=dict)
+    focus: dict[Place, list[list[Hunk]]] = field(default_factory=dict)  # the hunks to try first
+
+    def __post_init__(self) -> None:
+        self._helpers = self._acting_helpers()
+        for place in self.changed:
+            old, new = self.failing.tree.unit(place), self.passing.tree.unit(place)
+            if old and new and old.kind == new.kind == "function":
+                self.parts[place] = self._weigh(place, old, new)
+            elif place.last in self._helpers:
+                self.parts[place] = Part.ACTS
+
+    def _acting_helpers(self) -> set[str]:
+        """Functions that one build lacks, and that do something of the repro's own or call one."""
+        calls, acting = {}, set()
+        for side, other in ((self.failing, self.passing), (self.passing, self.failing)):
+            for place in self.changed:
+                if (unit := side.tree.unit(place)) and not other.tree.unit(place):
+                    calls[place.last] = _words(side.texts(place.file, _span(unit)))
+                    if not all(map(_TEST.match, side.own(place.file, _span(unit)))):
+                        acting.add(place.last)
+        acting.discard("__init__")
+        while more := {name for name in calls.keys() - acting if calls[name] & acting}:
+            acting |= more
+        return acting
+
+    def _part(self, group: Sequence[Hunk], old: Unit, new: Unit) -> Part:
+        ran, own = set(), set()
+        for hunk in group:
+            first = new.first + hunk.order
+            for side, lines in (
+                (self.failing, range(old.first + hunk.start, old.first + hunk.stop)),
+                (self.passing, range(first, first + len(hunk.new))),
+            ):
+                ran |= side.texts(hunk.place.file, lines)
+                own |= side.own(hunk.place.file, lines)
+        if not ran:
+            return Part.NONE
+        helped = _words(ran) & self._helpers
+        if not (own or helped):
+            return Part.COMMON
+        if not hunks.matters(old, group):
+            return Part.NONE
+        return Part.ASKS if all(map(_TEST.match, own)) and not helped else Part.ACTS
+
+    def _diverges(self, place: Place, old: Unit, new: Unit) -> bool:
+        """Whether a line that both builds have runs on just one, and only in the repro."""
+        common = {*map(str.strip, old.text.split("\n"))} & {*map(str.strip, new.text.split("\n"))}
+        repro, control = (
+            self.failing.texts(place.file, _span(old), control=which)
+            ^ self.passing.texts(place.file, _span(new), control=which)
+            for which in (False, True)
+        )
+        return bool((repro - control) & common)
+
+    def _weigh(self, place: Place, old: Unit, new: Unit) -> Part:
+        groups = hunks.hunks_of(self.forward, place)
+        parts = [self._part(group, old, new) for group in groups]
+        best = min(parts, default=Part.NONE)
+        if not self.failing.texts(place.file, _span(old)):  # the failing run never gets here
+            return max(best, Part.COMMON)
+        worst = Part.ASKS
+        if best in (Part.ASKS, Part.COMMON) and self._diverges(place, old, new):
+            best, worst = Part.ACTS, best
+        if best <= Part.ASKS:
+            chosen = [group for group, part in zip(groups, parts, strict=True) if part <= worst]
+            self.focus[place] = hunks.completed(self.forward, chosen, groups)
+        return best
+
+    def part(self, place: Place) -> Part:
+        return self.parts.get(place, Part.COMMON)

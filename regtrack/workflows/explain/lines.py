@@ -1,0 +1,47 @@
+"""Trace the changed functions line by line, under the repro and under a plain program."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from regtrack.catalog.healthy import control_program
+from regtrack.model.build import Build
+from regtrack.model.request import Instruments
+from regtrack.transplant.modules import Place, Tree
+from regtrack.transplant.spectrum import Side, Spectrum
+from regtrack.transplant.transplant import Donor
+from regtrack.workflows.explain.experiments import Experiments
+
+_BACKENDS = {"Inductor": "inductor", "AOTAutograd": "aot_eager", "Dynamo": "eager"}
+
+
+def spectrum(
+    trials: Experiments,
+    builds: tuple[Build, Build],
+    forward: Donor,
+    changed: Collection[Place],
+    stages: Mapping[str, int],
+) -> Spectrum | None:
+    """`builds` are the failing and the passing one. None if tracing changes how the repro ends."""
+    request = trials.request
+    steps = [backend for stage, backend in _BACKENDS.items() if stages.get(stage)][:1]
+    steps += ["export"] * bool(stages.get("export"))
+    steps += ["backward"] * bool(re.search(r"backward\(|grad\(", request.repro.source))
+
+    def side(build: Build, tree: Tree, expected: str) -> Side | None:
+        spans = defaultdict(list)
+        for place in changed:
+            if (unit := tree.unit(place)) and unit.kind == "function":
+                spans[place.file].append((unit.first, unit.last))
+        asked = Instruments(cover=dict(spans), hasty=trials.hasty, patterns="inductor" in steps)
+        programs = (request, control_program(steps, request.device))
+        repro, control = trials.run(build, [replace(each, instruments=asked) for each in programs])
+        if repro.outcome != expected or not repro.seen:
+            return None
+        return Side(tree, repro.seen.lines, control.seen.lines if control.seen else {})
+
+    with ThreadPoolExecutor(2) as threads:
+        failing, passing = threads.map(side, builds, (forward.host, forward.donor), ("bug", "pass"))
+    return Spectrum(forward, failing, passing, changed) if failing and passing else None
