@@ -182,3 +182,25 @@ def test_a_patch_keeps_only_the_hunks_it_needs_and_becomes_a_fix(world, session)
     ]
     assert ends[:2] == [("pass", "applied"), ("pass", "not needed")]
     assert ends[2][1] == "incompatible"
+
+
+def test_changed_lines_that_the_repro_runs_are_tried_before_those_it_skips(world):
+    """By their words, 40 others are likelier than `cause`."""
+
+    def core(new):
+        unknown = "if size: raise ValueError('size u3 is unknown')" if new else "pass"
+        decoys = "".join(
+            f"def size_unknown{n}(size=0):\n    if size:\n        {unknown}\n" for n in range(40)
+        )
+        calls = "".join(f"    size_unknown{n}()\n" for n in range(40))
+        return (
+            f"{decoys}def cause():\n    n = {1 + new}\n    n += 0\n    return n\n"
+            f"def work():\n{calls}    if cause() < 2:\n"
+            "        raise ValueError('size u3 is unknown')\n"
+        )
+
+    release(world, "2.9.0", core=core(False))
+    release(world, "2.10.0", core=core(True))
+    done = world.run("explain", "mine")
+    assert "1 function with changes that only the repro meets" in done.stderr
+    assert "Proven" in done.stdout and "`cause`" in done.stdout
