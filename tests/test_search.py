@@ -123,3 +123,39 @@ def test_a_broken_transplant_is_mended_by_what_its_failure_names():
 
     found = CureSearch(range(50), lambda sets: [*map(effect, sets)], lambda _: [], 2)
     assert next(found.cures()) == {3, 40}
+
+
+def cure_search(effect, **options):
+    return CureSearch(range(50), lambda sets: [*map(effect, sets)], lambda _: [], 1, **options)
+
+
+def test_a_run_that_got_further_is_mended_before_one_whose_code_does_not_fit():
+    def effect(changes):
+        if {1, 41} <= changes:
+            return Effect("flipped")
+        if 0 in changes:
+            return Effect("broken", [[40]], misfit=True)
+        return Effect("broken", [[41]]) if 1 in changes else Effect("unchanged")
+
+    found = cure_search(effect)
+    assert next(found.cures()) == {1, 41}
+    assert not any(40 in changes for changes in found.effects)
+
+
+def test_repairs_end_once_a_change_has_proved_harmless_with_one():
+    def effect(changes):
+        broken = 0 in changes and 40 not in changes
+        return Effect("broken", [[40], [41]]) if broken else Effect("unchanged")
+
+    found = cure_search(effect)
+    assert [*found.cures()] == []
+    assert {0, 40} in [*found.effects] and {0, 41} not in [*found.effects]
+
+
+def test_a_slow_change_is_in_one_trial_only():
+    found = cure_search(
+        lambda s: Effect("flipped" if 30 in s else "unchanged"), slow={2, 29}.__contains__
+    )
+    assert next(found.cures()) == {30}
+    assert sum(2 in changes for changes in found.effects) == 1
+    assert not any({29, 30} <= changes for changes in found.effects)

@@ -3,7 +3,8 @@
 Groups are tried in rank order on top of all that proved harmless, so a cure is found even when its
 parts lie far apart. A group that breaks the run loses the change that the failure blames, or else
 is split. A single change that breaks it is tried alone, with its kin, with whatever the new
-failure points at, and later again on top of what has proved harmless since.
+failure points at, and later again on top of what has proved harmless since. That comes soon where
+the run got further, and late where old and new code merely do not fit.
 """
 
 import heapq
@@ -22,6 +23,7 @@ class Effect(Generic[T]):
     kind: Literal["flipped", "unchanged", "broken"]
     remedies: Sequence[Sequence[T]] = ()  # further changes that may mend a broken run
     blamed: Sequence[T] = ()  # the changes in a broken run's traceback, innermost first
+    misfit: bool = False  # it broke where old code meets new, which says nothing of the bug
 
 
 Test = Callable[[list[frozenset[T]]], list[Effect[T]]]
@@ -36,25 +38,34 @@ class _Experiment(Generic[T]):
     repairs: int = field(compare=False)
 
 
-def _groups(ranked: Sequence[T]) -> Iterator[tuple[int, tuple[T, ...]]]:
+def _groups(ranked: Sequence[T]) -> Iterator[tuple[int, Sequence[T]]]:
     start = 0
     while start < len(ranked):
         size = 1 if start < _SINGLES else min(start // 2, _LARGEST_GROUP)
-        yield start, tuple(ranked[start : start + size])
+        yield start, ranked[start : start + size]
         start += size
 
 
 class CureSearch(Generic[T]):
-    """`test` ends the search early by raising. `best` is then the smallest flip so far."""
+    """`test` ends the search early by raising. `best` is then the smallest flip so far.
+
+    A `slow` change makes every trial that has it slow, so it joins no group and no later trial.
+    """
 
     def __init__(
-        self, ranked: Sequence[T], test: Test[T], kin: Callable[[T], Sequence[T]], width: int
+        self,
+        ranked: Sequence[T],
+        test: Test[T],
+        kin: Callable[[T], Sequence[T]],
+        width: int,
+        slow: Callable[[T], bool] = lambda _: False,
     ) -> None:
         self._rank = {item: number for number, item in enumerate(ranked)}
-        self._test, self._kin, self._width = test, kin, width
+        self._test, self._kin, self._width, self._slow = test, kin, width, slow
         self._queue: list[_Experiment[T]] = []
         self._serials = itertools.count()
         self._harmless: frozenset[T] = frozenset()
+        self._mended: set[T] = set()  # with its repairs it was harmless, so it needs no others
         self.effects: dict[frozenset[T], Effect[T]] = {}
         self.best: frozenset[T] = frozenset()
         for start, group in _groups(ranked):
@@ -73,7 +84,8 @@ class CureSearch(Generic[T]):
         return [self.effects[each] for each in sets]
 
     def _follow_up(self, tried: _Experiment[T], effect: Effect[T]) -> None:
-        group, later = tried.group, tried.priority * 1.5 + 4
+        group = tried.group
+        later = tried.priority * 2 + 10 if effect.misfit else tried.priority * 1.2 + 2
         if len(group) > 1 and not tried.repairs:
             if blamed := [item for item in effect.blamed if item in group][:1]:
                 self._push(tried.priority, [item for item in group if item not in blamed])
@@ -83,17 +95,34 @@ class CureSearch(Generic[T]):
                 self._push(self._rank[half[0]], half)
             return
         if not tried.alone:
-            self._push(tried.priority, group, alone=True, repairs=tried.repairs)
-            # A prime suspect may only lack a partner that is harmless by itself and ranks lower.
-            if self._rank[group[0]] < _SINGLES and tried.priority < len(self._rank):
+            self._push(later if effect.misfit else tried.priority, group, alone=True)
+            # It may only lack a partner that is harmless by itself and ranks lower.
+            if not effect.misfit and tried.priority < len(self._rank):
                 self._push(tried.priority * 2 + 12, group)
             return
+        if effect.misfit and not tried.repairs:  # it has waited already
+            later = tried.priority
+        for remedy in effect.remedies if tried.repairs < _REPAIRS else ():
+            self._push(later, (*group, *remedy), alone=True, repairs=tried.repairs + 1)
         if not tried.repairs:
             kin = sorted(self._kin(group[0]), key=self._rank.__getitem__)
             for some in (kin[:3], kin):
-                self._push(later, (*group, *some), alone=True, repairs=1)
-        for remedy in effect.remedies if tried.repairs < _REPAIRS else ():
-            self._push(later, (*group, *remedy), alone=True, repairs=tried.repairs + 1)
+                self._push(later * 1.5 + 2, (*group, *some), alone=True, repairs=1)
+
+    def _batch(self, depth: float) -> list[_Experiment[T]]:
+        batch: list[_Experiment[T]] = []
+        while self._queue and len(batch) < self._width:
+            if not batch and self._queue[0].priority >= depth:
+                break
+            next_ = heapq.heappop(self._queue)
+            slow = [item for item in next_.group if self._slow(item)]
+            if slow and len(next_.group) > 1 and not next_.repairs:
+                quick = [item for item in next_.group if item not in slow]
+                for part in filter(None, (quick, *([item] for item in slow))):
+                    self._push(max(next_.priority, self._rank[part[0]]), part)
+            elif not (next_.repairs and next_.group[0] in self._mended):
+                batch.append(next_)
+        return batch
 
     def minimise(self, found: frozenset[T], last: Sequence[T] = ()) -> frozenset[T]:
         """Drop ever smaller runs of changes, the least likely first, until each one is needed."""
@@ -123,8 +152,7 @@ class CureSearch(Generic[T]):
         It stops at what is as unlikely as the change of rank `depth`.
         """
         rejected: set[frozenset[T]] = set()
-        while self._queue and self._queue[0].priority < depth:
-            batch = [heapq.heappop(self._queue) for _ in self._queue[: self._width]]
+        while batch := self._batch(depth):
             sets = [
                 frozenset(e.group) | (frozenset() if e.alone else self._harmless) for e in batch
             ]
@@ -138,5 +166,7 @@ class CureSearch(Generic[T]):
                         self._follow_up(experiment, effect)
                 elif effect.kind == "broken":
                     self._follow_up(experiment, effect)
-                elif not experiment.alone:
+                elif experiment.alone:
+                    self._mended.add(experiment.group[0])
+                elif not self._slow(experiment.group[0]):
                     self._harmless |= set(experiment.group)

@@ -118,7 +118,8 @@ class Spectrum:
             best, worst = Part.ACTS, best
         if best <= Part.ASKS:
             chosen = [group for group, part in zip(groups, parts, strict=True) if part <= worst]
-            self.focus[place] = hunks.completed(self.forward, chosen, groups)
+            if len(enough := hunks.completed(self.forward, chosen, groups)) < len(groups):
+                self.focus[place] = enough
         return best
 
     def part(self, place: Place) -> Part:

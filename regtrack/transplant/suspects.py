@@ -41,6 +41,10 @@ _EVERYWHERE = {
     "Tensor",
     "float32",
 }
+_MISFIT = re.compile(
+    r"\(\) (got|missing|takes) |values to unpack|(?<!'NoneType' object )has no attribute"
+    r"|name '\w+' is not defined|cannot (import name|access local)|No module named|does not exist"
+)
 
 
 def operator_words(script: str, failure: Failure | None) -> set[str]:
@@ -98,6 +102,12 @@ def in_traceback(failure: Failure, places: Collection[Place], depth: int) -> lis
         for place in places
         if place.file == file and place.last == name
     ]
+
+
+def is_misfit(failure: Failure) -> bool:
+    """Whether moved code failed to fit what it calls, or what calls it."""
+    root = failure.root
+    return bool(root and _MISFIT.search(root.first_line))
 
 
 class Suspects:
@@ -277,4 +287,9 @@ class Suspects:
             sets = re.compile(rf"\.{attribute[1]}\b(: [^=\n]+)? = |def {attribute[1]}\(")
             named = [p for p in others if (unit := donor.unit(p)) and sets.search(unit.text)]
         stack = in_traceback(failure, others, 8)
-        return [group for group in (named[:4], stack[:1]) if group]
+        innermost = [p for p in stack if (p.file, p.last) == (stack[0].file, stack[0].last)]
+        called = set().union(*(self._good.get(place, ()) for place in moved))
+        files = {place.file for place in moved}
+        callees = [p for p in others if p.last in called and p.file in files]
+        groups = [named[:4]] if named else [innermost[:3], callees[:6]]
+        return [group for group in groups if group]

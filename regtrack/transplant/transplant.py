@@ -11,6 +11,7 @@ from typing import Any
 from regtrack.transplant.modules import Edited, Place, Tree, Unit, module_name
 
 _COMMON = {name for kind in (dict, list, set, str) for name in dir(kind)}
+_COPIED_AT_IMPORT = re.compile(r"[\w.]*register_(meta|decomposition)\(")
 
 
 def evaluated(node: ast.AST, *, annotations: bool) -> Iterator[ast.AST]:
@@ -49,7 +50,8 @@ class Donor:
         self._called: dict[Place, set[str]] = defaultdict(set)
         for place, callees in executed.items():
             self._called[self.whole(place)] |= callees
-            if not host.unit(place):
+            # A new class comes only by name, since nothing else could make an object of it.
+            if not host.unit(place) and self.whole(place) == place:
                 self._new[place.last].append(place)
 
     def edited(self, texts: Mapping[Place, str]) -> "Donor":
@@ -127,7 +129,7 @@ class Donor:
             names = used & called - _attributes(self.host.unit(place))
         else:
             names = used - (_COMMON - called)
-        return [self.whole(new) for name in sorted(names) for new in self._new.get(name, ())]
+        return [new for name in sorted(names) for new in self._new.get(name, ())]
 
 
 class Transplant:
@@ -164,8 +166,8 @@ class Transplant:
                 return True
             if old and old.kind == "value":
                 return not (new and isinstance(getattr(new.node, "value", None), ast.Constant))
-            was = old.registers if old else []
-            return bool(was) and not set(was) <= set(new.decorators if new else ())
+            was, now = ({*unit.registers} if unit else set() for unit in (old, new))
+            return bool(was - now) or any(map(_COPIED_AT_IMPORT.match, now - was))
 
         return any(acts(old, new) for _, old, new in self.pairs())
 

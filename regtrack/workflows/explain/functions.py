@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from regtrack.model.build import Build
 from regtrack.model.observation import Observation, difference
@@ -17,8 +18,15 @@ from regtrack.support.progress import Progress
 from regtrack.support.text import counted
 from regtrack.transplant import hunks
 from regtrack.transplant.modules import Place, Tree, uncollected
-from regtrack.transplant.spectrum import Part
-from regtrack.transplant.suspects import Suspects, executed, grown, in_traceback, operator_words
+from regtrack.transplant.spectrum import Part, Spectrum
+from regtrack.transplant.suspects import (
+    Suspects,
+    executed,
+    grown,
+    in_traceback,
+    is_misfit,
+    operator_words,
+)
 from regtrack.transplant.transplant import Donor, Transplant
 from regtrack.workflows.explain import lines, native
 from regtrack.workflows.explain.experiments import Experiments, OutOfTimeError, Run
@@ -114,8 +122,10 @@ class FunctionSearch:
     def _doubt(self, run: Run) -> str:
         return difference(run.seen, self._good) if run.seen else "the run could not be observed"
 
-    def _search(self, donor: Donor) -> CureSearch[Place]:
-        forward = donor is not self._backward
+    def _search(self, whole: Donor, focus: _Focus) -> CureSearch[Place]:
+        """Functions in `focus` bring only those hunks."""
+        forward = whole is self._forward
+        limited = hunks.limited(whole, [h for groups in focus.values() for g in groups for h in g])
         host, was, wanted = (
             (self._failing, "bug", "pass") if forward else (self._passing, "pass", "bug")
         )
@@ -127,13 +137,15 @@ class FunctionSearch:
                 return Effect("broken")
             if run.outcome in (was, wanted) or not run.failure:
                 return Effect("unchanged" if run.outcome == was else "flipped")
-            remedies = self._suspects.remedies(run.failure, places, donor.donor)
-            return Effect("broken", remedies, in_traceback(run.failure, sorted(places), 4))
+            remedies = self._suspects.remedies(run.failure, places, whole.donor)
+            blamed = in_traceback(run.failure, sorted(places), 4)
+            return Effect("broken", remedies, blamed, is_misfit(run.failure))
 
         def test(sets: list[frozenset[Place]]) -> list[Effect[Place]]:
-            new = [places for places in sets if (donor, places) not in self._runs]
-            runs = self._trials.grafted(host, [Transplant(donor, places) for places in new])
-            self._runs.update(zip(((donor, places) for places in new), runs, strict=True))
+            keys = [(limited if places & focus.keys() else whole, places) for places in sets]
+            new = [key for key in keys if key not in self._runs]
+            runs = self._trials.grafted(host, [Transplant(*key) for key in new])
+            self._runs.update(zip(new, runs, strict=True))
             if time.monotonic() - self._said > _PROGRESS_SECONDS:
                 self._said = time.monotonic()
                 tried = len(self._tried())
@@ -141,9 +153,13 @@ class FunctionSearch:
                     f"  {self._trials.count} trials, {tried} of {len(self._ranked)} functions"
                     f" tried, {max(self._trials.time_left, 0):.0f} s left"
                 )
-            return [effect(places, self._runs[donor, places]) for places in sets]
+            return [effect(key[1], self._runs[key]) for key in keys]
 
-        return CureSearch(self._ranked, test, self._suspects.kin, self._trials.width)
+        @cache
+        def slow(place: Place) -> bool:
+            return Transplant(limited if place in focus else whole, [place]).acts_on_import
+
+        return CureSearch(self._ranked, test, self._suspects.kin, self._trials.width, slow)
 
     def _tried(self, outcome: str = "") -> frozenset[Place]:
         """On the failing build."""
@@ -204,10 +220,8 @@ class FunctionSearch:
             " or in a change too large to move."
         )
 
-    def _pursue(self, focus: _Focus, depth: float) -> bool:
-        """Whether it found a cure. Functions in `focus` bring only those hunks."""
-        some = [hunk for groups in focus.values() for group in groups for hunk in group]
-        search = self._search(hunks.limited(self._forward, some) if focus else self._forward)
+    def _pursue(self, search: CureSearch[Place], focus: _Focus, depth: float) -> bool:
+        """Whether it found a cure."""
         try:
             return any(self._prove(each, focus) or self._weak for each in search.cures(depth))
         except OutOfTimeError:
@@ -217,26 +231,34 @@ class FunctionSearch:
 
     def _forwards(self) -> None:
         """The likeliest functions, then the hunks that are the repro's own, then all the rest."""
-        if len(self._ranked) > _FEW:
-            if self._pursue({}, _LIKELIEST):
+        whole = self._search(self._forward, {})
+        if self._pursue(whole, {}, _LIKELIEST):
+            return
+        if len(self._ranked) > _FEW and (found := self._spectrum()):
+            self._ranked.sort(key=found.part)
+            own = sum(found.part(place) <= Part.ASKS for place in self._ranked)
+            self._say(f"  {counted(own, 'function')} with changes that only the repro meets")
+            focused, whole = (self._search(self._forward, each) for each in (found.focus, {}))
+            rounds = [
+                (focused, found.focus, own + _FEW),
+                (whole, {}, min(own, 2 * _FEW)),
+                (focused, found.focus, math.inf),
+            ]
+            if any(self._pursue(*each) for each in rounds):
                 return
-            self._say("Tracing the changed lines, beside a plain program")
-            builds, changed = (self._failing, self._passing), self._suspects.changed
-            stages = self._good.stages
-            if found := lines.spectrum(self._trials, builds, self._forward, changed, stages):
-                self._ranked.sort(key=found.part)
-                own = sum(found.part(place) <= Part.ASKS for place in self._ranked)
-                self._say(f"  {counted(own, 'function')} with changes that only the repro meets")
-                if found.focus and self._pursue(found.focus, own + _FEW):
-                    return
-        self._pursue({}, math.inf)
+        self._pursue(whole, {}, math.inf)
+
+    def _spectrum(self) -> Spectrum | None:
+        self._say("Tracing the changed lines, beside a plain program")
+        builds, changed = (self._failing, self._passing), self._suspects.changed
+        return lines.spectrum(self._trials, builds, self._forward, changed, self._good.stages)
 
     def _backwards(self) -> frozenset[Place]:
         """What brings the bug to the passing build may cure the failing one."""
         self._say(f"Trying the other way, into {self._passing.label}")
         back = frozenset[Place]()
         with suppress(OutOfTimeError):
-            back = next(self._search(self._backward).cures(), back)
+            back = next(self._search(self._backward, {}).cures(), back)
         if back and (self._forward, back) not in self._runs:
             (run,) = self._trials.anyway(self._failing, [Transplant(self._forward, back)])
             if not self._no_cure(run):
