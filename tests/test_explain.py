@@ -143,9 +143,15 @@ def test_without_a_transition_there_is_nothing_to_explain(world):
     ("old", "new", "named"),
     [
         ("def check(n):\n    assert n > 3\n", "def check(n):\n    pass\n", "check"),
+        (
+            "def check(n):\n    assert n > 3\n",
+            "from typing import overload as _overload\n@_overload\ndef check(n: int): ...\n"
+            "def check(n):\n    pass\n",
+            "check",
+        ),
         ("LEAST = 4\ndef check(n):\n    assert n > LEAST\n", None, "LEAST"),
     ],
-    ids=["assertion", "default"],
+    ids=["assertion", "behind an overload", "default"],
 )
 def test_removed_assertions_and_changed_defaults_are_found(world, session, old, new, named):
     core = "from .shapes import check\ndef work(): check(1)"

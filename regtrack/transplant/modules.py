@@ -192,7 +192,7 @@ class Module:
             item
             for item in _statements(body)
             if not any(
-                "overload" in (getattr(d, "id", ""), getattr(d, "attr", ""))
+                getattr(d, "id", getattr(d, "attr", "")).lstrip("_") == "overload"
                 for d in decorators(item[0])
             )
         ]
