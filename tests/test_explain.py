@@ -5,7 +5,8 @@ from textwrap import dedent
 import pytest
 
 from regtrack import Session
-from tests.support.world import SIGNATURE, WORK
+from regtrack.transplant.modules import Module
+from tests.support.world import ROOT, SIGNATURE, WORK
 
 CORE = """
     from . import shapes
@@ -210,3 +211,14 @@ def test_changed_lines_that_the_repro_runs_are_tried_before_those_it_skips(world
     done = world.run("explain", "mine")
     assert "1 function with changes that only the repro meets" in done.stderr
     assert "Proven" in done.stdout and "`cause`" in done.stdout
+
+
+def test_a_kept_outline_gives_the_same_units_and_a_damaged_one_is_made_again(tmp_path):
+    text = (ROOT / "regtrack/transplant/modules.py").read_text()
+    parsed, kept = Module(text), tmp_path / "kept"
+    for content in (None, None, b"\xc1"):
+        for path in kept.iterdir() if content else ():
+            path.write_bytes(content)
+        again = Module(text, kept)
+        assert (again.units, again.docstring_end) == (parsed.units, parsed.docstring_end)
+    assert [path.stat().st_size > 100 for path in kept.iterdir()] == [True]

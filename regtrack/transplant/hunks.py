@@ -41,7 +41,7 @@ def _edited(old: str, hunks: Collection[Hunk]) -> str:
     return "\n".join(lines)
 
 
-def _raw(place: Place, old: Unit, new: Unit) -> Iterator[Hunk]:
+def ungrouped(place: Place, old: Unit, new: Unit) -> Iterator[Hunk]:
     before, after = old.text.split("\n"), new.text.split("\n")
     for tag, start, stop, first, last in difflib.SequenceMatcher(
         None, before, after, autojunk=False
@@ -65,7 +65,7 @@ def hunks_of(source: Donor, place: Place) -> list[list[Hunk]]:
     if not (old and new) or old.kind not in ("function", "value"):
         return [[Hunk(place)]]
     groups: list[list[Hunk]] = [[]]
-    for hunk in _raw(place, old, new):
+    for hunk in ungrouped(place, old, new):
         groups[-1].append(hunk)
         if _parses(_edited(old.text, groups[-1])):
             groups.append([])

@@ -13,8 +13,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+import msgspec
 
+from regtrack.support.files import digest, write_whole
+
+_OUTLINE_FORMAT = 1  # raise it when the same text would give other units
+Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 Kind = Literal["function", "class", "import", "value", "statement"]
 
@@ -173,12 +177,36 @@ def _bound(node: ast.stmt) -> Iterator[tuple[str, ast.stmt | None]]:
 
 
 class Module:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, outlines: Path | None = None) -> None:
+        """What parsing finds is kept in `outlines`, since the same files come up for every bug."""
         self.text, self.lines = text, text.split("\n")
         self.units: dict[str, Unit] = {}
         self.docstring_end = 0
-        with uncollected(), suppress(SyntaxError, ValueError):
-            self._read(_parse(text))
+        kept = outlines and outlines / digest(_OUTLINE_FORMAT, text)
+        with uncollected():
+            if not (kept and self._recall(kept)):
+                with suppress(SyntaxError, ValueError):
+                    self._read(_parse(text))
+                if kept:
+                    self._keep(kept)
+
+    def _text(self, first: int, last: int, indent: int) -> str:
+        return "\n".join(line.removeprefix(" " * indent) for line in self.lines[first - 1 : last])
+
+    def _keep(self, path: Path) -> None:
+        bare = [u if u.kind == "import" else replace(u, text="") for u in self.units.values()]
+        write_whole(path, msgspec.msgpack.encode((self.docstring_end, bare)))
+
+    def _recall(self, path: Path) -> bool:
+        with suppress(OSError, msgspec.DecodeError):
+            outline = msgspec.msgpack.decode(path.read_bytes(), type=tuple[int, list[Unit]])
+            self.docstring_end = outline[0]
+            self.units = {
+                u.key: replace(u, text=u.text or self._text(u.first, u.last, u.indent))
+                for u in outline[1]
+            }
+            return True
+        return False
 
     def _read(self, tree: ast.Module) -> None:
         self._collect(tree.body, ())
@@ -199,8 +227,8 @@ class Module:
         repeats = Counter(node.name for node, _, _ in statements if isinstance(node, Function))
         for node, anchor, guarded in statements:
             first = min([node.lineno, *(item.lineno for item in decorators(node))])
-            last, margin = node.end_lineno or first, " " * node.col_offset
-            text = "\n".join(line.removeprefix(margin) for line in self.lines[first - 1 : last])
+            last, indent = node.end_lineno or first, node.col_offset
+            text = self._text(first, last, indent)
             for name, alone in _bound(node):
                 key = ".".join((*owner, name))
                 kind: Kind = "statement" if name.startswith("<") else "value"
@@ -211,7 +239,7 @@ class Module:
                 elif alone or isinstance(node, ast.ClassDef):
                     kind = "import" if alone else "class"
                 source = ast.unparse(alone) if alone else text
-                unit = Unit(key, kind, owner, first, last, len(margin), anchor, source, guarded)
+                unit = Unit(key, kind, owner, first, last, indent, anchor, source, guarded)
                 self.units.setdefault(key, unit)
             if isinstance(node, ast.ClassDef):
                 self._collect(node.body, (*owner, node.name))
@@ -232,8 +260,8 @@ class Module:
 class Tree:
     """The folder that holds torch/. Files are read as they are asked for."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, outlines: Path | None = None) -> None:
+        self.root, self._outlines = root, outlines
         self._modules: dict[str, Module] = {}
 
     def has(self, file: str) -> bool:
@@ -244,7 +272,7 @@ class Tree:
 
     def module(self, file: str) -> Module:
         if file not in self._modules:
-            self._modules[file] = Module(self.read(file))
+            self._modules[file] = Module(self.read(file), self._outlines)
         return self._modules[file]
 
     def unit(self, place: Place) -> Unit | None:
@@ -260,7 +288,7 @@ class Edited(Tree):
     """A tree in which some statements have other text."""
 
     def __init__(self, tree: Tree, texts: Mapping[Place, str]) -> None:
-        super().__init__(tree.root)
+        super().__init__(tree.root, tree._outlines)
         self._modules, self._texts = tree._modules, texts
 
     def unit(self, place: Place) -> Unit | None:

@@ -108,13 +108,17 @@ class Spectrum:
         return bool((repro - control) & common)
 
     def _weigh(self, place: Place, old: Unit, new: Unit) -> Part:
+        rough = self._part([*hunks.ungrouped(place, old, new)], old, new)
+        traced = bool(self.failing.repro)  # a run that crashes leaves no lines
+        if traced and not self.failing.texts(place.file, _span(old)):  # it never gets here
+            return max(rough, Part.COMMON)
+        diverges = traced and self._diverges(place, old, new)
+        if rough == Part.NONE or (rough == Part.COMMON and not diverges):
+            return rough
         groups = hunks.hunks_of(self.forward, place)
         parts = [self._part(group, old, new) for group in groups]
-        best = min(parts, default=Part.NONE)
-        if not self.failing.texts(place.file, _span(old)):  # the failing run never gets here
-            return max(best, Part.COMMON)
-        worst = Part.ASKS
-        if best in (Part.ASKS, Part.COMMON) and self._diverges(place, old, new):
+        best, worst = min(parts), Part.ASKS
+        if best in (Part.ASKS, Part.COMMON) and diverges:
             best, worst = Part.ACTS, best
         if best <= Part.ASKS:
             chosen = [group for group, part in zip(groups, parts, strict=True) if part <= worst]

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 
 from regtrack.model.build import Build
 from regtrack.model.observation import Observation, difference
@@ -76,7 +77,10 @@ class FunctionSearch:
             self._bug, good = threads.map(self._baseline, (failing, passing), ("bug", "pass"))
         trials.hasty = bool(self._bug.failure and self._bug.failure.kind in ("exception", "aside"))
         self._good = good.seen or Observation()
-        old, new = Tree(failing.torch_folder.parent), Tree(passing.torch_folder.parent)
+        old, new = (
+            Tree(build.torch_folder.parent, Path(build.folder, "shared", "outlines"))
+            for build in (failing, passing)
+        )
         seen = self._bug.seen or Observation()
         with uncollected():
             ran = executed(old, new, seen), executed(new, old, self._good)
@@ -268,7 +272,9 @@ class FunctionSearch:
     def _seems_native(self) -> bool:
         failure = self._bug.failure
         raised = native.raised_natively(self._failing, failure, self._ranked)
-        if raised or not self._ranked:
+        # A kernel that crashes was written by Inductor, which is Python.
+        generated = failure and failure.kind == "signal" and self._good.stages.get("Inductor")
+        if (raised and not generated) or not self._ranked:
             return True
         return native.in_plain_eager(self._trials, self._failing, failure)
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from regtrack.catalog.healthy import control_program
 from regtrack.model.build import Build
 from regtrack.model.request import Instruments
-from regtrack.transplant.modules import Place, Tree
+from regtrack.transplant.modules import Place, Tree, uncollected
 from regtrack.transplant.spectrum import Side, Spectrum
 from regtrack.transplant.transplant import Donor
 from regtrack.workflows.explain.experiments import Experiments
@@ -38,10 +38,10 @@ def spectrum(
         asked = Instruments(cover=dict(spans), hasty=trials.hasty, patterns="inductor" in steps)
         programs = (request, control_program(steps, request.device))
         repro, control = trials.run(build, [replace(each, instruments=asked) for each in programs])
-        if repro.outcome != expected or not repro.seen:
-            return None
-        return Side(tree, repro.seen.lines, control.seen.lines if control.seen else {})
+        lines = (run.seen.lines if run.seen else {} for run in (repro, control))
+        return Side(tree, *lines) if repro.outcome == expected else None
 
     with ThreadPoolExecutor(2) as threads:
         failing, passing = threads.map(side, builds, (forward.host, forward.donor), ("bug", "pass"))
-    return Spectrum(forward, failing, passing, changed) if failing and passing else None
+    with uncollected():
+        return Spectrum(forward, failing, passing, changed) if failing and passing else None
