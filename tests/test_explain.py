@@ -88,6 +88,21 @@ def test_a_namesake_of_an_attribute_neither_breaks_the_cure_nor_joins_it(world):
     assert [helper["name"] for helper in found["helpers"]] == ["Buffer"]
 
 
+def test_an_import_inside_a_function_stays_there(world):
+    """At the top of the older file it would be circular."""
+    core = """
+        {}
+        def work():
+            from .shapes import RANK
+            if RANK < {}:
+                raise ValueError("size u3 is unknown")
+    """
+    release(world, "2.9.0", core=core.format("", 2), shapes="from .core import work\nRANK = 1")
+    release(world, "2.10.0", core=core.format("from .shapes import RANK", 1), shapes="RANK = 1")
+    found = world.json("explain", "mine")
+    assert found["proven"] and found["helpers"] == []
+
+
 def test_a_new_attribute_of_an_old_class_comes_along(world):
     core = """
         from .shapes import Shape

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
-from regtrack.transplant.modules import Place, Tree, Unit, module_name
+from regtrack.transplant.modules import Place, Tree, Unit, module_name, outer_names
 from regtrack.transplant.transplant import Donor, Transplant, evaluated, origin
 
 _BUILT_IN = (int, float, str, list, dict, set)
@@ -75,18 +75,6 @@ def hunks_of(source: Donor, place: Place) -> list[list[Hunk]]:
     return [*groups, rest] if rest else groups
 
 
-def _globals(text: str) -> set[str]:
-    """The names that a statement takes from its module, less those only in annotations."""
-    names, tables = (
-        set[str](),
-        [symtable.symtable(f"from __future__ import annotations\n{text}", "", "exec")],
-    )
-    for table in tables:  # it grows meanwhile
-        names |= {s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced()}
-        tables += table.get_children()
-    return names - {"__class__"}
-
-
 def matters(old: Unit, hunks: Collection[Hunk]) -> bool:
     """Whether they change more than annotations, comments and the wording of errors."""
     text = _edited(old.text, hunks)
@@ -98,7 +86,9 @@ def _unbound(source: Donor, place: Place, hunks: Collection[Hunk]) -> set[str] |
     old, new = source.host.unit(place), source.donor.unit(place)
     assert old and new
     text = _edited(old.text, hunks)
-    return _globals(text) - _globals(old.text) - _globals(new.text) if _parses(text) else None
+    return (
+        outer_names(text) - outer_names(old.text) - outer_names(new.text) if _parses(text) else None
+    )
 
 
 def completed(
@@ -160,7 +150,7 @@ def undone(forward: Donor, backward: Donor, hunks: Collection[Hunk]) -> Transpla
 def _dotted(unit: Unit | None, file: str) -> set[tuple[str, str]]:
     if unit is None:
         return set()
-    outer, module, found = _globals(unit.text), module_name(file), set()
+    outer, module, found = outer_names(unit.text), module_name(file), set()
     for node in evaluated(unit.node, annotations=False):
         if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
             text = ast.unparse(node)

@@ -3,6 +3,7 @@
 import ast
 import gc
 import re
+import symtable
 import warnings
 import zlib
 from collections import Counter
@@ -54,6 +55,18 @@ def _parse(text: str) -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return ast.parse(text)
+
+
+def outer_names(text: str) -> set[str]:
+    """The names that a statement takes from its module, less those only in annotations."""
+    names, tables = (
+        set[str](),
+        [symtable.symtable(f"from __future__ import annotations\n{text}", "", "exec")],
+    )
+    for table in tables:  # it grows meanwhile
+        names |= {s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced()}
+        tables += table.get_children()
+    return names - {"__class__"}
 
 
 _OPPOSITES = [

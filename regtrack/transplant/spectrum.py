@@ -1,9 +1,11 @@
 """Tell the changed lines that a repro runs from those that any program runs, or that none does."""
 
+import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import chain
 from typing import NamedTuple
 
 from regtrack.transplant import hunks
@@ -125,6 +127,23 @@ class Spectrum:
             if len(enough := hunks.completed(self.forward, chosen, groups)) < len(groups):
                 self.focus[place] = enough
         return best
+
+    def _remoteness(self, place: Place, rank: int) -> float:
+        """A large change is the likelier not to fit, and a plain program's function to be sound."""
+        old, new = self.failing.tree.unit(place), self.passing.tree.unit(place)
+        some = [*chain(*self.focus.get(place, ()))]
+        changes = some or (hunks.ungrouped(place, old, new) if old and new else ())
+        size = sum(hunk.size for hunk in changes) or sum(len(_span(u)) for u in (old, new) if u)
+        common = bool(new and self.passing.texts(place.file, _span(new), control=True))
+        return (rank + 8) * math.sqrt(size + 4) * (1 + common)
+
+    def reranked(self, ranked: Sequence[Place]) -> list[Place]:
+        def key(item: tuple[int, Place]) -> tuple[Part, float]:
+            rank, place = item
+            part = self.part(place)
+            return part, self._remoteness(place, rank) if part <= Part.ASKS else rank
+
+        return [place for _, place in sorted(enumerate(ranked), key=key)]
 
     def part(self, place: Place) -> Part:
         return self.parts.get(place, Part.COMMON)

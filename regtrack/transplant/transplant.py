@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from regtrack.transplant.modules import Edited, Place, Tree, Unit, module_name
+from regtrack.transplant.modules import Edited, Place, Tree, Unit, module_name, outer_names
 
 _COMMON = {name for kind in (dict, list, set, str) for name in dir(kind)}
 _COPIED_AT_IMPORT = re.compile(r"[\w.]*register_(meta|decomposition)\(")
@@ -81,9 +81,13 @@ class Donor:
         evaluates = not (postponed or self.host.module(file).postpones_annotations)
         nodes = [*evaluated(unit.node, annotations=evaluates)]
         modules = self._modules_named(file, nodes) if unit.kind != "import" else {}
+        # What it imports itself may well be a circular import at the top of the host's file.
+        own = {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
+        if own and unit.kind != "import":
+            own -= outer_names(unit.text)
         for node in nodes:
             yield from self._imports(node, file)
-            if isinstance(node, ast.Name):
+            if isinstance(node, ast.Name) and node.id not in own:
                 yield Place(file, node.id)
             elif isinstance(node, ast.Attribute):
                 head, dot, rest = ast.unparse(node.value).partition(".")
@@ -167,7 +171,9 @@ class Transplant:
             if old and old.kind == "value":
                 return not (new and isinstance(getattr(new.node, "value", None), ast.Constant))
             was, now = ({*unit.registers} if unit else set() for unit in (old, new))
-            return bool(was - now) or any(map(_COPIED_AT_IMPORT.match, now - was))
+            if old and new and old.decorators == new.decorators:
+                return False
+            return bool(was - now) or any(map(_COPIED_AT_IMPORT.match, now))
 
         return any(acts(old, new) for _, old, new in self.pairs())
 

@@ -15,9 +15,19 @@ if os.environ.get("REGTRACK_DEVICE") == "cuda":
     torch.set_default_device("cuda")
 
 
+def arithmetic(x):
+    square = torch.mul(x, x)
+    return square.sum(1), square + 1
+
+
+def everyday(x):
+    rows = [x[0], torch.ones(x.shape[1], dtype=x.dtype, device=x.device)]
+    return arithmetic(torch.stack(rows))
+
+
 class Plain(torch.nn.Module):
     def forward(self, x):
-        return (x * x).sum(1)
+        return arithmetic(x)
 
 
 steps = sys.argv[1:]
@@ -26,6 +36,7 @@ for step in steps:
     if step == "export":
         torch.export.export(Plain(), (x,))
     elif step != "backward":
-        y = torch.compile(lambda x: Plain.forward(None, x), backend=step, dynamic=True)(x)
+        torch.testing.assert_close(torch.compile(everyday, backend="eager")(x), everyday(x))
+        y, _ = torch.compile(arithmetic, backend=step, dynamic=True, fullgraph=True)(x)
         if x.requires_grad:
             y.sum().backward()

@@ -134,16 +134,21 @@ class FunctionSearch:
             (self._failing, "bug", "pass") if forward else (self._passing, "pass", "bug")
         )
 
+        failure = self._bug.failure
+        raisers = set(in_traceback(failure, self._ranked, 3) if failure else ())
+
         def effect(places: frozenset[Place], run: Run) -> Effect[Place]:
             if run.outcome == "pass" and (doubt := self._doubt(run)):
                 if forward:
                     self._doubts[places] = doubt
-                return Effect("broken")
+                return Effect("broken", misfit=True)
             if run.outcome in (was, wanted) or not run.failure:
                 return Effect("unchanged" if run.outcome == was else "flipped")
             remedies = self._suspects.remedies(run.failure, places, whole.donor)
             blamed = in_traceback(run.failure, sorted(places), 4)
-            return Effect("broken", remedies, blamed, is_misfit(run.failure))
+            # Where the bug is raised, even code that does not fit is worth mending at once.
+            prime = not places.isdisjoint(raisers - self._tried("bug"))
+            return Effect("broken", remedies, blamed, is_misfit(run.failure) and not prime)
 
         def test(sets: list[frozenset[Place]]) -> list[Effect[Place]]:
             keys = [(limited if places & focus.keys() else whole, places) for places in sets]
@@ -239,7 +244,7 @@ class FunctionSearch:
         if self._pursue(whole, {}, _LIKELIEST):
             return
         if len(self._ranked) > _FEW and (found := self._spectrum()):
-            self._ranked.sort(key=found.part)
+            self._ranked = found.reranked(self._ranked)
             own = sum(found.part(place) <= Part.ASKS for place in self._ranked)
             self._say(f"  {counted(own, 'function')} with changes that only the repro meets")
             focused, whole = (self._search(self._forward, each) for each in (found.focus, {}))
