@@ -3,6 +3,7 @@
 import shutil
 import zipfile
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from email.parser import BytesParser
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from regtrack.builds.prefetch import Downloads
 from regtrack.builds.probe import probe
 from regtrack.builds.ranges import DAMAGED
 from regtrack.builds.runtime import base_environment
-from regtrack.builds.unpacking import unpack
+from regtrack.builds.unpacking import emptied, unpack
 from regtrack.builds.uv import UvRefusal, create_environment, run_uv
 from regtrack.model.build import Build, Wheel, public
 from regtrack.model.names import order
@@ -46,10 +47,10 @@ def _site_packages(python: Path) -> Path:
     return next(python.parents[1].glob("lib/python*/site-packages"))
 
 
-def _unpack(
+def _fill(
     home: Path, wheel: Wheel, python: Path, downloads: Downloads, donors: Sequence[Path]
-) -> tuple[str, list[Requirement], int]:
-    """Install torch alone. A wheel is invalid only once a second complete download is, too."""
+) -> tuple[str, int]:
+    """Returns its hash and size. It is invalid only once a second complete download is, too."""
     reason = ""
     for _ in range(2 if wheel.remote else 1):
         path, scratch = downloads.take(wheel), python.parents[2] / "unpacking"
@@ -60,20 +61,15 @@ def _unpack(
             requirements, unpacked = _inspect(path)
             extra = _CUDA_LIBRARIES * any("nvidia" in item.name for item in requirements)
             require_space(home, unpacked + extra, f"Installing torch {wheel.version}")
-            packages, rest = unpack(path, scratch, donors)
-            run_uv(
-                home,
-                "pip",
-                "install",
-                "--no-deps",
-                "--python",
-                python,
-                rest,
-                scratch=scratch / "uv",
-            )
-            for each in packages.iterdir():
+            options = ("--no-deps", "--python", python, emptied(path, scratch))
+            run_uv(home, "pip", "install", *options, scratch=scratch / "uv")
+            with ThreadPoolExecutor(1) as thread:
+                others = thread.submit(_add_dependencies, home, wheel, python, requirements)
+                unpack(path, scratch / "packages", donors)
+                others.result()
+            for each in (scratch / "packages").iterdir():
                 each.rename(_site_packages(python) / each.name)
-            return sha256, requirements, unpacked + extra
+            return sha256, unpacked + extra
         except (*DAMAGED, InvalidRequirement, UvRefusal) as error:
             reason = str(error)
         finally:
@@ -133,8 +129,7 @@ def install(
     """`donors` are builds that may have the same files, the likeliest first."""
     python = create_environment(home, folder / "env", wheel.python)
     theirs = [donor.torch_folder.parent for donor in donors]
-    sha256, requirements, unpacked = _unpack(home, wheel, python, downloads, theirs)
-    _add_dependencies(home, wheel, python, requirements)
+    sha256, unpacked = _fill(home, wheel, python, downloads, theirs)
     for packages in theirs:
         borrow_bytecode(_site_packages(python), packages)
     facts = probe(

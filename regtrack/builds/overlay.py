@@ -3,12 +3,12 @@
 import hashlib
 import os
 import shutil
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import msgspec
 
-from regtrack.builds.bytecode import borrow_bytecode
 from regtrack.model.build import Build
 from regtrack.model.sourcetree import BINARY_FOLDERS, Changes, can_overlay
 from regtrack.support.files import digest, locked, write_whole
@@ -17,7 +17,8 @@ from regtrack.support.files import digest, locked, write_whole
 _held: dict[Path, ExitStack] = {}
 
 
-def _mirror(source: Path, target: Path) -> None:
+def _mirror(source: Path, target: Path, wanted: Callable[[Path], bool]) -> None:
+    """Folders that are not `wanted` become symbolic links."""
     for parent, folders, names in os.walk(source):
         ours = target / os.path.relpath(parent, source)
         ours.mkdir(parents=True, exist_ok=True)
@@ -26,6 +27,7 @@ def _mirror(source: Path, target: Path) -> None:
             for name in folders
             if (parent == str(source) and name in BINARY_FOLDERS)
             or os.path.islink(f"{parent}/{name}")
+            or not (name == "__pycache__" or wanted(ours / name))
         ]
         folders[:] = [name for name in folders if name not in (*linked, "__pycache__")]
         for name in linked:
@@ -35,15 +37,25 @@ def _mirror(source: Path, target: Path) -> None:
                 os.link(f"{parent}/{name}", ours / name)
             except OSError:
                 shutil.copy2(f"{parent}/{name}", ours / name, follow_symlinks=False)
-    borrow_bytecode(target, source)
+        if os.path.isdir(bytecode := f"{parent}/__pycache__"):
+            (ours / "__pycache__").mkdir()
+            for name in os.listdir(bytecode):
+                with suppress(OSError):
+                    os.link(f"{bytecode}/{name}", ours / "__pycache__" / name)
 
 
-def overlaid(build: Build, changes: Changes, label: str, commit: str = "") -> Build:
-    """The same build with these changes. The caller holds the build meanwhile."""
+def overlaid(
+    build: Build, changes: Changes, label: str, commit: str = "", *, rough: bool = False
+) -> Build:
+    """The same build with these changes. The caller holds the build meanwhile.
+
+    A `rough` one links to unchanged folders. That is quicker, but a path that torch resolves may
+    lead out of it, so it is only good for a hint.
+    """
     hashes = {
         p: data is not None and hashlib.sha256(data).hexdigest() for p, data in changes.items()
     }
-    key = digest(build.key, hashes, commit)
+    key = digest(build.key, hashes, commit or "rough" * rough)
     folder = Path(build.folder) / "overlays" / key
     with locked(folder.with_suffix(".lock")):
         if folder not in _held:
@@ -52,7 +64,8 @@ def overlaid(build: Build, changes: Changes, label: str, commit: str = "") -> Bu
         if not folder.is_dir():
             partial = folder.with_suffix(".partial")
             shutil.rmtree(partial, ignore_errors=True)
-            _mirror(build.torch_folder, partial / "torch")
+            changed = {folder for path in changes for folder in (partial / path).parents}
+            _mirror(build.torch_folder, partial / "torch", lambda f: not rough or f in changed)
             for path, content in changes.items():
                 file = partial / path
                 if not can_overlay(path) or not file.parent.resolve().is_relative_to(

@@ -56,7 +56,7 @@ class Previews:
             changes = dict.fromkeys(self._checksums.keys() - theirs.keys()) | ranges.read_many(
                 archive, wanted
             )
-        build = overlaid(self._base, changes, f"the Python of {wheel.version}")
+        build = overlaid(self._base, changes, f"the Python of {wheel.version}", rough=True)
         return msgspec.structs.replace(
             build, facts=msgspec.structs.replace(build.facts, version=wheel.version)
         )

@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -38,19 +38,19 @@ class Provider:
         wheels = [c for c in candidates if isinstance(c, Wheel) and not self.is_ready(c)]
         self._downloads.expect([wheel for wheel in wheels if not self._mark(wheel).exists()])
 
-    def prepare(self, candidates: Sequence[Candidate]) -> None:
-        """Install each while the next one downloads. What fails here fails again in `use`."""
+    def prepared(self, candidates: Sequence[Candidate]) -> Iterator[Candidate]:
+        """Each as soon as it is installed. What fails here fails again in `use`."""
 
-        def install(wheel: Wheel) -> None:
-            with suppress(RegtrackError), self.use(wheel, retry=False):
-                pass
+        def install(candidate: Candidate) -> Candidate:
+            if isinstance(candidate, Wheel) and self._downloads.arrived(candidate):
+                with suppress(RegtrackError), self.use(candidate, retry=False):
+                    pass
+            return candidate
 
         self.expect(candidates)
         with ThreadPoolExecutor(2) as threads:
-            arriving = (
-                c for c in candidates if isinstance(c, Wheel) and self._downloads.arrived(c)
-            )
-            list(threads.map(install, arriving))
+            for done in as_completed([threads.submit(install, each) for each in candidates]):
+                yield done.result()
 
     @contextmanager
     def use(self, candidate: Candidate, *, retry: bool = True) -> Iterator[Build]:

@@ -44,19 +44,32 @@ def _place(
         shutil.copyfileobj(source, file, _LARGE)
 
 
-def unpack(wheel: Path, folder: Path, donors: Sequence[Path]) -> tuple[Path, Path]:
-    """Returns a folder of its packages, and a wheel of the rest. `donors` are site-packages."""
-    packages, rest = folder / "packages", folder / wheel.name
+def _entries(archive: zipfile.ZipFile, *, metadata: bool) -> list[zipfile.ZipInfo]:
+    files = {entry.filename: entry for entry in archive.infolist() if not entry.is_dir()}
+    for name in files:
+        if name.startswith("/") or ".." in name.split("/"):
+            raise zipfile.BadZipFile(f"it would write outside its folder, to {name}")
+    return [
+        entry
+        for name, entry in files.items()
+        if name.partition("/")[0].endswith((".dist-info", ".data")) == metadata
+    ]
+
+
+def emptied(wheel: Path, folder: Path) -> Path:
+    """A wheel of all but its packages."""
+    folder.mkdir(parents=True)
+    with zipfile.ZipFile(wheel) as archive, zipfile.ZipFile(folder / wheel.name, "w") as small:
+        for entry in _entries(archive, metadata=True):
+            small.writestr(entry.filename, archive.read(entry))
+    return folder / wheel.name
+
+
+def unpack(wheel: Path, packages: Path, donors: Sequence[Path]) -> None:
+    """Its packages, into a new folder. `donors` are site-packages."""
     packages.mkdir(parents=True)
-    with zipfile.ZipFile(wheel) as archive, zipfile.ZipFile(rest, "w") as small:
-        entries = []
-        for name, entry in {e.filename: e for e in archive.infolist() if not e.is_dir()}.items():
-            if name.startswith("/") or ".." in name.split("/"):
-                raise zipfile.BadZipFile(f"it would write outside its folder, to {name}")
-            if name.partition("/")[0].endswith((".dist-info", ".data")):
-                small.writestr(name, archive.read(entry))
-            else:
-                entries.append(entry)
+    with zipfile.ZipFile(wheel) as archive:
+        entries = _entries(archive, metadata=False)
         for parent in {os.path.dirname(entry.filename) for entry in entries}:
             (packages / parent).mkdir(parents=True, exist_ok=True)
 
@@ -69,4 +82,3 @@ def unpack(wheel: Path, folder: Path, donors: Sequence[Path]) -> tuple[Path, Pat
         large = [[entry] for entry in entries if entry.file_size > _LARGE]
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
             list(threads.map(place, [entries[len(large) :], *large]))
-    return packages, rest

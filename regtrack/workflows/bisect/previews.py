@@ -5,24 +5,26 @@ stored, and never counts as evidence.
 """
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import replace
 
 from regtrack.builds.overlay import discard
 from regtrack.builds.previews import Previews
 from regtrack.builds.ranges import NoRangesError
-from regtrack.model.build import Build, Candidate, Wheel
+from regtrack.model.build import Candidate, Wheel
 from regtrack.model.request import Instruments
 from regtrack.model.verdict import EVIDENCE
 from regtrack.search.line import Policy
-from regtrack.support.errors import RegtrackError, ToolError
+from regtrack.support.errors import RegtrackError, ToolError, UnusableBuildError
 from regtrack.workflows.bisect.prober import Prober
 
 _FEWEST = 8  # uninstalled wheels, below which previews save nothing
 _MAX_MISSES = 4
 
 
-def _preview(prober: Prober, previews: Previews, candidate: Candidate) -> str:
+def _preview(prober: Prober, previews: Previews, candidate: Candidate, likely: bool = False) -> str:
+    """If it is `likely` to be one side of the boundary, its wheel downloads meanwhile."""
     if prober.provider.is_ready(candidate) and not prober.samples(candidate):
         prober.probe(candidate)
     if prober.samples(candidate) or not isinstance(candidate, Wheel):
@@ -31,6 +33,8 @@ def _preview(prober: Prober, previews: Previews, candidate: Candidate) -> str:
         build = previews.of(candidate)
     except (NoRangesError, RegtrackError, ValueError):
         return "unusable"
+    if likely:
+        prober.provider.expect([candidate])
     # A crash may come as the process ends, and then that must not be cut short.
     raises = bool(prober.signature and not prober.signature.type.startswith("SIG"))
     request = replace(prober.request, cold=True, instruments=Instruments(hasty=raises))
@@ -45,36 +49,45 @@ def _preview(prober: Prober, previews: Previews, candidate: Candidate) -> str:
     return outcome
 
 
-def _halve(prober: Prober, builds: Sequence[Candidate], base: Build) -> slice | None:
-    previews, newest = Previews(base), prober.state(builds[-1])
-    places, low, high, misses = [*range(len(builds))], -1, len(builds) - 1, 0
+def _round(
+    prober: Prober, previews: Previews, some: Sequence[Candidate], likely: Candidate | None = None
+) -> list[str]:
+    """Previews run side by side, while this thread runs and stores trials of installed builds."""
+    absent = [each for each in some if not (prober.samples(each) or prober.provider.is_ready(each))]
     with ThreadPoolExecutor(prober.trials.width) as threads:
-        while between := [place for place in places if low < place < high]:
-            count = min(prober.trials.width, len(between))
-            tried = sorted({between[n * len(between) // (count + 1)] for n in range(1, count + 1)})
-            whole = [p for p in tried if prober.provider.is_ready(builds[p])]
-            states = {place: _preview(prober, previews, builds[place]) for place in whole}
-            rest = [place for place in tried if place not in whole]
-            states |= zip(
-                rest,
-                threads.map(lambda p: _preview(prober, previews, builds[p]), rest),
-                strict=True,
-            )
-            for place in tried:
-                if states[place] not in EVIDENCE:
-                    places.remove(place)
-                    misses += 1
-                elif states[place] != newest:
-                    low = place
-            high = min([high, *(p for p in tried if p > low and states[p] == newest)])
-            if misses >= _MAX_MISSES:
-                return None
-    if low < 0:
+        coming = {
+            each.slot: threads.submit(_preview, prober, previews, each, each == likely)
+            for each in absent
+        }
+        if prober.trials.width == 1:
+            wait(coming.values())
+        states = {e.slot: _preview(prober, previews, e) for e in some if e.slot not in coming}
+    return [coming[e.slot].result() if e.slot in coming else states[e.slot] for e in some]
+
+
+def _halve(prober: Prober, builds: Sequence[Candidate], previews: Previews) -> slice | None:
+    oldest, newest = _round(prober, previews, [builds[0], builds[-1]])
+    # Where both ends are alike there is no transition, or more than one and all are wanted.
+    if newest not in EVIDENCE or oldest == newest:
         return None
-    prober.provider.expect([builds[high], builds[low]])
-    # Where both ends are alike there is more than one transition, and all are wanted.
-    oldest = _preview(prober, previews, builds[0]) if low else ""
-    return None if oldest == newest else slice(low, high + 1)
+    low, high = 0 if oldest in EVIDENCE else -1, len(builds) - 1
+    places, misses = [*range(1, high)], 0
+    while between := [place for place in places if low < place < high]:
+        count = min(prober.trials.width, len(between))
+        tried = sorted({between[n * len(between) // (count + 1)] for n in range(1, count + 1)})
+        likely = builds[tried[-1]] if tried == between else None
+        found = _round(prober, previews, [builds[place] for place in tried], likely)
+        states = dict(zip(tried, found, strict=True))
+        for place in tried:
+            if states[place] not in EVIDENCE:
+                places.remove(place)
+                misses += 1
+            elif states[place] != newest:
+                low = place
+        high = min([high, *(p for p in tried if p > low and states[p] == newest)])
+        if misses >= _MAX_MISSES:
+            return None
+    return slice(low, high + 1) if low >= 0 else None
 
 
 def narrowed(prober: Prober, builds: Sequence[Candidate], policy: Policy) -> slice | None:
@@ -86,9 +99,6 @@ def narrowed(prober: Prober, builds: Sequence[Candidate], policy: Policy) -> sli
         return None
     if not prober.signature or not Previews.pay(absent[len(absent) // 2]):
         return None
-    if not prober.samples(builds[-1]):
-        prober.probe(builds[-1])
-    if prober.state(builds[-1]) not in EVIDENCE:
-        return None
-    with prober.provider.use(builds[-1]) as base:
-        return _halve(prober, builds, base)
+    with suppress(UnusableBuildError), prober.provider.use(builds[-1], retry=False) as base:
+        return _halve(prober, builds, Previews(base))
+    return None

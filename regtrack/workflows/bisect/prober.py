@@ -140,10 +140,10 @@ class Prober:
         return self.run([self._job(candidate, label)], count, cold)[0]
 
     def probe_together(self, candidates: Sequence[Candidate], count: int) -> None:
-        """Cold trials on those that have none yet, with the installs side by side."""
+        """Cold trials on those that have none yet, on one while the next installs."""
         untried = [each for each in candidates if not self.samples(each)]
-        self.provider.prepare(untried)
-        self.run([*map(self._job, untried)], count, True)
+        for candidate in self.provider.prepared(untried):
+            self.probe(candidate, count, cold=True)
 
     def line(self, candidates: Sequence[Candidate], landmarks: Sequence[int] | None) -> Line:
         def fan(places: list[int]) -> dict[int, list[Sample]]:
