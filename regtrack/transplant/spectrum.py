@@ -129,13 +129,16 @@ class Spectrum:
         return best
 
     def _remoteness(self, place: Place, rank: int) -> float:
-        """A large change is the likelier not to fit, and a plain program's function to be sound."""
+        """A large change may well not fit. What a plain program calls is likely to be sound, and
+        what is registered for an operator that only the repro uses is not.
+        """
         old, new = self.failing.tree.unit(place), self.passing.tree.unit(place)
         some = [*chain(*self.focus.get(place, ()))]
         changes = some or (hunks.ungrouped(place, old, new) if old and new else ())
         size = sum(hunk.size for hunk in changes) or sum(len(_span(u)) for u in (old, new) if u)
         common = bool(new and self.passing.texts(place.file, _span(new), control=True))
-        return (rank + 8) * math.sqrt(size + 4) * (1 + common)
+        operator = bool(new and new.registers)
+        return (rank + 8) * math.sqrt(size + 4) * (2 if common else 0.25 if operator else 1)
 
     def reranked(self, ranked: Sequence[Place]) -> list[Place]:
         def key(item: tuple[int, Place]) -> tuple[Part, float]:

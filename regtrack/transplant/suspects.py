@@ -38,7 +38,6 @@ _EVERYWHERE = {
     "dynamo",
     "inductor",
     "config",
-    "Tensor",
     "float32",
 }
 _MISFIT = re.compile(
@@ -51,7 +50,7 @@ def operator_words(script: str, failure: Failure | None) -> set[str]:
     """Names in the script or its failure that may be of operators."""
     said = " ".join(link.message[:2000] for link in failure.chain) if failure else ""
     names = re.findall(r"\.(\w+)\(", script) + re.findall(r"\b(?:aten|prims)(?:\.|::)(\w+)", said)
-    return {name.strip("_") for name in names} - _EVERYWHERE
+    return {name.strip("_").lower() for name in names} - _EVERYWHERE
 
 
 def executed(tree: Tree, other: Tree, seen: Observation) -> Executed:
@@ -284,7 +283,7 @@ class Suspects:
         if call := re.match(r"([\w.]+)(?:\.<locals>\.\w+)*\(\) (got|missing|takes)", line):
             named = [p for p in others if call[1] in (p.name, p.last)]
         elif attribute := re.search(r"has no attribute '(\w+)'", line):
-            sets = re.compile(rf"\.{attribute[1]}\b(: [^=\n]+)? = |def {attribute[1]}\(")
+            sets = re.compile(rf"\.{attribute[1]}( =|:) |def {attribute[1]}\(")
             named = [p for p in others if (unit := donor.unit(p)) and sets.search(unit.text)]
         stack = in_traceback(failure, others, 8)
         innermost = [p for p in stack if (p.file, p.last) == (stack[0].file, stack[0].last)]

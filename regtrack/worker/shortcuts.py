@@ -106,7 +106,10 @@ def _share_headers(module: Any, folders: list[str]) -> None:
         # Torch preprocesses the header each time to see if it changed. In one build it cannot.
         compiler = builder.get_compiler_version_info(builder.get_cpp_compiler())
         said = {key: str(value) for key, value in options.items()}  # a repr may hold an address
-        name = _name(header, command_line, said, compiler, _processor())
+        # An overlay has the headers of its build, by a link.
+        here = os.path.dirname(module.torch.__file__)
+        build = os.path.dirname(os.path.realpath(os.path.join(here, "include")))
+        name = _name(header, command_line.replace(here, build), said, compiler, _processor())
         if link := _find(folders, name):
             return os.readlink(link)
         path = precompile(header, command_line, **options)

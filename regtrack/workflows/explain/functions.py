@@ -145,6 +145,10 @@ class FunctionSearch:
             if run.outcome in (was, wanted) or not run.failure:
                 return Effect("unchanged" if run.outcome == was else "flipped")
             remedies = self._suspects.remedies(run.failure, places, whole.donor)
+            if not is_misfit(run.failure):
+                files = {place.file for place in places}
+                beside = [p for p in self._ranked if p.file in files and p not in places]
+                remedies += [beside[:_LIKELIEST]] * bool(beside)
             blamed = in_traceback(run.failure, sorted(places), 4)
             # Where the bug is raised, even code that does not fit is worth mending at once.
             prime = not places.isdisjoint(raisers - self._tried("bug"))
@@ -249,7 +253,7 @@ class FunctionSearch:
             self._say(f"  {counted(own, 'function')} with changes that only the repro meets")
             focused, whole = (self._search(self._forward, each) for each in (found.focus, {}))
             rounds = [
-                (focused, found.focus, own + _FEW),
+                (focused, found.focus, 2 * (own + _FEW)),
                 (whole, {}, min(own, 2 * _FEW)),
                 (focused, found.focus, math.inf),
             ]
