@@ -91,26 +91,33 @@ def _unbound(source: Donor, place: Place, hunks: Collection[Hunk]) -> set[str] |
     )
 
 
+def _unread(text: str) -> set[str]:
+    names = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)]
+    return {n.id for n in names} - {n.id for n in names if isinstance(n.ctx, ast.Load)}
+
+
 def completed(
     source: Donor, chosen: Sequence[list[Hunk]], groups: Sequence[list[Hunk]]
 ) -> list[list[Hunk]]:
-    """Some of one function's groups, with those that have to do with the locals that they lack."""
+    """Some of one function's groups, with those that set or read the locals that they share."""
     place, taken = groups[0][0].place, list(chosen)
-    old = source.host.unit(place)
-    lines = old.text.split("\n") if old else []
+    old, new = source.host.unit(place), source.donor.unit(place)
+    assert old and new
+    lines, idle = old.text.split("\n"), _unread(new.text)
 
     def words(group: list[Hunk]) -> set[str]:
         text = " ".join(line for h in group for line in (*lines[h.start : h.stop], *h.new))
         return set(re.findall(r"\w+", text))
 
-    while (unbound := _unbound(source, place, [*chain(*taken)])) != set():
-        more = [
-            group for group in groups if group not in taken and words(group) & (unbound or set())
-        ]
+    while (unbound := _unbound(source, place, [*chain(*taken)])) is not None:
+        loose = unbound | _unread(_edited(old.text, [*chain(*taken)])) - idle
+        more = [group for group in groups if group not in taken and words(group) & loose]
+        if not (more or unbound):
+            return taken
         if not more:
-            return list(groups)
+            break
         taken += more
-    return taken
+    return list(groups)
 
 
 def _by_place(hunks: Collection[Hunk]) -> dict[Place, list[Hunk]]:

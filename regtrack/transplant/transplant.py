@@ -30,8 +30,13 @@ def _marked(unit: Unit) -> str:
     return ast.unparse(node)
 
 
-def _attributes(unit: Unit | None) -> set[str]:
-    return {n.attr for n in ast.walk(unit.node) if isinstance(n, ast.Attribute)} if unit else set()
+def _attributes(unit: Unit | None) -> set[tuple[str, str]]:
+    """Each with the name that it is taken from, where there is one."""
+    return {
+        (getattr(node.value, "id", getattr(node.value, "attr", "")), node.attr)
+        for node in (ast.walk(unit.node) if unit else ())
+        if isinstance(node, ast.Attribute)
+    }
 
 
 def origin(node: ast.ImportFrom, file: str) -> str:
@@ -123,16 +128,14 @@ class Donor:
     def guesses(self, place: Place, *, lean: bool) -> list[Place]:
         """An attribute does not say whose it is, so go by the new functions that really ran.
 
-        With `lean`, only by those that this one has begun to name and called itself, which
-        misses wrapped ones.
+        What the old function used alike needs nothing new. With `lean`, go only by those that
+        this one called itself, which misses wrapped ones.
         """
         if place not in self._attributes:
-            self._attributes[place] = _attributes(self.donor.unit(place))
+            new, old = (_attributes(tree.unit(place)) for tree in (self.donor, self.host))
+            self._attributes[place] = {name for _, name in new - old}
         used, called = self._attributes[place], self._called[place]
-        if lean:
-            names = used & called - _attributes(self.host.unit(place))
-        else:
-            names = used - (_COMMON - called)
+        names = used & called if lean else used - (_COMMON - called)
         return [new for name in sorted(names) for new in self._new.get(name, ())]
 
 
