@@ -5,7 +5,9 @@ from textwrap import dedent
 import pytest
 
 from regtrack import Session
-from regtrack.transplant.modules import Module
+from regtrack.transplant import hunks
+from regtrack.transplant.modules import Module, Place, Tree
+from regtrack.transplant.transplant import Donor
 from tests.support.world import ROOT, SIGNATURE, WORK
 
 CORE = """
@@ -86,6 +88,35 @@ def test_a_namesake_of_an_attribute_neither_breaks_the_cure_nor_joins_it(world):
     found = world.json("explain", "mine")
     assert [function["name"] for function in found["functions"]] == ["size"]
     assert [helper["name"] for helper in found["helpers"]] == ["Buffer"]
+
+
+def test_a_new_override_of_what_the_old_code_called_too_stays_behind(world):
+    core = """
+        class Base:
+            def rank(self): return 1
+        class Lazy(Base):
+            {}
+        def work():
+            if Lazy().rank() + {} < 2:
+                raise ValueError("size u3 is unknown")
+    """
+    release(world, "2.9.0", core=core.format("pass", 0))
+    override = "def __init__(self): self.n = 1\n            def rank(self): return self.n"
+    release(world, "2.10.0", core=core.format(override, 1))
+    found = world.json("explain", "mine")
+    assert [each["name"] for each in found["functions"] + found["helpers"]] == ["work"]
+
+
+def test_a_hunk_that_sets_a_local_comes_with_the_one_that_reads_it(tmp_path):
+    text = "def work(x):\n    a = {}\n    x += 1\n    {}\n    x += 2\n    return {}\n"
+    for name, parts in {"old": (1, "pass", "x"), "new": (2, "more = 1", "x + more")}.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "core.py").write_text(text.format(*parts))
+    donor = Donor(Tree(tmp_path / "new"), Tree(tmp_path / "old"), {})
+    other, sets, reads = groups = hunks.hunks_of(donor, Place("core.py", "work"))
+    assert hunks.completed(donor, [sets], groups) == [sets, reads]
+    assert hunks.completed(donor, [reads], groups) == [reads, sets]
+    assert hunks.completed(donor, [other], groups) == [other]
 
 
 def test_an_import_inside_a_function_stays_there(world):
