@@ -1,4 +1,4 @@
-"""`regtrack run` beside a plain `python FILE` loop, on one build."""
+"""`regtrack run` beside a plain `python FILE` loop, on one build and one core."""
 
 import argparse
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.common import regtrack, scratch, scripts_in, timed
 
 
-def plain_loop(python: str, scripts: list[Path], cores: int) -> tuple[float, list[bool]]:
+def plain_loop(python: str, scripts: list[Path]) -> tuple[float, list[bool]]:
     with tempfile.TemporaryDirectory() as folder:
         # Precompiled headers follow TMPDIR alone.
         env = {
@@ -17,7 +17,7 @@ def plain_loop(python: str, scripts: list[Path], cores: int) -> tuple[float, lis
             "TORCHINDUCTOR_CACHE_DIR": f"{folder}/inductor",
             "REGTRACK_DEVICE": "cpu",
         }
-        runs = [timed(python, script, env=env, cores=cores) for script in scripts]
+        runs = [timed(python, script, env=env, cores=1) for script in scripts]
     return sum(run.seconds for run in runs), [run.code == 0 for run in runs]
 
 
@@ -27,21 +27,16 @@ def main() -> None:
     parser.add_argument("--scripts", type=Path, help="a folder to run beside the founding repros")
     given = parser.parse_args()
     scripts = scripts_in(given.scripts)
-    loops: dict[int, tuple[float, list[bool]]] = {}
     with scratch():
         python = regtrack("builds", "add", given.torch).output.split(maxsplit=1)[1].strip()
         timed(python, "-m", "compileall", "-q", "-j0", Path(python).parents[1] / "lib")
         shutil.rmtree(Path(python).parents[2] / "shared", ignore_errors=True)
-        for name, cores in (
-            ("first contact, one core", 1),
-            ("seen, two cores", 2),
-            ("seen, one core", 1),
-        ):
+        plain, passed = plain_loop(python, scripts)
+        for name in ("first contact", "seen"):
             ours = regtrack(
-                "run", *scripts, "--torch", given.torch, "--device", "cpu", "--json", cores=cores
+                "run", *scripts, "--torch", given.torch, "--device", "cpu", "--json", cores=1
             )
             results = json.loads(ours.output)["results"]
-            plain, passed = loops[cores] = loops.get(cores) or plain_loop(python, scripts, cores)
             same = sum((r["outcome"] == "pass") == p for r, p in zip(results, passed, strict=True))
             print(
                 f"{name}: {ours.seconds:.1f} s against {plain:.1f} s,"

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import requests
+from zlib_ng import zlib_ng
 
 from regtrack.model.build import Wheel
 from regtrack.support import web
 
-DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)  # what zipfile raises
+DAMAGED = (zipfile.BadZipFile, zlib.error, zlib_ng.error, EOFError, NotImplementedError)
 _AHEAD, _GAP = 2**16, 2**18
 
 

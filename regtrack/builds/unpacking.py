@@ -7,11 +7,12 @@ gets the wheel's metadata, from which it checks the tags and makes the scripts.
 import os
 import shutil
 import zipfile
-import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+
+from zlib_ng import zlib_ng
 
 _LARGE = 2**20
 
@@ -24,7 +25,7 @@ def _holds(path: str, entry: zipfile.ZipInfo, executable: bool) -> bool:
     checksum = 0
     with open(path, "rb", buffering=0) as file:
         while block := file.read(_LARGE):
-            checksum = zlib.crc32(block, checksum)
+            checksum = zlib_ng.crc32(block, checksum)
     return checksum == entry.CRC
 
 
@@ -41,6 +42,8 @@ def _place(
         archive.open(entry) as source,
         open(target, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as file,
     ):
+        if entry.compress_type == zipfile.ZIP_DEFLATED:  # twice as fast, and still checked
+            vars(source)["_decompressor"] = zlib_ng.decompressobj(-zlib_ng.MAX_WBITS)
         shutil.copyfileobj(source, file, _LARGE)
 
 

@@ -8,6 +8,7 @@ from regtrack.model.names import order
 from regtrack.model.results.bisection import Side, Transition
 from regtrack.model.signatures import learn
 from regtrack.search.line import Boundary, Finding, Policy, search
+from regtrack.search.odds import confirmations
 from regtrack.support.text import counted
 from regtrack.workflows.bisect.previews import narrowed
 from regtrack.workflows.bisect.prober import Prober
@@ -68,7 +69,7 @@ class Narrowing:
             if self._learn(builds[place:]):
                 break
         if landmarks is None and (guess := narrowed(prober, builds, policy)):
-            prober.probe_together(builds[guess][::-1], min(prober.trials.width, 2))
+            prober.probe_together(builds[guess][::-1], 1 + confirmations(policy.confidence))
             finding = search(
                 prober.line(builds[guess], None), replace(policy, samples=0, insist=False)
             )

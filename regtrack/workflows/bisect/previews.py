@@ -26,7 +26,7 @@ _MAX_MISSES = 4
 def _preview(prober: Prober, previews: Previews, candidate: Candidate, likely: bool = False) -> str:
     """If it is `likely` to be one side of the boundary, its wheel downloads meanwhile."""
     if prober.provider.is_ready(candidate) and not prober.samples(candidate):
-        prober.probe(candidate)
+        prober.probe(candidate, cold=not prober.shared)  # a parent would serve no other trial
     if prober.samples(candidate) or not isinstance(candidate, Wheel):
         return prober.state(candidate)
     try:
