@@ -27,6 +27,7 @@ from regtrack.support.errors import ToolError, UnusableBuildError
 from regtrack.support.files import digest, file_digest
 
 _CUDA_LIBRARIES = 4 * 2**30  # unpacked; spared when another build has them already
+_INVALID = (*DAMAGED, InvalidRequirement, UvRefusal)
 
 
 def _inspect(path: Path) -> tuple[list[Requirement], int]:
@@ -70,7 +71,7 @@ def _fill(
             for each in (scratch / "packages").iterdir():
                 each.rename(_site_packages(python) / each.name)
             return sha256, unpacked + extra
-        except (*DAMAGED, InvalidRequirement, UvRefusal) as error:
+        except _INVALID as error:
             reason = str(error)
         finally:
             path.unlink(missing_ok=True)

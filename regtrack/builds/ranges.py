@@ -12,7 +12,13 @@ from zlib_ng import zlib_ng
 from regtrack.model.build import Wheel
 from regtrack.support import web
 
-DAMAGED = (zipfile.BadZipFile, zlib.error, zlib_ng.error, EOFError, NotImplementedError)
+DAMAGED: tuple[type[Exception], ...] = (  # what zipfile raises
+    zipfile.BadZipFile,
+    zlib.error,
+    zlib_ng.error,  # type: ignore[assignment]
+    EOFError,
+    NotImplementedError,
+)
 _AHEAD, _GAP = 2**16, 2**18
 
 
