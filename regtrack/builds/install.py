@@ -27,7 +27,7 @@ from regtrack.support.errors import ToolError, UnusableBuildError
 from regtrack.support.files import digest, file_digest
 
 _CUDA_LIBRARIES = 4 * 2**30  # unpacked; spared when another build has them already
-_INVALID = (*DAMAGED, InvalidRequirement, UvRefusal)
+_INVALID: tuple[type[Exception], ...] = (*DAMAGED, InvalidRequirement, UvRefusal)
 
 
 def _inspect(path: Path) -> tuple[list[Requirement], int]:

@@ -125,6 +125,11 @@ class Donor:
             self._needs[place] = [*map(self.whole, lacking)]
         return self._needs[place]
 
+    def moved(self, place: Place) -> list[Place]:
+        """For a function that only the host has: those of its name that ran in other files here."""
+        found = () if self.donor.unit(place) else self._new.get(place.last, ())
+        return [other for other in found if other.name == place.name]
+
     def guesses(self, place: Place, *, lean: bool) -> list[Place]:
         """An attribute does not say whose it is, so go by the new functions that really ran.
 

@@ -61,14 +61,16 @@ class Prover:
         return found
 
     def _reverse(self, needed: list[Hunk]) -> str:
+        """A function that only moved to another file goes back there."""
         places = {hunk.place for hunk in needed}
+        places |= {home for place in places for home in self.backward.moved(place)}
         ways = [
             hunks.undone(self.forward, self.backward, needed),
             Transplant(self.backward, places, lean=True),
             Transplant(self.backward, places),
         ]
         outcomes = []
-        for way in filter(None, ways):
+        for way in {way.diff(): way for way in ways if way}.values():
             outcomes.append(self.trials.anyway(self.passing, [way])[0].outcome)
             if outcomes[-1] == "bug":
                 return "bug"
