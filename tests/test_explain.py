@@ -5,8 +5,10 @@ from textwrap import dedent
 import pytest
 
 from regtrack import Session
+from regtrack.model.observation import Observation
 from regtrack.transplant import hunks
 from regtrack.transplant.modules import Module, Place, Tree
+from regtrack.transplant.suspects import traced_alike
 from regtrack.transplant.transplant import Donor
 from tests.support.world import ROOT, SIGNATURE, WORK
 
@@ -132,6 +134,39 @@ def test_an_import_inside_a_function_stays_there(world):
     release(world, "2.10.0", core=core.format("from .shapes import RANK", 1), shapes="RANK = 1")
     found = world.json("explain", "mine")
     assert found["proven"] and found["helpers"] == []
+
+
+def test_a_function_that_moved_goes_back_to_its_file_in_the_reverse(world):
+    """Where neither file has it, the run fails in a third way."""
+    core = """
+        TABLE = {}
+        def register(rank):
+            return lambda function: TABLE.__setitem__(rank, function)
+        def work():
+            from . import metas, fakes
+            if TABLE[max(TABLE)]() < 2:
+                raise ValueError("size u3 is unknown")
+    """
+    bare, size = "from .core import register\n", "@register({0})\ndef size(): return {0}\n"
+    release(world, "2.9.0", core=core, metas=bare + size.format(1), fakes=bare)
+    release(world, "2.10.0", core=core, metas=bare, fakes=bare + size.format(2))
+    found = world.json("explain", "mine")
+    assert found["proven"] and found["functions"] == [{"file": "torch/fakes.py", "name": "size"}]
+
+
+@pytest.mark.parametrize(
+    ("graphs", "stages", "alike"),
+    [
+        (["a"], {"AOTAutograd": 1}, True),
+        (["b"], {"AOTAutograd": 1}, False),
+        (["a"], {"AOTAutograd": 0}, False),
+        (None, {"Inductor": 1}, True),
+        (None, {"AOTAutograd": 1}, False),
+    ],
+)
+def test_dynamo_is_a_remote_suspect_once_a_later_stage_got_the_same_graphs(graphs, stages, alike):
+    bug = graphs and Observation(graphs=graphs)
+    assert traced_alike(bug, Observation(graphs=["a"], stages=stages)) == alike
 
 
 def test_a_new_attribute_of_an_old_class_comes_along(world):

@@ -115,6 +115,14 @@ def test_a_prime_suspect_that_breaks_the_run_meets_its_harmless_partner():
     assert next(found.cures()) == {0, 45}
 
 
+def test_a_prime_suspect_meets_a_partner_that_was_tried_before_a_pause():
+    def effect(changes):
+        return Effect("unchanged" if 0 not in changes else "flipped" if 3 in changes else "broken")
+
+    assert next(cure_search(effect).cures(4)) == {0, 3}
+    assert not [*cure_search(effect).cures(3)]
+
+
 def test_a_broken_transplant_is_mended_by_what_its_failure_names():
     def effect(changes):
         if {3, 40} <= changes:

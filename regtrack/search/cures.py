@@ -66,6 +66,7 @@ class CureSearch(Generic[T]):
         self._serials = itertools.count()
         self._harmless: frozenset[T] = frozenset()
         self._mended: set[T] = set()  # with its repairs it was harmless, so it needs no others
+        self._further: list[_Experiment[T]] = []
         self.effects: dict[frozenset[T], Effect[T]] = {}
         self.best: frozenset[T] = frozenset()
         for start, group in _groups(ranked):
@@ -94,11 +95,15 @@ class CureSearch(Generic[T]):
             for half in (group[: len(group) // 2], group[len(group) // 2 :]):
                 self._push(self._rank[half[0]], half)
             return
+        if any(tried is each for each in self._further):  # its follow-ups are queued already
+            return
         if not tried.alone:
             self._push(later if effect.misfit else tried.priority, group, alone=True)
             # It may only lack a partner that is harmless by itself and ranks lower.
             if not effect.misfit and tried.priority < len(self._rank):
                 self._push(tried.priority * 2 + 12, group)
+                if tried.priority < _SINGLES and not self._slow(group[0]):
+                    self._further.append(tried)
             return
         if effect.misfit and not tried.repairs:  # it has waited already
             later = tried.priority
@@ -123,6 +128,13 @@ class CureSearch(Generic[T]):
             elif not (next_.repairs and next_.group[0] in self._mended):
                 batch.append(next_)
         return batch
+
+    def _last_call(self) -> list[_Experiment[T]]:
+        """Before a pause, the likeliest changes that got further meet all that proved harmless."""
+        waiting = [
+            e for e in self._further if frozenset(e.group) | self._harmless not in self.effects
+        ]
+        return waiting[: self._width]
 
     def minimise(self, found: frozenset[T], last: Sequence[T] = ()) -> frozenset[T]:
         """Drop ever smaller runs of changes, the least likely first, until each one is needed."""
@@ -152,7 +164,7 @@ class CureSearch(Generic[T]):
         It stops at what is as unlikely as the change of rank `depth`.
         """
         rejected: set[frozenset[T]] = set()
-        while batch := self._batch(depth):
+        while batch := self._batch(depth) or self._last_call():
             sets = [
                 frozenset(e.group) | (frozenset() if e.alone else self._harmless) for e in batch
             ]

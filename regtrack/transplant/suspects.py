@@ -103,6 +103,17 @@ def in_traceback(failure: Failure, places: Collection[Place], depth: int) -> lis
     ]
 
 
+def traced_alike(bug: Observation | None, good: Observation) -> bool:
+    """Whether Dynamo gave the next stage the same graphs in both runs, or Inductor's crashed."""
+    if bug is None:
+        return good.stages.get("Inductor", 0) > 0
+    return bool(good.graphs) and bug.graphs == good.graphs and good.stages.get("AOTAutograd", 0) > 0
+
+
+def in_tracer(place: Place) -> bool:
+    return bool(re.match(r"torch/_dynamo/(?!backends/|repro/)", place.file))
+
+
 def is_misfit(failure: Failure) -> bool:
     """Whether moved code failed to fit what it calls, or what calls it."""
     root = failure.root

@@ -116,10 +116,12 @@ class Observer:
             self._seen["subsystem"] = uses
 
     def _capture_graphs(self, module: Any) -> None:
-        stock = module.OutputGraph.call_user_compiler
+        """With their subgraphs, such as the branches of a cond."""
+        stock, kind = module.OutputGraph.call_user_compiler, sys.modules["torch"].fx.GraphModule
 
         def call_user_compiler(output: Any, graph: Any, *args: Any, **kwargs: Any) -> Any:
-            self._seen["graphs"].append(str(graph.code)[:_MAX_TEXT])
+            parts = (part.code for part in graph.modules() if isinstance(part, kind))
+            self._seen["graphs"].append("".join(parts)[:_MAX_TEXT])
             return stock(output, graph, *args, **kwargs)
 
         module.OutputGraph.call_user_compiler = call_user_compiler

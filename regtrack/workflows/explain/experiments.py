@@ -63,9 +63,8 @@ class Experiments:
         return [Run(*(judge or self._judge)(trial), trial.observed) for trial in trials]
 
     def profiled(self, build: Build, *, cold: bool = False) -> Run:
-        request = replace(
-            self.request, instruments=Instruments(profile=True), cold=cold or self.request.cold
-        )
+        asked = Instruments(profile=True, capture=True)
+        request = replace(self.request, instruments=asked, cold=cold or self.request.cold)
         return self.run(build, [request])[0]
 
     def patched(

@@ -25,8 +25,10 @@ from regtrack.transplant.suspects import (
     executed,
     grown,
     in_traceback,
+    in_tracer,
     is_misfit,
     operator_words,
+    traced_alike,
 )
 from regtrack.transplant.transplant import Donor, Transplant
 from regtrack.workflows.explain import lines, native
@@ -89,7 +91,8 @@ class FunctionSearch:
                 operator_words(script, self._bug.failure),
                 {place.file for each in ran for place in each},
             )
-        self._ranked = self._suspects.ranked(self._bug.failure, script)
+        self._traced_alike = traced_alike(self._bug.seen, self._good)
+        self._ranked = sorted(self._suspects.ranked(self._bug.failure, script), key=self._remote)
         self._forward, self._backward = Donor(new, old, ran[1]), Donor(old, new, ran[0])
         self._doubts: dict[frozenset[Place], str] = {}
         self._runs: dict[tuple[Donor, frozenset[Place]], Run] = {}
@@ -108,6 +111,9 @@ class FunctionSearch:
         )
         if "compile-calls" in trials.request.measure:
             self._answer.grew = grown((old, seen), (new, self._good))[:_SHOWN]
+
+    def _remote(self, place: Place) -> bool:
+        return self._traced_alike and in_tracer(place)
 
     def _no_cure(self, run: Run) -> str:
         if run.outcome != "pass":
@@ -248,7 +254,7 @@ class FunctionSearch:
         if self._pursue(whole, {}, _LIKELIEST):
             return
         if len(self._ranked) > _FEW and (found := self._spectrum()):
-            self._ranked = found.reranked(self._ranked)
+            self._ranked = sorted(found.reranked(self._ranked), key=self._remote)
             own = sum(found.part(place) <= Part.ASKS for place in self._ranked)
             self._say(f"  {counted(own, 'function')} with changes that only the repro meets")
             focused, whole = (self._search(self._forward, each) for each in (found.focus, {}))
@@ -263,7 +269,8 @@ class FunctionSearch:
 
     def _spectrum(self) -> Spectrum | None:
         self._say("Tracing the changed lines, beside a plain program")
-        builds, changed = (self._failing, self._passing), self._suspects.changed
+        builds = self._failing, self._passing
+        changed = [place for place in self._suspects.changed if not self._remote(place)]
         return lines.spectrum(self._trials, builds, self._forward, changed, self._good.stages)
 
     def _backwards(self) -> frozenset[Place]:
