@@ -123,6 +123,17 @@ def test_a_prime_suspect_meets_a_partner_that_was_tried_before_a_pause():
     assert not [*cure_search(effect).cures(3)]
 
 
+def test_a_change_that_is_harmless_only_until_the_run_gets_further_is_left_out():
+    def effect(changes):
+        if 0 not in changes:
+            return Effect("unchanged")
+        if 3 not in changes:
+            return Effect("broken", blamed=[0])
+        return Effect("broken", blamed=[1], misfit=True) if 1 in changes else Effect("flipped")
+
+    assert next(cure_search(effect).cures()) == {0, 3}
+
+
 def test_a_broken_transplant_is_mended_by_what_its_failure_names():
     def effect(changes):
         if {3, 40} <= changes:

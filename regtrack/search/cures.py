@@ -11,7 +11,7 @@ import heapq
 import itertools
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Generic, Literal, TypeVar
 
 T = TypeVar("T", bound=Hashable)
@@ -36,6 +36,7 @@ class _Experiment(Generic[T]):
     group: tuple[T, ...] = field(compare=False)
     alone: bool = field(compare=False)  # without the harmless ones
     repairs: int = field(compare=False)
+    without: frozenset[T] = field(default=frozenset(), compare=False)  # of the harmless ones
 
 
 def _groups(ranked: Sequence[T]) -> Iterator[tuple[int, Sequence[T]]]:
@@ -84,6 +85,17 @@ class CureSearch(Generic[T]):
             self.effects.update(zip(new, self._test(new), strict=True))
         return [self.effects[each] for each in sets]
 
+    def _excuse(self, tried: _Experiment[T], effect: Effect[T]) -> None:
+        """A change may have been harmless only because no run got as far as to meet it."""
+        guilty = self._harmless.intersection(effect.blamed[:1]) - {*tried.group, *tried.without}
+        if guilty and not tried.alone and len(tried.without) < _REPAIRS:
+            again = replace(tried, serial=next(self._serials), without=tried.without | guilty)
+            heapq.heappush(self._queue, again)
+
+    def _changes(self, experiment: _Experiment[T]) -> frozenset[T]:
+        others = () if experiment.alone else self._harmless - experiment.without
+        return frozenset((*experiment.group, *others))
+
     def _follow_up(self, tried: _Experiment[T], effect: Effect[T]) -> None:
         group = tried.group
         later = tried.priority * 2 + 10 if effect.misfit else tried.priority * 1.2 + 2
@@ -95,7 +107,8 @@ class CureSearch(Generic[T]):
             for half in (group[: len(group) // 2], group[len(group) // 2 :]):
                 self._push(self._rank[half[0]], half)
             return
-        if any(tried is each for each in self._further):  # its follow-ups are queued already
+        self._excuse(tried, effect)
+        if tried.without or any(tried is each for each in self._further):  # the rest is queued
             return
         if not tried.alone:
             self._push(later if effect.misfit else tried.priority, group, alone=True)
@@ -131,10 +144,7 @@ class CureSearch(Generic[T]):
 
     def _last_call(self) -> list[_Experiment[T]]:
         """Before a pause, the likeliest changes that got further meet all that proved harmless."""
-        waiting = [
-            e for e in self._further if frozenset(e.group) | self._harmless not in self.effects
-        ]
-        return waiting[: self._width]
+        return [e for e in self._further if self._changes(e) not in self.effects][: self._width]
 
     def minimise(self, found: frozenset[T], last: Sequence[T] = ()) -> frozenset[T]:
         """Drop ever smaller runs of changes, the least likely first, until each one is needed."""
@@ -165,9 +175,7 @@ class CureSearch(Generic[T]):
         """
         rejected: set[frozenset[T]] = set()
         while batch := self._batch(depth) or self._last_call():
-            sets = [
-                frozenset(e.group) | (frozenset() if e.alone else self._harmless) for e in batch
-            ]
+            sets = [*map(self._changes, batch)]
             for experiment, changes, effect in zip(batch, sets, self._try(sets), strict=True):
                 if effect.kind == "flipped":
                     if not any(old <= changes for old in rejected):
@@ -180,5 +188,5 @@ class CureSearch(Generic[T]):
                     self._follow_up(experiment, effect)
                 elif experiment.alone:
                     self._mended.add(experiment.group[0])
-                elif not self._slow(experiment.group[0]):
+                elif not (experiment.without or self._slow(experiment.group[0])):
                     self._harmless |= set(experiment.group)
