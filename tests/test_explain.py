@@ -92,19 +92,21 @@ def test_a_namesake_of_an_attribute_neither_breaks_the_cure_nor_joins_it(world):
     assert [helper["name"] for helper in found["helpers"]] == ["Buffer"]
 
 
-def test_a_new_override_of_what_the_old_code_called_too_stays_behind(world):
+@pytest.mark.parametrize("more", ["1", "Base().rank()"])
+def test_a_new_override_does_not_come_along_with_a_caller(world, more):
     core = """
         class Base:
             def rank(self): return 1
         class Lazy(Base):
             {}
         def work():
-            if Lazy().rank() + {} < 2:
+            lazy = Lazy()
+            if lazy.rank() + {} < 2:
                 raise ValueError("size u3 is unknown")
     """
     release(world, "2.9.0", core=core.format("pass", 0))
     override = "def __init__(self): self.n = 1\n            def rank(self): return self.n"
-    release(world, "2.10.0", core=core.format(override, 1))
+    release(world, "2.10.0", core=core.format(override, more))
     found = world.json("explain", "mine")
     assert [each["name"] for each in found["functions"] + found["helpers"]] == ["work"]
 

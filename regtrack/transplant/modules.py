@@ -265,6 +265,16 @@ class Module:
     def function_at(self, line: int) -> Unit | None:
         return self._functions.get(line)
 
+    def inherits(self, member: str) -> bool:
+        """Whether the class of that qualified name gets it from a base in this file."""
+        owner, _, name = member.rpartition(".")
+        classes = [owner]
+        for each in classes:  # it grows meanwhile
+            unit = self.units.get(each)
+            head = re.search(r"(?m)^class \w+\(([^)]*)", unit.text) if unit else None
+            classes += {*re.findall(r"[\w.]+", head[1] if head else "")} - {*classes}
+        return any(f"{base}.{name}" in self.units for base in classes[1:])
+
     @property
     def postpones_annotations(self) -> bool:
         return "annotations" in self.units and "__future__" in self.units["annotations"].text

@@ -180,9 +180,11 @@ class Suspects:
                     self._changes[place] = change
 
     def _acts_alone(self, place: Place, named: set[str]) -> bool:
-        """Whether unchanged code may reach it: it is registered, or a method no change names."""
+        """Whether unchanged code may reach it: registered, an override, or named by no change."""
         new = self._trees[1].unit(place)
         if new and any("register" in decorator for decorator in new.decorators):
+            return True
+        if all(tree.module(place.file).inherits(place.name) for tree in self._trees):
             return True
         owner = Place(place.file, place.name.rpartition(".")[0])
         return place.last not in named and all(tree.unit(owner) for tree in self._trees)

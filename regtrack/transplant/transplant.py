@@ -56,7 +56,9 @@ class Donor:
         for place, callees in executed.items():
             self._called[self.whole(place)] |= callees
             # A new class comes only by name, since nothing else could make an object of it.
-            if not host.unit(place) and self.whole(place) == place:
+            # A new override is a change of its own, which callers do not need.
+            known = host.unit(place) or host.module(place.file).inherits(place.name)
+            if not known and self.whole(place) == place:
                 self._new[place.last].append(place)
 
     def edited(self, texts: Mapping[Place, str]) -> "Donor":
