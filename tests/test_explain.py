@@ -138,6 +138,24 @@ def test_an_import_inside_a_function_stays_there(world):
     assert found["proven"] and found["helpers"] == []
 
 
+def test_a_template_of_a_class_is_found_with_the_function_that_needs_it(world):
+    core = """
+        class Cache:
+            template = "assert n < {}, 'expected an int argument'"
+            def load(self, n): exec(self.template)
+        def size(): return {}
+        def work():
+            Cache().load(size())
+            if size() < 2:
+                raise ValueError("size u3 is unknown")
+    """
+    release(world, "2.9.0", core=core.format(2, 1))
+    release(world, "2.10.0", core=core.format(3, 2))
+    found = world.json("explain", "mine")
+    assert found["proven"]
+    assert {each["name"] for each in found["functions"]} == {"size", "Cache.template"}
+
+
 def test_a_function_that_moved_goes_back_to_its_file_in_the_reverse(world):
     """Where neither file has it, the run fails in a third way."""
     core = """

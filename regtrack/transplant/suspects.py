@@ -40,6 +40,7 @@ _EVERYWHERE = {
     "config",
     "float32",
 }
+_READS = r"(?:config\.(?:\w+\.)?|\bself\.|\bcls\.|\b(?=_?[A-Z_]+\b))(\w+)"
 _MISFIT = re.compile(
     r"\(\) (got|missing|takes) |values to unpack|(?<!'NoneType' object )has no attribute"
     r"|name '\w+' is not defined|cannot (import name|access local)|No module named|does not exist"
@@ -143,11 +144,7 @@ class Suspects:
         """Add what differs at import: settings that the run reads, and what names its operators."""
         ran = {*self._bug, *self._good}
         texts = (unit.text for place in ran for tree in self._trees if (unit := tree.unit(place)))
-        read = {
-            word
-            for text in texts
-            for word in re.findall(r"(?:config\.(?:\w+\.)?|\b(?=_?[A-Z_]+\b))(\w+)", text)
-        }
+        read = {word for text in texts for word in re.findall(_READS, text)}
         for file in sorted(set(filter(self._trees[0].has, {*files, *_REGISTRIES, *_CONFIGS}))):
             old, new = (tree.module(file).units for tree in self._trees)
             for key in [*old, *(key for key in new if key not in old)]:
@@ -298,6 +295,9 @@ class Suspects:
         elif attribute := re.search(r"has no attribute '(\w+)'", line):
             sets = re.compile(rf"\.{attribute[1]}( =|:) |def {attribute[1]}\(")
             named = [p for p in others if (unit := donor.unit(p)) and sets.search(unit.text)]
+        elif len(line) > 12:  # it may be raised by code that a template holds
+            named = [p for p in others if (unit := donor.unit(p)) and line in unit.text]
+            named = [p for p in named if not in_traceback(failure, [p], 1)]
         stack = in_traceback(failure, others, 8)
         innermost = [p for p in stack if (p.file, p.last) == (stack[0].file, stack[0].last)]
         called = set().union(*(self._good.get(place, ()) for place in moved))
