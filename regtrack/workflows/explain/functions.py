@@ -154,7 +154,7 @@ class FunctionSearch:
             if not is_misfit(run.failure):
                 files = {place.file for place in places}
                 beside = [p for p in self._ranked if p.file in files and p not in places]
-                remedies += [beside[:_LIKELIEST]] * bool(beside)
+                remedies += [beside[:1], beside[:_LIKELIEST]] * bool(beside)
             blamed = in_traceback(run.failure, sorted(places), 4)
             # Where the bug is raised, even code that does not fit is worth mending at once.
             prime = not places.isdisjoint(raisers - self._tried("bug"))
