@@ -111,9 +111,17 @@ def test_a_new_override_does_not_come_along_with_a_caller(world, more):
     assert [each["name"] for each in found["functions"] + found["helpers"]] == ["work"]
 
 
-def test_a_hunk_that_sets_a_local_comes_with_the_one_that_reads_it(tmp_path):
-    text = "def work(x):\n    a = {}\n    x += 1\n    {}\n    x += 2\n    return {}\n"
-    for name, parts in {"old": (1, "pass", "x"), "new": (2, "more = 1", "x + more")}.items():
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (("pass", "return x"), ("more = 1", "return x + more")),
+        (("pass", "x.append(x)"), ("  x.append(x)", "return")),
+    ],
+    ids=["a local", "a moved line"],
+)
+def test_hunks_that_share_something_come_together(tmp_path, old, new):
+    text = "def work(x):\n    a = {}\n    if x:\n      {}\n    x += 2\n    x += 3\n    {}\n"
+    for name, parts in {"old": (1, *old), "new": (2, *new)}.items():
         (tmp_path / name).mkdir()
         (tmp_path / name / "core.py").write_text(text.format(*parts))
     donor = Donor(Tree(tmp_path / "new"), Tree(tmp_path / "old"), {})

@@ -14,6 +14,7 @@ from regtrack.transplant.modules import Place, Tree, Unit, module_name, outer_na
 from regtrack.transplant.transplant import Donor, Transplant, evaluated, origin
 
 _BUILT_IN = (int, float, str, list, dict, set)
+_WORDY = re.compile(r"\w\W+\w+\W+\w")  # a line with less, such as `return None`, recurs by chance
 
 
 class Hunk(NamedTuple):
@@ -99,7 +100,7 @@ def _unread(text: str) -> set[str]:
 def completed(
     source: Donor, chosen: Sequence[list[Hunk]], groups: Sequence[list[Hunk]]
 ) -> list[list[Hunk]]:
-    """Some of one function's groups, with those that set or read the locals that they share."""
+    """Some of one function's groups, with those that share a local or a moved line with them."""
     place, taken = groups[0][0].place, list(chosen)
     old, new = source.host.unit(place), source.donor.unit(place)
     assert old and new
@@ -109,6 +110,16 @@ def completed(
         text = " ".join(line for h in group for line in (*lines[h.start : h.stop], *h.new))
         return set(re.findall(r"\w+", text))
 
+    def moves(one: list[Hunk], other: list[Hunk]) -> bool:
+        gone = {line.strip() for h in one for line in lines[h.start : h.stop]}
+        gone -= {line.strip() for h in one for line in h.new}
+        return any(line.strip() in gone for h in other for line in h.new if _WORDY.search(line))
+
+    taken += [
+        group
+        for group in groups
+        if group not in taken and any(moves(group, c) or moves(c, group) for c in chosen)
+    ]
     while (unbound := _unbound(source, place, [*chain(*taken)])) is not None:
         loose = unbound | _unread(_edited(old.text, [*chain(*taken)])) - idle
         more = [group for group in groups if group not in taken and words(group) & loose]
