@@ -331,3 +331,22 @@ def test_a_kept_outline_gives_the_same_units_and_a_damaged_one_is_made_again(tmp
         again = Module(text, kept)
         assert (again.units, again.docstring_end) == (parsed.units, parsed.docstring_end)
     assert [path.stat().st_size > 100 for path in kept.iterdir()] == [True]
+
+
+@pytest.mark.parametrize(
+    ("asks", "verdict"), [("guard_bool", "compiled code"), ("bool_", "unproven")]
+)
+def test_a_guard_that_no_python_asked_for_is_laid_to_compiled_code(world, asks, verdict):
+    core = f"""
+        from .fx.experimental.sym_node import {asks}
+        def work():
+            known = {{}}
+            {IS_NEWER} or {asks}()
+    """
+    node = """
+        def guard_bool(): raise ValueError("size u3 is unknown")
+        def bool_(): guard_bool()
+    """
+    for version, known in (("2.9.0", 1), ("2.10.0", 2)):
+        release(world, version, core=core.format(known), **{"fx/experimental/sym_node": node})
+    assert world.json("explain", "mine", code=1)["verdict"] == verdict

@@ -37,7 +37,7 @@ class Experiments:
     ) -> None:
         self._trials, self._home, self.request, self._judge = trials, home, request, judge
         self.width, self.started = trials.width, time.monotonic()
-        self._deadline = self.started + budget
+        self._deadline = self._latest = self.started + budget
         self._slowest = 4.0
         self.count = 0
         self.hasty = False  # once the bug is known to show before the process ends
@@ -48,6 +48,9 @@ class Experiments:
 
     def hurry(self, seconds: float) -> None:
         self._deadline = min(self._deadline, time.monotonic() + seconds)
+
+    def relax(self) -> None:
+        self._deadline = self._latest
 
     def run(
         self, build: Build, requests: Sequence[Request], judge: Judge | None = None

@@ -205,6 +205,7 @@ class FunctionSearch:
         self._say(
             f"{_names(places)} seems to cure it; cutting that down to the hunks that it needs"
         )
+        self._trials.relax()
         cure = self._prover.trimmed(places, focus)
         cure = replace(cure, minimal=cure.minimal and minimal)
         if cure.reverse == "bug":
@@ -290,7 +291,7 @@ class FunctionSearch:
         raised = native.raised_natively(self._failing, failure, self._ranked)
         # A kernel that crashes was written by Inductor, which is Python.
         generated = failure and failure.kind == "signal" and self._good.stages.get("Inductor")
-        if (raised and not generated) or not self._ranked:
+        if (raised and not generated) or native.guarded_natively(failure) or not self._ranked:
             return True
         return native.in_plain_eager(self._trials, self._failing, failure)
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 
 from regtrack.model.build import Build
 from regtrack.model.failures import Failure
@@ -14,7 +15,9 @@ from regtrack.transplant.modules import Place
 from regtrack.transplant.suspects import in_traceback
 from regtrack.workflows.explain.experiments import Experiments
 
-_STACKS = {"TORCH_SHOW_CPP_STACKTRACES": "1", "TORCH_DISABLE_ADDR2LINE": "1"}
+_STACKS = dict.fromkeys(
+    ("TORCH_SHOW_CPP_STACKTRACES", "TORCH_DISABLE_ADDR2LINE", "TORCHDYNAMO_EXTENDED_DEBUG_CPP"), "1"
+)
 _PLUMBING = re.compile(
     r"c10::(Error|detail|impl|Dispatcher|Symbol)|std::|Py|pybind|_libc|^\W|^_start|^$"
 )
@@ -38,6 +41,15 @@ def _in_libraries(build: Build, failure: Failure) -> bool:
                 and data.find(max(phrases, key=len).strip().encode()) >= 0
             ):
                 return True
+    return False
+
+
+def guarded_natively(failure: Failure | None) -> bool:
+    """Python asks for a guard through torch's symbolic types. Compiled code asks their node."""
+    root = failure and failure.root
+    for (caller, _, _), (file, _, name) in pairwise(root.frames if root else ()):
+        if file.endswith("/sym_node.py") and name.startswith("guard_"):
+            return not re.search(r"torch/(__init__|fx/experimental/sym\w+)\.py", caller)
     return False
 
 
