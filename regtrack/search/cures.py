@@ -108,7 +108,7 @@ class CureSearch(Generic[T]):
                 self._push(self._rank[half[0]], half)
             return
         self._excuse(tried, effect)
-        if tried.without or any(tried is each for each in self._further):  # the rest is queued
+        if tried.without or tried in self._further:  # the rest is queued
             return
         if not tried.alone:
             self._push(later if effect.misfit else tried.priority, group, alone=True)

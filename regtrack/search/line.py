@@ -24,6 +24,11 @@ class Policy:
     insist: bool = True  # repeat the ends before concluding that nothing fails
     batch: int = 1  # trials that can run at once
 
+    @property
+    def per_side(self) -> int:
+        """The fewest trials on each side of a boundary: the first, and its confirmations."""
+        return 1 + odds.confirmations(self.confidence)
+
 
 @dataclass(frozen=True)
 class Line:
@@ -116,7 +121,7 @@ class _Search:
 
     @property
     def passes(self) -> int:
-        least = max(self.policy.repeat, 1 + odds.confirmations(self.policy.confidence))
+        least = max(self.policy.repeat, self.policy.per_side)
         bugs, trials = self.ledger.rate()
         if not bugs:
             return least
@@ -203,7 +208,7 @@ class _Search:
     def owed(self, place: int) -> int:
         """Trials still needed before this side of a boundary may be reported."""
         reruns = odds.confirmations(self.policy.confidence)
-        total = self.passes if self.ledger.state(place) == "pass" else 1 + reruns
+        total = self.passes if self.ledger.state(place) == "pass" else self.policy.per_side
         have, cold = self.ledger.proofs(place), self.ledger.proofs(place, cold=True)
         return max(total - have, reruns - cold, 0)
 

@@ -92,8 +92,8 @@ def _unbound(source: Donor, place: Place, hunks: Collection[Hunk]) -> set[str] |
     )
 
 
-def _unread(text: str) -> set[str]:
-    names = [node for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)]
+def _unread(unit: Unit) -> set[str]:
+    names = [node for node in ast.walk(unit.node) if isinstance(node, ast.Name)]
     return {n.id for n in names} - {n.id for n in names if isinstance(n.ctx, ast.Load)}
 
 
@@ -104,7 +104,7 @@ def completed(
     place, taken = groups[0][0].place, list(chosen)
     old, new = source.host.unit(place), source.donor.unit(place)
     assert old and new
-    lines, idle = old.text.split("\n"), _unread(new.text)
+    lines, idle = old.text.split("\n"), _unread(new)
 
     def words(group: list[Hunk]) -> set[str]:
         text = " ".join(line for h in group for line in (*lines[h.start : h.stop], *h.new))
@@ -121,7 +121,8 @@ def completed(
         if group not in taken and any(moves(group, c) or moves(c, group) for c in chosen)
     ]
     while (unbound := _unbound(source, place, [*chain(*taken)])) is not None:
-        loose = unbound | _unread(_edited(old.text, [*chain(*taken)])) - idle
+        edited = replace(old, text=_edited(old.text, [*chain(*taken)]))
+        loose = unbound | (_unread(edited) - idle)
         more = [group for group in groups if group not in taken and words(group) & loose]
         if not (more or unbound):
             return taken

@@ -8,7 +8,6 @@ from regtrack.model.names import order
 from regtrack.model.results.bisection import Side, Transition
 from regtrack.model.signatures import learn
 from regtrack.search.line import Boundary, Finding, Policy, search
-from regtrack.search.odds import confirmations
 from regtrack.support.text import counted
 from regtrack.workflows.bisect.previews import narrowed
 from regtrack.workflows.bisect.prober import Prober
@@ -69,7 +68,7 @@ class Narrowing:
             if self._learn(builds[place:]):
                 break
         if landmarks is None and (guess := narrowed(prober, builds, policy)):
-            prober.probe_together(builds[guess][::-1], 1 + confirmations(policy.confidence))
+            prober.probe_together(builds[guess][::-1], policy.per_side)
             finding = search(
                 prober.line(builds[guess], None), replace(policy, samples=0, insist=False)
             )
