@@ -1,8 +1,10 @@
 """Getting one wheel onto the disk, whole."""
 
+import hashlib
 import shutil
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import requests
 from urllib3.exceptions import ProtocolError, ReadTimeoutError
@@ -10,6 +12,7 @@ from urllib3.exceptions import ProtocolError, ReadTimeoutError
 from regtrack.model.build import Wheel
 from regtrack.support import web
 from regtrack.support.errors import ToolError, UnusableBuildError
+from regtrack.support.files import file_digest
 from regtrack.support.progress import Progress
 from regtrack.support.text import size
 
@@ -17,8 +20,9 @@ _CHUNK = 2**20
 Pace = Callable[[], None]  # called between chunks; it may wait, or raise CancelledError
 
 
-class CancelledError(Exception):
-    """The wheel is no longer wanted."""
+class Downloaded(NamedTuple):
+    path: Path
+    sha256: str
 
 
 def require_space(folder: Path, needed: int, purpose: str) -> None:
@@ -32,7 +36,7 @@ def require_space(folder: Path, needed: int, purpose: str) -> None:
 
 def _attempt(
     session: requests.Session, url: str, wheel: Wheel, target: Path, progress: Progress, pace: Pace
-) -> None:
+) -> str:
     have = target.stat().st_size if target.exists() else 0
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
     with session.get(url, headers=headers, stream=True, timeout=web.TIMEOUT) as response:
@@ -48,15 +52,18 @@ def _attempt(
         total = coming and coming + have * resumed
         with (
             progress.transfer(f"torch {wheel.version}", total or None) as advance,
-            target.open("ab" if resumed else "wb") as file,
+            target.open("r+b" if resumed and have else "w+b") as file,
         ):
+            sha256 = hashlib.file_digest(file, "sha256")
             for chunk in response.raw.stream(_CHUNK, decode_content=True):
                 pace()
                 file.write(chunk)
+                sha256.update(chunk)
                 advance(file.tell())
+        return sha256.hexdigest()
 
 
-def _fetch(url: str, wheel: Wheel, target: Path, progress: Progress, pace: Pace) -> None:
+def _fetch(url: str, wheel: Wheel, target: Path, progress: Progress, pace: Pace) -> str:
     """The session retries requests. A body that breaks off is resumed under the same policy."""
     retry = web.RETRY
     with web.new_session() as session, web.outages(url):
@@ -68,7 +75,7 @@ def _fetch(url: str, wheel: Wheel, target: Path, progress: Progress, pace: Pace)
                 retry.sleep()
 
 
-def download(wheel: Wheel, folder: Path, progress: Progress, pace: Pace) -> Path:
+def download(wheel: Wheel, folder: Path, progress: Progress, pace: Pace) -> Downloaded:
     folder.mkdir(parents=True, exist_ok=True)
     target = folder / wheel.filename
     target.unlink(missing_ok=True)
@@ -76,6 +83,5 @@ def download(wheel: Wheel, folder: Path, progress: Progress, pace: Pace) -> Path
         if not Path(wheel.url).is_file():
             raise UnusableBuildError(f"The wheel {wheel.url} is gone.", "Put it back.")
         target.symlink_to(wheel.url)
-        return target
-    _fetch(web.reachable(wheel.url), wheel, target, progress, pace)
-    return target
+        return Downloaded(target, file_digest(target))
+    return Downloaded(target, _fetch(web.reachable(wheel.url), wheel, target, progress, pace))

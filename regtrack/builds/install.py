@@ -4,6 +4,7 @@ import shutil
 import zipfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from email.parser import BytesParser
 from pathlib import Path
 
@@ -18,34 +19,57 @@ from regtrack.builds.prefetch import Downloads
 from regtrack.builds.probe import probe
 from regtrack.builds.ranges import DAMAGED
 from regtrack.builds.runtime import base_environment
-from regtrack.builds.unpacking import emptied, unpack
+from regtrack.builds.unpacking import Unpacking, emptied, unpacked_size
 from regtrack.builds.uv import UvRefusal, create_environment, run_uv
 from regtrack.model.build import Build, Wheel, public
 from regtrack.model.names import order
 from regtrack.support import web
 from regtrack.support.errors import ToolError, UnusableBuildError
-from regtrack.support.files import digest, file_digest
+from regtrack.support.files import digest
 
 _CUDA_LIBRARIES = 4 * 2**30  # unpacked; spared when another build has them already
 _INVALID: tuple[type[Exception], ...] = (*DAMAGED, InvalidRequirement, UvRefusal)
 
 
-def _inspect(path: Path) -> tuple[list[Requirement], int]:
-    """A wheel's dependencies and unpacked size."""
-    with zipfile.ZipFile(path) as archive:
-        names = [
-            n for n in archive.namelist() if n.count("/") == 1 and n.endswith("-info/METADATA")
-        ]
-        if not names:
-            raise zipfile.BadZipFile("it has no METADATA")
-        metadata = BytesParser().parsebytes(archive.read(names[0]))
-        unpacked = sum(item.file_size for item in archive.infolist())
+def _requirements(archive: zipfile.ZipFile) -> list[Requirement]:
+    names = [n for n in archive.namelist() if n.count("/") == 1 and n.endswith("-info/METADATA")]
+    if not names:
+        raise zipfile.BadZipFile("it has no METADATA")
+    metadata = BytesParser().parsebytes(archive.read(names[0]))
     listed = [Requirement(line) for line in metadata.get_all("Requires-Dist", [])]
-    return [item for item in listed if "extra" not in str(item.marker)], unpacked
+    return [item for item in listed if "extra" not in str(item.marker)]
 
 
 def _site_packages(python: Path) -> Path:
     return next(python.parents[1].glob("lib/python*/site-packages"))
+
+
+def _fill_once(
+    home: Path, wheel: Wheel, python: Path, downloads: Downloads, donors: Sequence[Path]
+) -> tuple[str, int]:
+    scratch = python.parents[2] / "unpacking"
+    with ExitStack() as stack:
+        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
+        unpacking = stack.enter_context(closing(Unpacking(wheel, scratch / "packages", donors)))
+        path, sha256 = downloads.take(wheel, unpacking.start)
+        stack.callback(path.unlink, missing_ok=True)
+        unpacking.downloaded()
+        if wheel.sha256 not in (None, sha256):
+            raise zipfile.BadZipFile("its hash is not the one that the index lists")
+        archive = stack.enter_context(zipfile.ZipFile(path))
+        requirements = _requirements(archive)
+        size = unpacked_size(archive)
+        size += _CUDA_LIBRARIES * any("nvidia" in item.name for item in requirements)
+        require_space(home, size, f"Installing torch {wheel.version}")
+        options = ("--no-deps", "--python", python, emptied(archive, scratch / path.name))
+        run_uv(home, "pip", "install", *options, scratch=scratch / "uv")
+        with ThreadPoolExecutor(1) as thread:
+            others = thread.submit(_add_dependencies, home, wheel, python, requirements)
+            unpacking.finish(archive)
+            others.result()
+        for each in (scratch / "packages").iterdir():
+            each.rename(_site_packages(python) / each.name)
+    return sha256, size
 
 
 def _fill(
@@ -54,28 +78,10 @@ def _fill(
     """Returns its hash and size. It is invalid only once a second complete download is, too."""
     reason = ""
     for _ in range(2 if wheel.remote else 1):
-        path, scratch = downloads.take(wheel), python.parents[2] / "unpacking"
         try:
-            sha256 = file_digest(path)
-            if wheel.sha256 not in (None, sha256):
-                raise zipfile.BadZipFile("its hash is not the one that the index lists")
-            requirements, unpacked = _inspect(path)
-            extra = _CUDA_LIBRARIES * any("nvidia" in item.name for item in requirements)
-            require_space(home, unpacked + extra, f"Installing torch {wheel.version}")
-            options = ("--no-deps", "--python", python, emptied(path, scratch))
-            run_uv(home, "pip", "install", *options, scratch=scratch / "uv")
-            with ThreadPoolExecutor(1) as thread:
-                others = thread.submit(_add_dependencies, home, wheel, python, requirements)
-                unpack(path, scratch / "packages", donors)
-                others.result()
-            for each in (scratch / "packages").iterdir():
-                each.rename(_site_packages(python) / each.name)
-            return sha256, unpacked + extra
+            return _fill_once(home, wheel, python, downloads, donors)
         except _INVALID as error:
             reason = str(error)
-        finally:
-            path.unlink(missing_ok=True)
-            shutil.rmtree(scratch, ignore_errors=True)
     raise UnusableBuildError(f"The wheel of {wheel.version} is invalid: {reason}", "Try another.")
 
 

@@ -2,13 +2,13 @@
 
 import shutil
 import threading
-from collections.abc import Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property, partial
 from pathlib import Path
 
-from regtrack.builds.download import CancelledError, download
+from regtrack.builds.download import Downloaded, download
 from regtrack.model.build import Wheel
 from regtrack.support.errors import RegtrackError
 from regtrack.support.progress import Progress
@@ -22,8 +22,9 @@ class Downloads:
         self._home, self._progress = home, progress
         self._resources = ExitStack()
         self._pool = ThreadPoolExecutor(1)  # in the order of need, each with the whole link
-        self._ahead: dict[Wheel, tuple[Future[Path], threading.Event]] = {}
+        self._ahead: dict[Wheel, tuple[Future[Downloaded], threading.Event]] = {}
         self._needed: Wheel | None = None
+        self._in_line: set[Wheel] = set()
 
     @cached_property
     def _folder(self) -> Path:
@@ -60,26 +61,42 @@ class Downloads:
     def _drop(self, wheel: Wheel, _: object) -> None:
         shutil.rmtree(self._folder / wheel.slot, ignore_errors=True)
 
-    def arrived(self, wheel: Wheel) -> bool:
-        """Wait for an expected wheel, and say whether it came."""
-        return wheel in self._ahead and self._ahead[wheel][0].exception() is None
+    @contextmanager
+    def in_line(self, wheel: Wheel) -> Iterator[None]:
+        """Meanwhile `take` only waits for the expected download, and is cancelled if that fails."""
+        self._in_line.add(wheel)
+        try:
+            yield
+        finally:
+            self._in_line.discard(wheel)
 
-    def take(self, wheel: Wheel) -> Path:
-        """A fresh copy of the wheel. The caller deletes it."""
+    def take(self, wheel: Wheel, meanwhile: Callable[[Path], None]) -> Downloaded:
+        """A fresh copy, which the caller deletes. `meanwhile` is told where it is arriving."""
+        if wheel in self._in_line:
+            return self._await(wheel, meanwhile)
         self._needed = wheel
         try:
             if wheel in self._ahead and not (future := self._ahead[wheel][0]).cancel():
                 if not future.done():
                     self._progress.say(f"Finishing the download of torch {wheel.version}")
                 # A failure in the background decides nothing: the download below has the last word.
-                with suppress(RegtrackError, CancelledError, OSError):
-                    path = future.result()
-                    del self._ahead[wheel]
-                    return path
+                with suppress(CancelledError):
+                    return self._await(wheel, meanwhile)
             self._ahead.pop(wheel, None)
+            meanwhile(self._folder / "now" / wheel.filename)
             return download(wheel, self._folder / "now", self._progress, lambda: None)
         finally:
             self._needed = None
+
+    def _await(self, wheel: Wheel, meanwhile: Callable[[Path], None]) -> Downloaded:
+        try:
+            future, _ = self._ahead[wheel]
+            meanwhile(self._folder / wheel.slot / wheel.filename)
+            downloaded = future.result()
+            del self._ahead[wheel]
+        except (KeyError, RegtrackError, OSError) as error:
+            raise CancelledError from error
+        return downloaded
 
     def close(self) -> None:
         self.expect([])

@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -42,15 +42,22 @@ class Provider:
         """Each as soon as it is installed. What fails here fails again in `use`."""
 
         def install(candidate: Candidate) -> Candidate:
-            if isinstance(candidate, Wheel) and self._downloads.arrived(candidate):
-                with suppress(RegtrackError), self.use(candidate, retry=False):
+            if isinstance(candidate, Wheel) and candidate.remote:
+                with (
+                    suppress(RegtrackError, CancelledError),
+                    self._downloads.in_line(candidate),
+                    self.use(candidate, retry=False),
+                ):
                     pass
             return candidate
 
         self.expect(candidates)
         with ThreadPoolExecutor(2) as threads:
-            for done in as_completed([threads.submit(install, each) for each in candidates]):
-                yield done.result()
+            try:
+                for done in as_completed([threads.submit(install, each) for each in candidates]):
+                    yield done.result()
+            finally:
+                self.expect([])
 
     @contextmanager
     def use(self, candidate: Candidate, *, retry: bool = True) -> Iterator[Build]:
