@@ -18,7 +18,7 @@ _RECORD = "build.json"  # written last and removed first: a folder without it is
 _REGISTERED = "registered"
 
 
-def _read(folder: Path) -> Build | None:
+def _read(folder: Path, *, unchecked: bool = False) -> Build | None:
     try:
         build = msgspec.json.decode((folder / _RECORD).read_bytes(), type=Build)
     except (OSError, msgspec.DecodeError):
@@ -27,7 +27,7 @@ def _read(folder: Path) -> Build | None:
     intact = os.path.exists(build.interpreter) and os.path.realpath(
         build.folder
     ) == os.path.realpath(folder)
-    return build if intact else None
+    return build if intact and (unchecked or not build.unchecked) else None
 
 
 def _distributions(folder: Path) -> set[str]:
@@ -40,8 +40,9 @@ class Cache:
         self.home = home
         self.root = home / "builds"
 
-    def get(self, slot: str) -> Build | None:
-        return _read(self.root / slot)
+    def get(self, slot: str, *, unchecked: bool = False) -> Build | None:
+        """To all else, a build that is `unchecked` is debris once no process holds it."""
+        return _read(self.root / slot, unchecked=unchecked)
 
     def builds(self) -> list[Build]:
         return sorted(filter(None, map(_read, self.root.glob("*"))), key=public)

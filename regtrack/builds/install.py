@@ -16,15 +16,14 @@ from regtrack.builds.bytecode import borrow_bytecode
 from regtrack.builds.download import require_space
 from regtrack.builds.index import DEFAULT_INDEX, is_remote, list_wheels, pythons
 from regtrack.builds.prefetch import Downloads
-from regtrack.builds.probe import probe
+from regtrack.builds.probe import wheel_facts
 from regtrack.builds.ranges import DAMAGED
-from regtrack.builds.runtime import base_environment
 from regtrack.builds.unpacking import Unpacking, emptied, unpacked_size
 from regtrack.builds.uv import UvRefusal, create_environment, run_uv
 from regtrack.model.build import Build, Wheel, public
 from regtrack.model.names import order
 from regtrack.support import web
-from regtrack.support.errors import ToolError, UnusableBuildError
+from regtrack.support.errors import UnusableBuildError
 from regtrack.support.files import digest
 
 _CUDA_LIBRARIES = 4 * 2**30  # unpacked; spared when another build has them already
@@ -139,13 +138,8 @@ def install(
     sha256, unpacked = _fill(home, wheel, python, downloads, theirs)
     for packages in theirs:
         borrow_bytecode(_site_packages(python), packages)
-    facts = probe(
-        str(python), base_environment(home, str(python)), folder, f"torch {wheel.version}"
-    )
-    if order(facts.version).public != str(public(wheel)).removesuffix("rc0") or not Path(
-        facts.file
-    ).resolve().is_relative_to(folder.resolve()):
-        cause = f"The wheel of {wheel.version} loaded torch {facts.version} from {facts.file}."
-        raise ToolError(cause, "Its file name and torch/version.py must agree.")
+    facts = wheel_facts(home, wheel, str(python), folder, "--unloaded")
     key = digest(wheel.version, wheel.python, sha256)
-    return Build(key, wheel.version, str(python), str(folder), facts, wheel, unpacked)
+    return Build(
+        key, wheel.version, str(python), str(folder), facts, wheel, unpacked, unchecked=True
+    )

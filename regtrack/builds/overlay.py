@@ -78,7 +78,9 @@ def overlaid(
                     write_whole(file, content)
             _drop_emptied(partial, changes)
             partial.rename(folder)
-    return msgspec.structs.replace(build, key=key, overlay=str(folder), overlay_label=label)
+    return msgspec.structs.replace(
+        build, key=key, overlay=str(folder), overlay_label=label, unchecked=False
+    )
 
 
 def _drop_emptied(root: Path, changes: Changes) -> None:

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from regtrack.model.build import Facts
+from regtrack.builds.runtime import base_environment
+from regtrack.model.build import Build, Facts, Wheel, public
+from regtrack.model.names import order
 from regtrack.support.errors import ToolError, UnusableBuildError
 from regtrack.support.text import one_line
 from regtrack.worker.facts import MARKER
@@ -40,3 +42,18 @@ def probe(interpreter: str, env: dict[str, str], cwd: Path, name: str, *options:
             f"Importing {name} was cut short: {one_line(last)}", "Check memory and disk."
         )
     raise UnimportableError(f"{name} does not import: {one_line(last, 300)}", "Try another build.")
+
+
+def wheel_facts(home: Path, wheel: Wheel, python: str, folder: Path, *options: str) -> Facts:
+    env = base_environment(home, python)
+    facts = probe(python, env, folder, f"torch {wheel.version}", *options)
+    inside = Path(facts.file).resolve().is_relative_to(folder.resolve())
+    if order(facts.version).public != str(public(wheel)).removesuffix("rc0") or not inside:
+        cause = f"The wheel of {wheel.version} loaded torch {facts.version} from {facts.file}."
+        raise ToolError(cause, "Its file name and torch/version.py must agree.")
+    return facts
+
+
+def check_import(home: Path, build: Build) -> None:
+    assert build.wheel
+    wheel_facts(home, build.wheel, build.interpreter, Path(build.folder))

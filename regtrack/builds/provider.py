@@ -4,13 +4,15 @@ import shutil
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+import msgspec
 
 from regtrack.builds.cache import Cache
 from regtrack.builds.overlay import release_all
 from regtrack.builds.prefetch import Downloads
-from regtrack.builds.probe import UnimportableError
+from regtrack.builds.probe import UnimportableError, check_import
 from regtrack.model.build import Build, Candidate, Wheel, public
 from regtrack.support.errors import RegtrackError
 from regtrack.support.files import write_whole
@@ -28,7 +30,9 @@ class Provider:
         self._downloads = Downloads(settings.home, progress)
 
     def installed(self, candidate: Candidate) -> Build | None:
-        return candidate if isinstance(candidate, Build) else self.cache.get(candidate.slot)
+        if isinstance(candidate, Build):
+            return candidate
+        return self.cache.get(candidate.slot, unchecked=True)
 
     def is_ready(self, candidate: Candidate) -> bool:
         return self.installed(candidate) is not None
@@ -43,35 +47,59 @@ class Provider:
 
         def install(candidate: Candidate) -> Candidate:
             if isinstance(candidate, Wheel) and candidate.remote:
-                with (
-                    suppress(RegtrackError, CancelledError),
-                    self._downloads.in_line(candidate),
-                    self.use(candidate, retry=False),
-                ):
-                    pass
+                with suppress(RegtrackError, CancelledError), self._downloads.in_line(candidate):
+                    self._obtain(candidate, retry=False, check=False)
             return candidate
 
-        self.expect(candidates)
-        with ThreadPoolExecutor(2) as threads:
-            try:
-                for done in as_completed([threads.submit(install, each) for each in candidates]):
-                    yield done.result()
-            finally:
-                self.expect([])
+        with ExitStack() as stack:
+            for candidate in candidates:
+                stack.enter_context(self.cache.hold(self.cache.root / candidate.slot))
+            threads = stack.enter_context(ThreadPoolExecutor(2))
+            self.expect(candidates)
+            stack.callback(self.expect, [])
+            for done in as_completed([threads.submit(install, each) for each in candidates]):
+                yield done.result()
 
     @contextmanager
-    def use(self, candidate: Candidate, *, retry: bool = True) -> Iterator[Build]:
-        """Raises UnusableBuildError. Without `retry`, a recent failure to import stands."""
+    def use(
+        self, candidate: Candidate, *, retry: bool = True, check: bool = True
+    ) -> Iterator[Build]:
+        """Raises UnusableBuildError. Without `retry`, a recent failure to import stands.
+
+        Without `check`, a new build's import is tried at the end, unless it is vouched for by then.
+        """
         if isinstance(candidate, Build):
             with self.cache.hold(Path(candidate.folder)):
                 yield candidate
             return
-        folder = self.cache.root / candidate.slot
-        with self.cache.hold(folder):
-            with self.cache.installing(folder):
-                build = self.cache.get(candidate.slot) or self._install(candidate, folder, retry)
-            self.cache.touch(build)
-            yield build
+        try:
+            with self.cache.hold(self.cache.root / candidate.slot):
+                yield (build := self._obtain(candidate, retry=retry, check=check))
+                if build.unchecked:
+                    self._obtain(candidate, retry=retry, check=True)
+        except UnimportableError as error:
+            if (failed := self.installed(candidate)) and failed.unchecked:
+                write_whole(self._mark(candidate), f"{self._state(candidate)}\n{error}".encode())
+                self.cache.sweep()
+            raise
+
+    def _obtain(self, wheel: Wheel, *, retry: bool, check: bool) -> Build:
+        with self.cache.installing(folder := self.cache.root / wheel.slot):
+            build = self.installed(wheel) or self._install(wheel, folder, retry)
+            if check and build.unchecked:
+                check_import(self._settings.home, build)
+                build = self.vouch(build)
+        self.cache.touch(build)
+        return build
+
+    def vouch(self, build: Build) -> Build:
+        """Its torch has been imported. The caller holds it."""
+        checked = msgspec.structs.replace(build, unchecked=False)
+        if build.unchecked and build.wheel and not self.cache.get(build.slot):
+            self.cache.commit(checked)
+            self._mark(build.wheel).unlink(missing_ok=True)
+            self._make_room()
+        return checked
 
     def _mark(self, wheel: Wheel) -> Path:
         return self._settings.home / "unusable" / wheel.slot
@@ -100,14 +128,10 @@ class Provider:
             build = install(
                 self._settings.home, wheel, folder, self._downloads, self._donors(wheel)
             )
-        except BaseException as error:
+        except BaseException:
             shutil.rmtree(folder, ignore_errors=True)
-            if isinstance(error, UnimportableError):
-                write_whole(mark, f"{self._state(wheel)}\n{error}".encode())
             raise
         self.cache.commit(build)
-        mark.unlink(missing_ok=True)
-        self._make_room()
         return build
 
     def _donors(self, wheel: Wheel) -> list[Build]:

@@ -58,6 +58,7 @@ class Build(msgspec.Struct, frozen=True):
     bytes: int = 0
     overlay: str = ""  # a folder whose torch/ takes the place of the installed one
     overlay_label: str = ""
+    unchecked: bool = False  # just installed: nothing has yet shown that its torch imports
 
     @property
     def slot(self) -> str:

@@ -257,7 +257,7 @@ class Trial:
         threading._shutdown()  # type: ignore[attr-defined]
         if "time" in self.job["measure"] and not code:
             self.meter.time_again(lambda: self._execute(types.ModuleType("__main__")))
-        self.hasty |= warm and bool(code)
+        self.hasty |= bool(code)
         for finalizer in finalizers if self.hasty else ():
             finalizer.atexit = False
         atexit._run_exitfuncs()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from regtrack.builds.layers import Layers, packages_of, versions_in
+from regtrack.builds.probe import check_import
 from regtrack.builds.uv import UvRefusal
 from regtrack.catalog import first_format
 from regtrack.catalog.inputs import unchanged
@@ -26,6 +27,7 @@ from regtrack.support.settings import Settings
 from regtrack.workflows.trust import Trust
 
 DEFAULT_TIMEOUT = 600.0
+_AMPLE = 120.0  # seconds, of which compiling torch's bytecode takes no telling part
 Ran = Generator[tuple[int, Trial], None, None]  # each with the place of its request
 
 
@@ -91,6 +93,11 @@ class Trials:
             or request.repro.header.timeout
             or DEFAULT_TIMEOUT
         )
+
+    def can_go_first(self, request: Request) -> bool:
+        """Whether it may be a build's first import, which is slow and writes the bytecode."""
+        sandboxed = self._trust.terms(request.repro)[0] == "sandbox"
+        return not (sandboxed or request.measured or self._timeout(request) < _AMPLE)
 
     @property
     def _memory(self) -> int:
@@ -167,6 +174,8 @@ class Trials:
             order.sort(key=lambda n: -(self._store.usual_duration(plan[n][1].repro) or 1.0))
         with closing(self._executor.run([specs[number] for number in order])) as running:
             for place, trial, log in running:
+                if (build := plan[order[place]][0]).unchecked and not trial.details.torch_version:
+                    check_import(self._settings.home, build)  # or it says nothing of the repro
                 if trial.details.unreviewed:
                     self._trust.met(
                         plan[order[place]][1].repro, [*trial.inputs, trial.details.unreviewed]

@@ -99,6 +99,6 @@ def narrowed(prober: Prober, builds: Sequence[Candidate], policy: Policy) -> sli
         return None
     if not prober.signature or not Previews.pay(absent[len(absent) // 2]):
         return None
-    with suppress(UnusableBuildError), prober.provider.use(builds[-1], retry=False) as base:
+    with suppress(UnusableBuildError), prober.use_unchecked(builds[-1]) as base:
         return _halve(prober, builds, Previews(base))
     return None

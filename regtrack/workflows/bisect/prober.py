@@ -2,9 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
+from regtrack.builds.probe import UnimportableError
 from regtrack.builds.provider import Provider
 from regtrack.model.build import Build, Candidate
 from regtrack.model.failures import Failure
@@ -116,6 +118,8 @@ class Prober:
             pairs = [(build, request) for _, build in plan]
             for place, trial in self.trials.run_across(pairs, more_to_come=self.shared):
                 candidate, label, _ = jobs[number := plan[place][0]]
+                if trial.mode != "none":
+                    self.provider.vouch(plan[place][1])
                 outcome, why = decide(trial.failure, self.signature)
                 self._tell(
                     label,
@@ -134,10 +138,18 @@ class Prober:
             lambda: self.provider.use(candidate, retry=False),
         )
 
+    def use_unchecked(self, candidate: Candidate) -> AbstractContextManager[Build]:
+        """Where it can, the first trial on a new build stands in for the check of its import."""
+        check = not self.trials.can_go_first(self.request)
+        return self.provider.use(candidate, retry=False, check=check)
+
     def probe(
         self, candidate: Candidate, count: int = 1, cold: bool = False, label: str = ""
     ) -> list[Sample]:
-        return self.run([self._job(candidate, label)], count, cold)[0]
+        with suppress(UnimportableError):
+            job = candidate, label or candidate.label, partial(self.use_unchecked, candidate)
+            return self.run([job], count, cold)[0]
+        return self.run([self._job(candidate, label)], count, cold)[0]  # which finds it unusable
 
     def probe_together(self, candidates: Sequence[Candidate], count: int) -> None:
         """Cold trials on those that have none yet, on one while the next installs."""
