@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.wheels import torch_wheel
+from tests.support.wheels import torch_files, torch_wheel
 from tests.support.world import SIGNATURE, WORK, wait_for
 
 
@@ -49,6 +49,29 @@ def test_a_bug_that_came_and_went_is_refined_to_patch_releases(world):
 def test_builds_without_evidence_are_listed_and_never_named(world):
     world.history("pass", "other", "unimportable", "bug")
     assert world.transitions("mine") == [("regressed", "2.9.0", "2.12.0", "2.10.0", "2.11.0")]
+    tried = {trial["build"]["version"] for trial in world.json("show", "mine")["trials"]}
+    kept = {build["torch"] for build in world.json("builds", "list")["builds"]}
+    assert tried == kept == {"2.9.0", "2.10.0", "2.12.0"}
+    assert not [*world.home.glob("builds/2.11*")]
+
+
+@pytest.mark.parametrize(("flags", "checks"), [((), 0), (("--timeout", 20), 2)])
+def test_a_first_trial_is_the_import_check_unless_its_time_is_short(world, flags, checks):
+    log = world.write("imports", "")
+    note = f"import sys\nprint(sys.argv[0], file=open({str(log)!r}, 'a'))\n"
+    for version, body in (("2.9.0", "pass"), ("2.10.0", "raise ValueError('size u1')")):
+        world.release(version, files={"torch/core.py": f"{note}def work(): {body}"})
+    assert world.transitions("mine", *flags) == [("regressed", "2.9.0", "2.10.0")]
+    assert log.read_text().count("facts.py") == checks
+    assert len(world.json("builds", "list")["builds"]) == 2
+
+
+def test_a_script_that_fails_before_it_imports_torch_is_no_evidence_on_a_broken_build(world):
+    world.history("pass", "unimportable")
+    world.repro("early", "raise ValueError('size u1')", SIGNATURE)
+    assert world.transitions("early", code=None) == []
+    tried = {trial["build"]["version"] for trial in world.json("show", "early")["trials"]}
+    assert tried == {"2.9.0"}
 
 
 @pytest.mark.parametrize(
@@ -158,7 +181,10 @@ def test_reversed_bounds_are_refused(world):
     assert "not older" in world.refuses("bisect", "mine", "--start", "2.10", "--end", "2.9")
 
 
-def _heavy(world, index, python_from, native_from):
+_LOADS = "import os\nassert not os.path.exists(__path__[0] + '/lib/broken.so')\n"
+
+
+def _heavy(world, index, python_from, native_from, broken=0):
     """Twenty nightlies that are mostly a library, with a bug in Python or in that library."""
     library = random.Random(0).randbytes(200_000)
     reads = "if open(__file__.replace('core.py', 'lib/native.so'), 'rb').read(1) == b'b':"
@@ -166,6 +192,9 @@ def _heavy(world, index, python_from, native_from):
     for number in range(1, 21):
         files = {"torch/lib/native.so": (b"b" if number >= native_from else b"g") + library}
         behaviour = "bug" if number >= python_from else f"{reads} {fails}"
+        if number == broken:
+            files["torch/lib/broken.so"] = ""
+        files["torch/__init__.py"] = _LOADS + torch_files(day(number))["torch/__init__.py"]
         wheel = torch_wheel(world.folder / "wheels", day(number), behaviour, files)
         index.add(wheel.name, wheel)
     world.env["REGTRACK_NIGHTLY_INDEX"] = index.root
@@ -183,3 +212,12 @@ def test_previews_spare_whole_wheels_and_are_never_stored(world, index):
 @pytest.mark.parametrize("python_from", [15, 99])
 def test_a_cause_in_a_native_library_is_found_despite_the_previews(world, index, python_from):
     assert _heavy(world, index, python_from, 6) == [("regressed", day(5), day(6))]
+
+
+@pytest.mark.parametrize(
+    ("broken", "found"), [(8, (day(7), day(9), day(8))), (20, (day(7), day(8)))]
+)
+def test_a_library_that_does_not_load_is_stepped_around(world, index, broken, found):
+    assert _heavy(world, index, 8, 99, broken) == [("regressed", *found)]
+    tried = {trial["build"]["version"] for trial in world.json("show", "mine")["trials"]}
+    assert day(broken) not in tried

@@ -1,5 +1,6 @@
 """Signals, streams, and the one place where errors become messages and exit codes."""
 
+import gc
 import io
 import os
 import signal
@@ -27,6 +28,7 @@ def _unraisable(about: "sys.UnraisableHookArgs") -> None:
 
 
 def _prepare() -> None:
+    gc.set_threshold(50_000)  # imports and wheels' listings make many objects and no garbage
     for number in _STOPS:
         if signal.getsignal(number) != signal.SIG_IGN:  # nohup's choice stands
             signal.signal(number, _interrupt)
