@@ -65,6 +65,7 @@ def ours(script: Path) -> str:
 
 
 def cost(index: Any, search: Callable[[], str], day: int) -> tuple[float, float]:
+    os.sync()  # or it pays for the writes of the search before it
     start, index.sent = time.monotonic(), 0
     if (found := search()) != version(day):
         sys.exit(f"It found {found}, not {version(day)}.")
@@ -76,7 +77,6 @@ def main() -> None:
     index: Any
     with scratch() as folder, closing(WheelIndex()) as index:
         wheels = publish(index, folder / "wheels", range(1, DAYS + 1), planted)
-        os.sync()
         index.rate = 50e6
         os.environ |= {"REGTRACK_HOME": str(folder / "home"), "REGTRACK_NIGHTLY_INDEX": index.root}
 

@@ -203,8 +203,9 @@ def _heavy(world, index, python_from, native_from, broken=0):
 
 def test_previews_spare_whole_wheels_and_are_never_stored(world, index):
     assert _heavy(world, index, 8, 99) == [("regressed", day(7), day(8))]
-    tried = {trial["build"]["version"] for trial in world.json("show", "mine")["trials"]}
-    assert tried == {day(7), day(8), day(20)}
+    world.transitions("mine", "--start", day(1), "--end", day(20))  # which adds no trial
+    tried = Counter(trial["build"]["version"] for trial in world.json("show", "mine")["trials"])
+    assert tried == {day(7): 3, day(8): 3, day(20): 1}
     ranges = [headers["Range"] for *_, headers in index.requests if "Range" in headers]
     assert ranges and all(re.fullmatch(r"bytes=\d+-\d+", each) for each in ranges)
 

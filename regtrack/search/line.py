@@ -23,11 +23,12 @@ class Policy:
     scan: bool = False  # try every build
     insist: bool = True  # repeat the ends before concluding that nothing fails
     batch: int = 1  # trials that can run at once
+    foretold: bool = False  # other runs than the line's own chose the boundary
 
     @property
     def per_side(self) -> int:
-        """The fewest trials on each side of a boundary: the first, and its confirmations."""
-        return 1 + odds.confirmations(self.confidence)
+        """The fewest trials on each side of a boundary: its confirmations, and one to choose it."""
+        return max(odds.confirmations(self.confidence) + (not self.foretold), 2)
 
 
 @dataclass(frozen=True)

@@ -44,9 +44,15 @@ def _unloaded() -> Any:
         return None
 
 
+def _imported() -> Any:
+    import torch
+
+    return torch
+
+
 def main() -> None:
     gc.disable()  # with the teardown, it is a third of the time
-    torch = ("--unloaded" in sys.argv and _unloaded()) or importlib.import_module("torch")
+    torch = ("--unloaded" in sys.argv and _unloaded()) or _imported()
     version = getattr(torch, "version", None)
     facts = dict(
         loaded(torch),

@@ -60,7 +60,7 @@ class _Overlays:
             yield build
 
         use = (lambda: nullcontext(build)) if cold else imported
-        return self._prober.run([(build, sha[:12], use)], count, cold)[0]
+        return self._prober.run([(build, sha[:12], use)], [count], cold)[0]
 
     def first_look(self, sha: str) -> list[Sample]:
         build = self._build(sha)

@@ -51,6 +51,14 @@ class Narrowing:
                     return True
         return False
 
+    def _confirm(self, guess: list[Candidate], policy: Policy) -> Finding:
+        """Where previews alone chose the two builds, every trial on them is a confirmation."""
+        prober, policy = self.prober, replace(policy, samples=0, insist=False, foretold=True)
+        if len(guess) > 2 or any(0 < len(prober.samples(b)) < policy.per_side for b in guess):
+            policy = replace(policy, foretold=False)
+        prober.probe_together(guess[::-1], policy.per_side)
+        return search(prober.line(guess, None), policy)
+
     def _search(
         self, builds: list[Candidate], landmarks: list[int] | None, policy: Policy
     ) -> Searched:
@@ -68,10 +76,7 @@ class Narrowing:
             if self._learn(builds[place:]):
                 break
         if landmarks is None and (guess := narrowed(prober, builds, policy)):
-            prober.probe_together(builds[guess][::-1], policy.per_side)
-            finding = search(
-                prober.line(builds[guess], None), replace(policy, samples=0, insist=False)
-            )
+            finding = self._confirm(builds[guess], policy)
             if finding.boundaries and prober.state(builds[guess][-1]) == prober.state(builds[-1]):
                 self.notes.append(
                     f"The other nightlies from {builds[0].label} to {builds[-1].label} were only"

@@ -94,9 +94,9 @@ class Prober:
             )
 
     def run(
-        self, jobs: Sequence[tuple[Candidate, str, Use]], count: int, cold: bool
+        self, jobs: Sequence[tuple[Candidate, str, Use]], counts: Sequence[int], cold: bool
     ) -> list[list[Sample]]:
-        """`count` trials on each of these builds, all at once."""
+        """So many trials on each of these builds, all at once."""
         request = replace(self.request, cold=cold or self.request.cold)
         fresh: list[list[Sample]] = [[] for _ in jobs]
         plan: list[tuple[int, Build]] = []
@@ -110,7 +110,7 @@ class Prober:
                         raise UnusableBuildError(
                             f"torch {build.version} cannot use this machine's GPU."
                         )
-                    plan += [(number, build)] * count
+                    plan += [(number, build)] * counts[number]
                 except UnusableBuildError as error:
                     self._unusable[candidate.slot] = str(error)
                     self._tell(label, "unusable", str(error))
@@ -144,22 +144,35 @@ class Prober:
         return self.provider.use(candidate, retry=False, check=check)
 
     def probe(
-        self, candidate: Candidate, count: int = 1, cold: bool = False, label: str = ""
+        self,
+        candidate: Candidate,
+        count: int = 1,
+        cold: bool = False,
+        label: str = "",
+        beside: Sequence[Candidate] = (),
     ) -> list[Sample]:
+        """Each of those `beside` gets one trial at the same time."""
+        use: Use = partial(self.use_unchecked, candidate)
         with suppress(UnimportableError):
-            job = candidate, label or candidate.label, partial(self.use_unchecked, candidate)
-            return self.run([job], count, cold)[0]
-        return self.run([self._job(candidate, label)], count, cold)[0]  # which finds it unusable
+            jobs = [*map(self._job, beside), (candidate, label or candidate.label, use)]
+            return self.run(jobs, [1] * len(beside) + [count], cold)[-1]
+        return self.run([self._job(candidate, label)], [count], cold)[0]  # it is unusable
 
     def probe_together(self, candidates: Sequence[Candidate], count: int) -> None:
         """Cold trials on those that have none yet, on one while the next installs."""
         untried = [each for each in candidates if not self.samples(each)]
-        for candidate in self.provider.prepared(untried):
-            self.probe(candidate, count, cold=True)
+        width, later = self.trials.width, list[Candidate]()
+        for number, candidate in enumerate(self.provider.prepared(untried), 1):
+            # Trials that would leave cores idle wait for the next build's.
+            spare = count % width if count > width and number < len(untried) else 0
+            self.probe(candidate, count - spare, cold=True, beside=later)
+            later = [candidate] * spare * (self.state(candidate) != "unusable")
 
     def line(self, candidates: Sequence[Candidate], landmarks: Sequence[int] | None) -> Line:
         def fan(places: list[int]) -> dict[int, list[Sample]]:
-            found = self.run([self._job(candidates[place]) for place in places], 1, False)
+            found = self.run(
+                [self._job(candidates[place]) for place in places], [1] * len(places), False
+            )
             return dict(zip(places, found, strict=True))
 
         for candidate in candidates:
