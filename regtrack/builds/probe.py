@@ -54,6 +54,6 @@ def wheel_facts(home: Path, wheel: Wheel, python: str, folder: Path, *options: s
     return facts
 
 
-def check_import(home: Path, build: Build) -> None:
+def check_import(home: Path, build: Build) -> Facts:
     assert build.wheel
-    wheel_facts(home, build.wheel, build.interpreter, Path(build.folder))
+    return wheel_facts(home, build.wheel, build.interpreter, Path(build.folder))

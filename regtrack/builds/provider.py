@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -42,7 +42,7 @@ class Provider:
         wheels = [c for c in candidates if isinstance(c, Wheel) and not self.is_ready(c)]
         self._downloads.expect([wheel for wheel in wheels if not self._mark(wheel).exists()])
 
-    def prepared(self, candidates: Sequence[Candidate]) -> Iterator[Candidate]:
+    def prepared(self, candidates: Sequence[Candidate]) -> Generator[Candidate, None, None]:
         """Each as soon as it is installed. What fails here fails again in `use`."""
 
         def install(candidate: Candidate) -> Candidate:
@@ -87,8 +87,8 @@ class Provider:
         with self.cache.installing(folder := self.cache.root / wheel.slot):
             build = self.installed(wheel) or self._install(wheel, folder, retry)
             if check and build.unchecked:
-                check_import(self._settings.home, build)
-                build = self.vouch(build)
+                facts = check_import(self._settings.home, build)
+                build = self.vouch(msgspec.structs.replace(build, facts=facts))
         self.cache.touch(build)
         return build
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -162,11 +162,12 @@ class Prober:
         """Cold trials on those that have none yet, on one while the next installs."""
         untried = [each for each in candidates if not self.samples(each)]
         width, later = self.trials.width, list[Candidate]()
-        for number, candidate in enumerate(self.provider.prepared(untried), 1):
-            # Trials that would leave cores idle wait for the next build's.
-            spare = count % width if count > width and number < len(untried) else 0
-            self.probe(candidate, count - spare, cold=True, beside=later)
-            later = [candidate] * spare * (self.state(candidate) != "unusable")
+        with closing(self.provider.prepared(untried)) as arriving:
+            for number, candidate in enumerate(arriving, 1):
+                # Trials that would leave cores idle wait for the next build's.
+                spare = count % width if count > width and number < len(untried) else 0
+                self.probe(candidate, count - spare, cold=True, beside=later)
+                later = [candidate] * spare * (self.state(candidate) != "unusable")
 
     def line(self, candidates: Sequence[Candidate], landmarks: Sequence[int] | None) -> Line:
         def fan(places: list[int]) -> dict[int, list[Sample]]:
