@@ -21,7 +21,9 @@ from regtrack.catalog.folders import Catalog
 from regtrack.model.repro import Repro
 from regtrack.model.request import Request
 from regtrack.model.signatures import Signature, parse_signature
+from regtrack.report.posting import Posting
 from regtrack.support.errors import InputError, from_os
+from regtrack.support.outputs import Outputs
 from regtrack.support.progress import Progress
 from regtrack.support.settings import load_settings
 from regtrack.workflows import choosing
@@ -100,6 +102,8 @@ class Session:
         self._progress = progress if isinstance(progress, Progress) else Progress(progress)
         self._sandbox, self._trust = sandbox, trust
         self._resources, self._depth = ExitStack(), 0
+        # What is private in the results so far. Paths stay usable from the current folder.
+        self.posting = Posting([] if Path.cwd() in Path.home().parents else [Path.cwd()])
 
     def __enter__(self) -> Session:
         return self
@@ -119,6 +123,10 @@ class Session:
     @cached_property
     def _catalog(self) -> Catalog:
         return Catalog(self.settings.repros)
+
+    @cached_property
+    def _outputs(self) -> Outputs:
+        return Outputs(self.settings.data / "written")
 
     @cached_property
     def _store(self) -> Store:
@@ -213,8 +221,13 @@ class Session:
     def _requests(
         self, repros: Sequence[Repro], options: TrialOptions, *builds: Names | None
     ) -> tuple[builtins.list[Request], Signature | None]:
+        from regtrack.builds.runtime import exported_settings
+
         variant, text = choosing.variant_of(self.settings, options), options.get("signature")
         requests = [choosing.request_of(repro, variant, options) for repro in repros]
+        requests = choosing.with_exported(requests, exported_settings(), self._progress)
+        for request in requests:
+            self.posting.add(request.repro, request.variant.env, request.variant.args)
         signature = parse_signature(text) if text else None
         own = any(
             os.path.exists(os.path.expanduser(text)) for each in builds for text in words(each)
@@ -241,7 +254,7 @@ class Session:
         """With the signature that its reported version shows."""
         from regtrack.workflows.verify import learn_on_reported
 
-        repro = learn_on_reported(self._trials, self._finder(), request)
+        repro = learn_on_reported(self._trials, self._finder(), self._outputs, request)
         return replace(request, repro=repro)
 
     def _known_builds(self, request: Request, signature: Signature | None) -> KnownBuilds:
@@ -406,7 +419,7 @@ class Session:
         """Name the functions that fixed or caused a bug, and save them as a patch."""
         from regtrack.workflows.explain import explain, transition
 
-        path = choosing.new_file(output) if output else None
+        path = self._outputs.named(Path(output), "patch") if output else None
         request, signature = self._subject(repro, options, start, end)
         finder = self._finder(repo)
         sure = 0.75 if start and end else 0.95  # the search itself runs both sides again
@@ -422,7 +435,9 @@ class Session:
             self._progress,
         )
         corpus = Catalog(()).all(self._progress.warn)
-        answer = explain.explain(self._trials, finder, self._store, case, corpus, budget, path)
+        answer = explain.explain(
+            self._trials, finder, self._store, case, corpus, budget, path, self._outputs
+        )
         return _document(answer) if metric else self._keep("explain", request, signature, answer)
 
     @_command
@@ -440,11 +455,11 @@ class Session:
         from regtrack.workflows.reduce.reduce import reduce
 
         request, signature = self._subject(repro, options, torch)
-        path = (
-            choosing.new_file(output)
-            if output
-            else choosing.free_name(f"{request.repro.path.stem}_reduced")
-        )
+        script = request.repro.path
+        if output:
+            path = self._outputs.named(Path(output), "reduced script", [script])
+        else:
+            path = self._outputs.unused(Path(f"{script.stem}_reduced.py"), "reduced script")
         finder, known = self._finder(), self._known_builds(request, signature)
         failing = finder.one(os.fspath(torch)) if torch else known.failing()
         passing = [*map(finder.one, words(good))] or known.passing(failing)
@@ -460,6 +475,7 @@ class Session:
                 bool(good),
                 budget,
                 path,
+                self.posting,
             )
         return self._keep("reduce", request, signature, answer)
 
@@ -502,6 +518,7 @@ class Session:
                 request,
                 signature,
                 Path(trace) if trace else None,
+                self._outputs,
             )
         )
 
@@ -530,11 +547,18 @@ class Session:
             reduce=functools.partial(self.reduce, **options),
             ablate=functools.partial(self.ablate, **options),
             explain=functools.partial(self.explain, repo=repo, **options),
+            posting=self.posting,
             status=lambda: load_status(self._store, self._catalog, Filters(scripts=True)),
         )
         asked = [words(start), words(end), sorted(options.items())]
         results = triage_all(
-            steps, self._progress, words(sources), Path(output) if output else None, budget, asked
+            steps,
+            self._outputs,
+            self._progress,
+            words(sources),
+            Path(output) if output else None,
+            budget,
+            asked,
         )
         return _document(results[0] if len(results) == 1 else {"triages": results})
 
@@ -574,7 +598,7 @@ class Session:
         builds = verify.first_builds(self._resolver, self._progress, request.repro)
         batch = self._batch(builds, [request], run.Options(signature=signature))
         if not (signature or request.repro.header.reviewed):
-            verify.learn_from(self._store, self._progress, request.repro, batch)
+            verify.learn_from(self._store, self._outputs, self._progress, request.repro, batch)
         return _document(batch)
 
     @_command
@@ -594,7 +618,13 @@ class Session:
         target = Path(output) if output else next(iter(self.settings.repros), Path())
         report = read_report(os.fspath(source), self.settings)
         path, notes = write_repro(
-            report, target, not output or target.is_dir(), blocks, yes, self._progress
+            report,
+            target,
+            not output or target.is_dir(),
+            blocks,
+            yes,
+            self._outputs,
+            self._progress,
         )
         vars(self).pop("_catalog", None)
         ran = self._first_run(path.absolute(), {}) if run else None
@@ -663,9 +693,29 @@ class Session:
         format: str = "markdown",
         width: int = 100,
         paint: Callable[[str, str], str] = lambda text, outcome: text,
+        output: Place | None = None,
         **filters: Unpack[StatusFilters],
     ) -> str:
-        """The status as markdown, comment, csv, json, junit, html, or text `width` columns wide."""
+        """The status as markdown, comment, csv, json, junit, html, or text `width` columns wide.
+
+        The text is fit to post. With `output` it is also written to that file.
+        """
+        place = self._outputs.named(Path(output), "export") if output else None
+        text = self._status(repros, str(format), width, paint, filters, own_use=format == "text")
+        if place:
+            place.write(text)
+        return text
+
+    def _status(
+        self,
+        repros: Names | None,
+        form: str,
+        width: int,
+        paint: Callable[[str, str], str],
+        filters: StatusFilters,
+        *,
+        own_use: bool,
+    ) -> str:
         from regtrack.report.formats import render
         from regtrack.status.loading import Filters, load_status
 
@@ -700,12 +750,19 @@ class Session:
                 self._progress.warn,
             )
         return render(
-            load_status(self._store, self._catalog, wanted), self._store, str(format), width, paint
+            load_status(self._store, self._catalog, wanted),
+            self._store,
+            form,
+            width,
+            paint,
+            own_use=own_use,
         )
 
+    @_command
     def status(self, repros: Names | None = None, **filters: Unpack[StatusFilters]) -> Document:
         """What broke, what can be closed, and each repro's state."""
-        return msgspec.json.decode(self.export(repros, format="json", **filters), type=Document)
+        text = self._status(repros, "json", 0, lambda text, outcome: text, filters, own_use=True)
+        return msgspec.json.decode(text, type=Document)
 
     def repro_names(self) -> builtins.list[str]:
         return [*Catalog(self.settings.repros).paths]
@@ -781,7 +838,10 @@ class Session:
 
         chosen = select_fixes(self.settings.fixes, words(names))
         return _document(
-            {"file": str(export_fixes(chosen, Path(output))), "fixes": [fix.name for fix in chosen]}
+            {
+                "file": str(export_fixes(chosen, self._outputs.at(Path(output), "file of fixes"))),
+                "fixes": [fix.name for fix in chosen],
+            }
         )
 
     # Builds, the database and the machine

@@ -54,6 +54,7 @@ def test_nothing_in_a_trials_folder_is_trusted(world, session):
     victim = world.write("user/victim.txt", "mine")
     plant = """
         import glob, os
+        os.chdir(os.path.dirname(os.environ["TRITON_HOME"]) + "/tmp")
         for name in {*glob.glob("../*"), "../log.txt", "../job.json"} - set(glob.glob("../*/")):
             if not os.path.isdir(name):
                 try:

@@ -51,8 +51,7 @@ def test_a_lost_job_is_submitted_again_and_is_no_outcome(cluster):
 
 
 def test_ctrl_c_cancels_the_jobs(cluster):
-    restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    with cluster.start("run", "gated", preexec_fn=restore) as process:
+    with cluster.start("run", "gated") as process:
         (trial,) = trial_processes(cluster)
         process.send_signal(signal.SIGINT)
         process.communicate()

@@ -87,7 +87,7 @@ def test_memory_is_capped_over_the_tree_but_address_space_is_not(world):
 
 
 def test_only_declared_and_machine_variables_reach_a_trial(world):
-    world.env |= {"HF_TOKEN": "s", "TORCH_LOGS": "all", "TRITON_X": "1", "NCCL_DEBUG": "INFO"}
+    world.env |= {"HF_TOKEN": "s", "TRITON_OTHER_HOME": "/x", "NCCL_DEBUG": "INFO"}
     body = (
         "import os, json; print(json.dumps(dict(os.environ)))\nimport importlib.util as u\nassert"
         " not u.find_spec('typer') and not u.find_spec('regtrack')"
@@ -97,7 +97,7 @@ def test_only_declared_and_machine_variables_reach_a_trial(world):
     stored = world.json("log", result["trial"])
     seen = json.loads(stored["log"])
     assert result["outcome"] == "pass"
-    assert not seen.keys() & {"HF_TOKEN", "TORCH_LOGS", "TRITON_X"}
+    assert not seen.keys() & {"HF_TOKEN", "TRITON_OTHER_HOME"}
     assert [seen[name] for name in ("A", "B", "NCCL_DEBUG", "REGTRACK_DEVICE")] == [
         "1",
         "2",
@@ -138,8 +138,7 @@ def test_interrupting_ends_the_tree_and_keeps_finished_trials(world, number, cod
     pids = world.folder / "pids"
     world.repro("first")
     world.repro("second", SLEEPER.format(path=str(pids), seconds=300))
-    restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    with world.start("run", "first", "second", "-j", "1", preexec_fn=restore) as process:
+    with world.start("run", "first", "second", "-j", "1") as process:
         wait_for(pids.exists)
         process.send_signal(number)
         assert "Traceback" not in process.communicate()[1]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from regtrack.builds.uv import run_uv
+from regtrack.builds.uv import CACHE, run_uv
 from regtrack.model.build import Build, public
 from regtrack.support import scratch
 from regtrack.support.files import locked, write_whole
@@ -36,6 +36,11 @@ def _distributions(folder: Path) -> set[str]:
 
 
 class Cache:
+    """The installed builds on disk, one folder each.
+
+    The home may be a folder of the user's, so only what is provably ours is counted or deleted.
+    """
+
     def __init__(self, home: Path) -> None:
         self.home = home
         self.root = home / "builds"
@@ -46,6 +51,15 @@ class Cache:
 
     def builds(self) -> list[Build]:
         return sorted(filter(None, map(_read, self.root.glob("*"))), key=public)
+
+    def _installed_here(self, folder: Path) -> list[Path]:
+        """The entries that are named for a build. Its lock is made first, and is never removed."""
+        locks = self.home / "locks"
+        return [path for path in folder.glob("*") if (locks / f"{path.name}.install").exists()]
+
+    def _own(self) -> list[Build]:
+        """Every interpreter of the user's that has been run."""
+        return [*filter(None, map(_read, self.home.glob("own/*")))]
 
     def registered(self) -> list[Build]:
         """Users' interpreters, as they were when last run."""
@@ -82,7 +96,8 @@ class Cache:
 
     def size(self) -> int:
         """Bytes on disk, counting shared files once."""
-        parts = [p for name in ("builds", "own", "uv") if (p := self.home / name).exists()]
+        builds = {Path(build.folder) for build in (*self.builds(), *self._own())}
+        parts = sorted({*builds, *self._installed_here(self.root), *self.home.glob(CACHE)})
         if not parts:
             return 0
         listing = subprocess.run(["du", "-skc", *parts], capture_output=True, text=True).stdout
@@ -105,9 +120,7 @@ class Cache:
     def sweep(self) -> None:
         """Remove what interrupted installs and killed runs left behind."""
         scratch.sweep(self.home)
-        # The first release linked every file here too, which would keep an evicted build's bytes.
-        shutil.rmtree(self.home / "pool", ignore_errors=True)
-        for folder in self.root.glob("*"):
+        for folder in self._installed_here(self.root):
             with self._alone(folder) as alone:
                 if alone and not _read(folder):
                     shutil.rmtree(folder, ignore_errors=True)
@@ -125,12 +138,13 @@ class Cache:
     def prune(self, cap: int) -> list[Build]:
         self.sweep()
         evicted = self.shrink(cap)
-        for name in ("unusable", "kept"):
-            scratch.remove(self.home / name)
-        for build in (*self.builds(), *filter(None, map(_read, self.home.glob("own/*")))):
+        scratch.discard_all_kept(self.home)
+        for mark in self._installed_here(self.home / "unusable"):
+            mark.unlink()
+        for build in (*self.builds(), *self._own()):
             with self._alone(Path(build.folder)) as alone:
                 if alone:
                     for name in ("overlays", "shared/kernels"):
                         shutil.rmtree(Path(build.folder) / name, ignore_errors=True)
-        run_uv(self.home, "cache", "prune" if any(self.root.glob("*")) else "clean")
+        run_uv(self.home, "cache", "prune" if self.builds() else "clean")
         return evicted

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from regtrack.model.build import Build
+from regtrack.model.variables import THREAD_COUNTS, inherited_settings
 from regtrack.support import resources
 from regtrack.support.files import digest, file_digest
 
@@ -16,6 +17,7 @@ _MACHINE = (
     "PATH LD_LIBRARY_PATH CC CXX CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER CUDA_HOME CUDA_PATH"
     " HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES ROCM_PATH ROCM_HOME OPENBLAS_CORETYPE"
     " OPENBLAS_L2_SIZE TRITON_PTXAS_PATH TRITON_LIBCUDA_PATH HF_HOME HF_HUB_CACHE HF_HUB_OFFLINE"
+    " TORCH_CUDA_ARCH_LIST"
 )
 _PLAIN = "HOME USER LOGNAME LANG LC_ALL LC_CTYPE TZ SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE"
 _LAUNCHER = "from _regtrack_worker.main import main\n\nmain()\n"
@@ -24,8 +26,14 @@ _SITE_HOOK = "from _regtrack_worker.watching import at_startup\n\nat_startup()\n
 
 def machine_variables() -> dict[str, str]:
     """What a GPU box needs. These reach every trial and are stored with it."""
-    names = _MACHINE.split()
+    names = (*_MACHINE.split(), *THREAD_COUNTS)
     return {k: v for k, v in os.environ.items() if k in names or k.startswith("NCCL_")}
+
+
+def exported_settings() -> dict[str, str]:
+    """The settings of torch and Triton in the user's shell, less those that every trial gets."""
+    machine = machine_variables()
+    return {k: v for k, v in inherited_settings(os.environ).items() if k not in machine}
 
 
 def network_variables() -> dict[str, str]:
@@ -38,14 +46,18 @@ def network_variables() -> dict[str, str]:
 def runtime_folder(home: Path) -> Path:
     """A copy of the worker and `fixes` alone, so that the tool's own packages stay behind."""
     packages = {"_regtrack_worker": resources.WORKER, "fixes": resources.FIXES}
-    files = {f"{name}/{p.name}": p for name, root in packages.items() for p in root.glob("*.py")}
+    files = {
+        f"{name}/{path.relative_to(root)}": path
+        for name, root in packages.items()
+        for path in root.rglob("*.py")
+    }
     folder = home / "runtime" / digest({name: file_digest(p) for name, p in files.items()})
     if not folder.is_dir():
         folder.parent.mkdir(parents=True, exist_ok=True)
         partial = Path(tempfile.mkdtemp(dir=folder.parent, prefix="."))
-        for name in (*packages, "hook"):
-            (partial / name).mkdir()
+        (partial / "hook").mkdir()
         for name, path in files.items():
+            (partial / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(path, partial / name)
         (partial / "launch.py").write_text(_LAUNCHER)
         (partial / "hook" / "sitecustomize.py").write_text(_SITE_HOOK)

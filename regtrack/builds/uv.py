@@ -11,6 +11,8 @@ from regtrack.builds.index import THIS_PYTHON
 from regtrack.support.errors import OutageError, ToolError
 from regtrack.support.text import one_line
 
+# uv empties its cache of whatever it finds there, so the folder has a name that nobody else uses.
+CACHE = "uv-cache.regtrack"
 _FULL = 64 * 2**20  # with less than this free, the disk is why uv failed
 # These would send an install somewhere else, or change what it installs.
 _IGNORED = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_TORCH_BACKEND")
@@ -34,7 +36,7 @@ def run_uv(home: Path, *arguments: str | Path, scratch: Path | None = None) -> s
     home.mkdir(parents=True, exist_ok=True)
     env = {name: value for name, value in os.environ.items() if name not in _IGNORED}
     env |= {
-        "UV_CACHE_DIR": str(scratch or home / "uv"),
+        "UV_CACHE_DIR": str(scratch or home / CACHE),
         "UV_COMPILE_BYTECODE": "0",
         "NO_COLOR": "1",
     }

@@ -52,15 +52,17 @@ def bisect(
     from regtrack.report.bisection import render_bisection
     from regtrack.report.metrics import render_history
 
+    session = session_of(ctx)
+
     def show(found: dict[str, Any]) -> None:
         text = (
-            render_history(msgspec.convert(found, MetricHistory))
+            render_history(session.posting.fit_result(msgspec.convert(found, MetricHistory)))
             if metric
-            else render_bisection(msgspec.convert(found, Bisection))
+            else render_bisection(session.posting.fit_result(msgspec.convert(found, Bisection)))
         )
         out(text + "\n" * bool(everything or tags or len(names or ()) > 1))
 
-    data = session_of(ctx).bisect(
+    data = session.bisect(
         names,
         all=everything,
         tags=tags,

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from regtrack.cli import options as opt
 from regtrack.cli.console import note, out, out_json, out_table
 from regtrack.cli.context import session_of
-from regtrack.support.text import counted, one_line
+from regtrack.support.text import counted, one_line, visible
 
 
 def list_repros(ctx: typer.Context, tags: opt.Tags = None, as_json: opt.Json = False) -> None:
@@ -28,9 +28,11 @@ def show(
     from regtrack.report.history import about_lines, trial_table
 
     data = session_of(ctx).show(name)
-    if source or as_json:
-        return out(data["source"].rstrip("\n")) if source else out_json(data)
-    out("\n".join(about_lines(data)) + "\n")
+    if source:
+        return out(visible(data["source"]).rstrip("\n"))
+    if as_json:
+        return out_json(data)
+    out(visible("\n".join(about_lines(data))) + "\n")
     if not data["trials"]:
         return out("No trials are stored.")
     out_table(*trial_table(data))

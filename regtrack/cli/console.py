@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TextIO, TypeVar
+from typing import TYPE_CHECKING, TextIO, TypeVar
 
 import msgspec
 import typer
@@ -12,6 +12,9 @@ import typer
 from regtrack.support.errors import RegtrackError
 from regtrack.support.progress import Progress
 from regtrack.support.text import printable, size
+
+if TYPE_CHECKING:
+    from regtrack.report.posting import Posting
 
 T = TypeVar("T")
 _COLOURS = {
@@ -64,10 +67,22 @@ def out_table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         print("  ".join(cells).rstrip())
 
 
-def answer(data: object, kind: type[T], render: Callable[[T], str], as_json: bool) -> T:
-    """Print what a Session method returned, and give it back with its types."""
+def answer(
+    data: object,
+    kind: type[T],
+    render: Callable[[T], str],
+    as_json: bool,
+    posting: "Posting | None" = None,
+) -> T:
+    """Print what a Session method returned, and give it back with its types.
+
+    With `posting`, the text is for pasting into an issue.
+    """
     typed = msgspec.convert(data, kind)
-    out_json(data) if as_json else out(render(typed))
+    if as_json:
+        out_json(data)
+    else:
+        out(render(posting.fit_result(typed) if posting else typed))
     return typed
 
 

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from regtrack.cli import options as opt
-from regtrack.cli.console import answer
+from regtrack.cli.console import answer, note
 from regtrack.cli.context import session_of, trial_options
 
 
@@ -32,7 +32,8 @@ def explain(
     from regtrack.model.results.findings import Explanation
     from regtrack.report.explanation import render_explanation
 
-    data = session_of(ctx).explain(
+    session = session_of(ctx)
+    data = session.explain(
         name,
         start=start,
         end=end,
@@ -42,7 +43,10 @@ def explain(
         output=output,
         **trial_options(ctx),
     )
-    raise typer.Exit(0 if answer(data, Explanation, render_explanation, as_json).proven else 1)
+    found = answer(data, Explanation, render_explanation, as_json, session.posting)
+    if found.patch and not as_json:
+        note(f"Wrote {found.patch}")
+    raise typer.Exit(0 if found.proven else 1)
 
 
 @opt.shared(opt.TRIALS)
@@ -60,5 +64,6 @@ def compare(
     from regtrack.model.results.metrics import Comparison
     from regtrack.report.metrics import render_comparison
 
-    data = session_of(ctx).compare(name, torch=torch, trace=trace, repo=repo, **trial_options(ctx))
-    answer(data, Comparison, render_comparison, as_json)
+    session = session_of(ctx)
+    data = session.compare(name, torch=torch, trace=trace, repo=repo, **trial_options(ctx))
+    answer(data, Comparison, render_comparison, as_json, session.posting)

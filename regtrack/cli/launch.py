@@ -61,6 +61,8 @@ def _explain(error: BaseException) -> int:
         return _BROKEN_PIPE
     if isinstance(error, OSError):
         error = from_os(error)
+    if isinstance(error, MemoryError):
+        error = ToolError("regtrack ran out of memory.", "Free some, or give it a smaller input.")
     if not isinstance(error, RegtrackError):
         if os.environ.get("REGTRACK_DEBUG"):
             raise error

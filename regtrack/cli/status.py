@@ -11,10 +11,9 @@ from typer import Argument, Option
 
 from regtrack.cli import completion
 from regtrack.cli import options as opt
-from regtrack.cli.console import note, paint
+from regtrack.cli.console import note, out_json, paint
 from regtrack.cli.context import session_of
 from regtrack.support.errors import InputError
-from regtrack.support.files import write_whole
 
 
 class Format(StrEnum):
@@ -67,11 +66,11 @@ _FILTERS: dict[str, tuple[Any, object]] = {
 def status(ctx: typer.Context, names: Names = None, as_json: opt.Json = False) -> None:
     """Show what broke, what can be closed, and each repro's state."""
     filters = {name: ctx.params[name] for name in _FILTERS}
+    session = session_of(ctx)
+    if as_json:
+        return out_json(session.status(names, **filters))
     width = shutil.get_terminal_size().columns
-    text = session_of(ctx).export(
-        names, format="json" if as_json else "text", width=width, paint=paint, **filters
-    )
-    sys.stdout.buffer.write(text.encode()) if as_json else sys.stdout.write(text)
+    sys.stdout.write(session.export(names, format="text", width=width, paint=paint, **filters))
 
 
 @opt.shared(_FILTERS)
@@ -95,13 +94,11 @@ def export(
     session = session_of(ctx)
     if output and (output.is_dir() or output.resolve() == session.settings.db.resolve()):
         raise InputError(f"{output} is a folder or the database.", "Give --output another file.")
-    data = session.export(
-        names, format=form, **{name: ctx.params[name] for name in _FILTERS}
-    ).encode()
+    filters = {name: ctx.params[name] for name in _FILTERS}
     if output is None or str(output) == "-":
-        sys.stdout.buffer.write(data)
-    elif output.exists() and not output.is_file():  # a pipe or a device must not be replaced
-        output.write_bytes(data)
+        sys.stdout.buffer.write(session.export(names, format=form, **filters).encode())
+    elif output.exists() and not output.is_file():  # a pipe or a device
+        output.write_bytes(session.export(names, format=form, **filters).encode())
     else:
-        write_whole(output.resolve(), data)
+        session.export(names, format=form, output=output, **filters)
         note(f"Wrote {output}")

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from regtrack.cli import completion
 from regtrack.cli import options as opt
-from regtrack.cli.console import answer, out, out_json
+from regtrack.cli.console import answer, note, out, out_json
 from regtrack.cli.context import session_of, trial_options
 
 
@@ -43,7 +43,8 @@ def triage(
     from regtrack.model.results.triage import Triage
     from regtrack.report.triage import render_summary
 
-    data = session_of(ctx).triage(
+    session = session_of(ctx)
+    data = session.triage(
         sources,
         start=start,
         end=end,
@@ -83,10 +84,13 @@ def reduce(
     from regtrack.model.results.findings import Reduction
     from regtrack.report.findings import render_reduction
 
-    data = session_of(ctx).reduce(
+    session = session_of(ctx)
+    data = session.reduce(
         name, torch=torch, good=good, budget=budget, output=output, **trial_options(ctx)
     )
-    found = answer(data, Reduction, render_reduction, as_json)
+    found = answer(data, Reduction, render_reduction, as_json, session.posting)
+    if not as_json:
+        note(f"Wrote {found.file}")
     raise typer.Exit(130 if found.ended == "interrupted" else 0 if found.confirmed else 1)
 
 
@@ -98,5 +102,8 @@ def ablate(
     from regtrack.model.results.findings import Ablation
     from regtrack.report.findings import render_ablation
 
-    data = session_of(ctx).ablate(name, torch=torch, **trial_options(ctx))
-    raise typer.Exit(0 if answer(data, Ablation, render_ablation, as_json).layer else 1)
+    session = session_of(ctx)
+    data = session.ablate(name, torch=torch, **trial_options(ctx))
+    raise typer.Exit(
+        0 if answer(data, Ablation, render_ablation, as_json, session.posting).layer else 1
+    )

@@ -4,14 +4,19 @@ import ast
 import html
 import re
 import textwrap
+import tokenize
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 from markdown_it import MarkdownIt
 
 from regtrack.model import script
+from regtrack.support.errors import InputError
 from regtrack.support.text import plain_spaces
 
+T = TypeVar("T")
 _PROMPT = re.compile(r"\s*(?:>>>|In \[\d+\]:)(?: |$)")
 _CONTINUATION = re.compile(r"\s*\.\.\.:?(?: |$)")
 _NOT_PYTHON = re.compile(
@@ -24,8 +29,9 @@ _OPENING = re.compile(
 _OUTPUT = re.compile(
     r"Traceback \(most recent|-{20,}$|(?:\w{1,40}\.){0,8}\w{0,60}(?:Error|Exception): "
 )
+_CLAUSE = re.compile(r"\s*(else|elif|except|finally)\b")
 _QUOTES = str.maketrans({"\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'"})
-_MAX_UNFENCED_LINES, _MAX_BLOCKS = 2000, 300
+_MAX_UNFENCED_LINES, _MAX_BLOCKS = 5000, 1000
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,7 @@ def _heredoc(text: str) -> str | None:
     lines = text.split("\n")
     ends = {line: number for number, line in enumerate(lines)}
     for number, line in enumerate(lines):
-        if (found := _HEREDOC.search(line[:500])) and ends.get(found[1], 0) > number:
+        if (found := _HEREDOC.search(line)) and ends.get(found[1], 0) > number:
             return "\n".join(lines[number + 1 : lines.index(found[1], number + 1)])
     return None
 
@@ -110,37 +116,60 @@ def python_in(text: str) -> str:
 
 def _unfenced(text: str) -> Iterator[str]:
     """Runs of lines that are Python. Markdown rules do not apply: the author ignored them."""
-    lines = [line[:1000] for line in plain_spaces(text).split("\n")[:_MAX_UNFENCED_LINES]]
+    lines = plain_spaces(text).split("\n")
     start = 0
     while start < len(lines):
         end = start
-        if _PROMPT.match(lines[start]):
-            end = 1 + max(
-                n for n, x in enumerate(lines) if _PROMPT.match(x) or _CONTINUATION.match(x)
-            )
-        elif _OPENING.match(lines[start] + "\n"):
-            end = _end_of_code(lines, start)
+        prompted = _PROMPT.match(lines[start])
+        if prompted or _OPENING.match(lines[start] + "\n"):
+            if len(lines) > _MAX_UNFENCED_LINES:
+                cause = (
+                    f"The report has code outside fences in a text of {len(lines):,} lines, which"
+                    f" is over the limit of {_MAX_UNFENCED_LINES:,}."
+                )
+                raise InputError(cause, "Put ``` on a line before the code and on one after it.")
+            end = _end_of_session(lines) if prompted else _end_of_code(lines, start)
         if end > start:
             yield "\n".join(lines[start:end])
         start = max(end, start + 1)
 
 
+def _end_of_session(lines: list[str]) -> int:
+    return 1 + max(
+        n for n, line in enumerate(lines) if _PROMPT.match(line) or _CONTINUATION.match(line)
+    )
+
+
+def _end_of_statement(lines: list[str], begin: int) -> int:
+    """The line after the one that closes the brackets and strings which this line opens."""
+    rest = (lines[number].lstrip() + "\n" for number in range(begin, len(lines)))
+    with suppress(tokenize.TokenError, SyntaxError, ValueError):
+        for token in tokenize.generate_tokens(rest.__next__):
+            if token.type == tokenize.NEWLINE or (token.type == tokenize.NL and not token.start[1]):
+                return begin + token.end[0]
+            if token.type == tokenize.COMMENT and not token.start[1] and token.start[0] == 1:
+                break
+    return begin + 1
+
+
 def _end_of_code(lines: list[str], start: int) -> int:
-    """Take whole statements, one at a time, until prose begins."""
+    """Take whole statements, each with its indented body, until prose begins."""
     margin = len(lines[start]) - len(lines[start].lstrip())
-    end = begin = start
-    for stop in range(start + 1, len(lines) + 1):
+    end = begin = stop = start
+    while stop < len(lines):
+        decorator = lines[stop].lstrip().startswith("@")
+        stop = _end_of_statement(lines, stop)
         following = lines[stop] if stop < len(lines) else "."
         goes_on = not following.strip() or following[: margin + 1].isspace()
-        if goes_on or re.match(r"\s*(else|elif|except|finally)\b", following):
+        if stop < len(lines) and (decorator or goes_on or _CLAUSE.match(following)):
             continue
         chunk = textwrap.dedent("\n".join(lines[begin:stop]))
         tree = parse(chunk) or parse(chunk.translate(_QUOTES))
-        if tree is None and stop - begin < 60:
-            continue  # an open bracket or a decorator, perhaps
         if tree is None or any(map(_is_prose, tree.body)) or chunk.startswith("##"):
             break
-        begin, end = stop, stop if tree.body else end
+        begin = stop
+        if tree.body:
+            end = stop
     return end
 
 
@@ -161,17 +190,22 @@ def _marked_up(text: str) -> Iterator[tuple[str, bool]]:
         )
 
 
+def _within_limit(blocks: list[T]) -> list[T]:
+    if len(blocks) > _MAX_BLOCKS:
+        cause = f"The report has more code blocks than the limit of {_MAX_BLOCKS}."
+        raise InputError(cause, "Save the part with the script in a file, and import that.")
+    return blocks
+
+
 def find_blocks(posts: list[str]) -> list[Block]:
     found: list[tuple[int, str]] = []
     for number, post in enumerate(posts):
         post = re.sub(r"(</summary>|<details>)[ \t]*(?=```|~~~)", "\\1\n", post)
-        blocks = list(_marked_up(post))[:_MAX_BLOCKS]
+        blocks = _within_limit([*_marked_up(post)])
         if not any(apart and python_in(text) for text, apart in blocks):
             outside = "".join(re.split(r"(?m)^(?:```|~~~).*", post)[::2])
             if loose := [(text, True) for text in _unfenced(outside)]:
                 blocks = [*(block for block in blocks if block[1]), *loose]
         found += [(number, text) for text, _ in blocks]
-    return [
-        Block(n, post, text, python_in(text))
-        for n, (post, text) in enumerate(found[:_MAX_BLOCKS], 1)
-    ]
+        _within_limit(found)
+    return [Block(n, post, text, python_in(text)) for n, (post, text) in enumerate(found, 1)]

@@ -3,13 +3,13 @@
 import ast
 import builtins
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from regtrack.importing.blocks import Block, parse
 from regtrack.support.errors import InputError
 
+_COMPILING = ("compile", "export", "make_fx", "_dynamo", "_inductor")
 # Names that reports use without importing them.
 USUAL_IMPORTS = {
     "os": "import os",
@@ -57,13 +57,62 @@ def undefined(tree: ast.AST) -> set[str]:
     return set() if "*" in bound else used - bound - {*dir(builtins), "__file__"}
 
 
-def _missing(tree: ast.AST) -> set[str]:
-    return undefined(tree) - USUAL_IMPORTS.keys()
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """What choosing needs to know of one block. It is read once, however many choices hold it."""
+
+    block: Block
+    bound: set[str]
+    exported: set[str]  # the names that a later block can use
+    undefined: set[str]
+    sets_up: bool  # it only imports torch and configures it
+    acts: bool  # it calls something, or is a test
+    generated: bool  # it is Inductor's output, not a repro
+    compiles: bool
+    about_torch: bool
+
+
+def _part(block: Block) -> _Part:
+    code, tree = block.code, block.tree
+    exported: set[str] = set()
+    acts = bool(re.search(r"(?m)^[ \t]*def test", code))
+    for statement in tree.body:
+        if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            exported.add(statement.name)
+        else:
+            exported |= _bound(statement)
+            acts = acts or any(isinstance(node, ast.Call) for node in ast.walk(statement))
+    lacking = undefined(tree)
+    simple = all(isinstance(s, ast.Import | ast.ImportFrom | ast.Assign) for s in tree.body)
+    return _Part(
+        block,
+        bound=_bound(tree),
+        exported=exported,
+        undefined=lacking,
+        sets_up=simple and "import torch" in code and lacking <= USUAL_IMPORTS.keys(),
+        acts=acts,
+        generated="async_compile" in code or "# AOT ID" in code,
+        compiles=any(word in code for word in _COMPILING),
+        about_torch="torch" in code or bool(lacking & {"nn", "F", "dist"}),
+    )
 
 
 @dataclass(frozen=True)
 class Choice:
-    blocks: tuple[Block, ...]
+    """Some blocks of a report, which run in this order as one script."""
+
+    parts: tuple[_Part, ...]
+    undefined: set[str]  # the names that they use and none of them binds
+
+    @classmethod
+    def of(cls, parts: Sequence[_Part], lacking: set[str]) -> "Choice":
+        for part in parts:
+            lacking = set() if "*" in part.bound else lacking - part.bound
+        return cls(tuple(parts), lacking)
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [part.block for part in self.parts]
 
     @property
     def code(self) -> str:
@@ -73,64 +122,46 @@ class Choice:
     def tree(self) -> ast.Module:
         return parse(self.code) or ast.Module([], [])
 
-    @cached_property
+    @property
     def missing(self) -> set[str]:
-        return _missing(self.tree)
+        """The undefined names that no usual import would supply."""
+        return self.undefined - USUAL_IMPORTS.keys()
 
     @property
     def merit(self) -> tuple[object, ...]:
-        code, tree = self.code, self.tree
-        tests = re.search(r"(?m)^\s*def test", code)
-        definitions = ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
-        acts = any(
-            isinstance(node, ast.Call)
-            for statement in tree.body
-            if not isinstance(statement, definitions)
-            for node in ast.walk(statement)
-        )
-        generated = "async_compile" in code or "# AOT ID" in code  # Inductor's output, not a repro
-        compiles = any(
-            word in code for word in ("compile", "export", "make_fx", "_dynamo", "_inductor")
-        )
-        first = self.blocks[0]
+        first = self.parts[0].block
         return (
             not self.missing,
-            not generated,
-            acts or bool(tests),
-            compiles,
+            not any(part.generated for part in self.parts),
+            any(part.acts for part in self.parts),
+            any(part.compiles for part in self.parts),
             -first.post,
             -first.number,
-            len(self.blocks),
+            len(self.parts),
         )
 
 
-def _completed(block: Block, earlier: Sequence[Block]) -> Choice:
-    """The block, after those earlier ones that define what it uses or configure torch."""
-    chosen = [block]
-    for other in reversed(earlier):
-        tree = other.tree
-        exported = set().union(
-            *(
-                _bound(s) if not isinstance(s, ast.FunctionDef | ast.ClassDef) else {s.name}
-                for s in tree.body
-            )
-        )
-        wanted = Choice(tuple(chosen))
-        only_sets_up = all(
-            isinstance(s, ast.Import | ast.ImportFrom | ast.Assign) for s in tree.body
-        )
-        sets_up = (
-            only_sets_up
-            and "import torch" in other.code
-            and "torch" in undefined(wanted.tree)
-            and not _missing(tree)
-        )
-        if exported & wanted.missing or (sets_up and other.post == block.post):
-            chosen.insert(0, other)
-    return Choice(tuple(chosen))
+def _completed(parts: Sequence[_Part]) -> Iterator[Choice]:
+    """Each block, after those earlier ones that define what it uses or that configure torch."""
+    definers: dict[str, Choice] = {}  # for each name, the choice whose last block defined it last
+    setups: dict[int, _Part] = {}  # by post
+    for part in parts:
+        wanted = (part.undefined - USUAL_IMPORTS.keys()) & definers.keys()
+        earlier = {id(definers[name]): definers[name] for name in wanted}.values()
+        members = {part, *(member for choice in earlier for member in choice.parts)}
+        lacking = part.undefined.union(*(choice.undefined for choice in earlier)) - wanted
+        choice = Choice.of([*members], lacking)
+        if "torch" in choice.undefined and (setup := setups.get(part.block.post)):
+            members.add(setup)
+        choice = Choice.of(sorted(members, key=lambda each: each.block.number), choice.undefined)
+        yield choice
+        definers.update(dict.fromkeys(part.exported, choice))
+        if part.sets_up:
+            setups[part.block.post] = part
 
 
 def choose(blocks: Sequence[Block], numbers: Sequence[int]) -> Choice | None:
+    """The blocks with these numbers, or else those that make the best reproducer."""
     python = [block for block in blocks if block.code]
     if numbers:
         usable = {block.number: block for block in python}
@@ -141,11 +172,8 @@ def choose(blocks: Sequence[Block], numbers: Sequence[int]) -> Choice | None:
                 else "No block has any."
             )
             raise InputError(f"Block {number} holds no Python code.", tip)
-        return Choice(tuple(usable[number] for number in numbers))
-    choices = [_completed(block, python[max(0, n - 20) : n]) for n, block in enumerate(python)]
-    about_torch = [
-        c for c in choices if "torch" in c.code or undefined(c.tree) & {"nn", "F", "dist"}
-    ]
-    if len(about_torch) == 1:
-        return about_torch[0]
+        parts = [_part(usable[number]) for number in numbers]
+        return Choice.of(parts, {name for part in parts for name in part.undefined})
+    choices = _completed([*map(_part, python)])
+    about_torch = (c for c in choices if any(part.about_torch for part in c.parts))
     return max(about_torch, key=lambda choice: choice.merit, default=None)

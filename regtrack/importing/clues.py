@@ -4,7 +4,9 @@ import re
 import shlex
 from contextlib import suppress
 
-from regtrack.model.header import ENV_NAME
+from regtrack.model.header import ENV_NAME, MAX_RANKS
+from regtrack.model.variables import is_setting
+from regtrack.support.errors import InputError
 from regtrack.support.text import printable
 
 _VERSION = r"(\d\.\d+(?:\.\d+)?(?:\.dev\d{8}|a0|rc\d+)?)"
@@ -15,21 +17,26 @@ _VERSIONS = (
 )
 _COMMAND = re.compile(
     r"^(?:[ \t>`]|\(\S{1,60}\) ){0,40}(?:\S{0,200}[$%#] +)?"
-    r"((?:export +|env +)?(?:\w{1,80}=|torchrun|python).{0,2000})",
+    r"((?:export +|env +)?(?:\w{1,80}=|torchrun|python).*)",
     re.M,
 )
-# Anything else could point the trial at other code, or be a secret.
-_ADOPTED = re.compile(
-    r"(TORCH|PYTORCH_|TRITON_|AOT_?|INDUCTOR_|ATEN_|CUDA_LAUNCH_BLOCKING|OMP_|CUBLAS_)\w*"
-)
+_MAX_COMMAND = 20_000
 _ENVIRONMENT = re.compile(r"(versions|environment)\W*$|collecting environment", re.I)
-_LOCAL = re.compile(r"DIR|PATH|FILE|HOME|TOKEN|SECRET|^TORCH_TRACE$|_OUT$|CXX|LIB|EXEC|COMPILER")
+# These could point the trial at other code.
+_LOCAL = re.compile(r"DIR|PATH|FILE|HOME|^TORCH_TRACE$|_OUT$|CXX|LIB|EXEC|COMPILER")
 
 
 def reported_version(text: str) -> str:
     return next(
         (found[1] for pattern in _VERSIONS if (found := re.search(pattern, text, re.I))), ""
     )
+
+
+def _words(command: str) -> list[str]:
+    if len(command) > _MAX_COMMAND:
+        cause = f"The report has a command line over the limit of {_MAX_COMMAND:,} characters."
+        raise InputError(cause, "Save its text without that line, and import the file.")
+    return shlex.split(command)
 
 
 def command_line(text: str) -> tuple[dict[str, str], list[str], int | None]:
@@ -42,15 +49,18 @@ def command_line(text: str) -> tuple[dict[str, str], list[str], int | None]:
         if not re.search(r"^export |\b(python[\d.]*|torchrun|pytest) ", line):
             continue
         if count := re.search(r"--nproc[-_]per[-_]node[= ]+(\d+)", line):
-            ranks = min(max(int(count[1][:3]), 1), 64)
+            ranks = max(int(count[1][:9]), 1)
+            if ranks > MAX_RANKS:
+                cause = f"The report runs {ranks} ranks, which is over the limit of {MAX_RANKS}."
+                raise InputError(cause, "Save its text with a lower --nproc-per-node.")
         with suppress(ValueError):
-            for word in shlex.split(line.rstrip("`")):
+            for word in _words(line.rstrip("`")):
                 name, equals, value = word.partition("=")
                 if equals and ENV_NAME.fullmatch(name):
                     variables[name] = printable(value)
                 elif word not in ("export", "env"):
                     break
-    adopted = {k: v for k, v in variables.items() if _ADOPTED.fullmatch(k) and not _LOCAL.search(k)}
+    adopted = {k: v for k, v in variables.items() if is_setting(k) and not _LOCAL.search(k)}
     return adopted, sorted(variables.keys() - adopted.keys()), ranks
 
 
@@ -58,7 +68,7 @@ def script_arguments(text: str) -> list[str]:
     for line in _COMMAND.findall(text):
         with suppress(ValueError):
             if found := re.search(r"\bpython[\d.]* +\S+\.py +([^|<>&;#`]+)", line):
-                return [*map(printable, shlex.split(found[1].removesuffix(" 2")))]
+                return [*map(printable, _words(found[1].removesuffix(" 2")))]
     return []
 
 

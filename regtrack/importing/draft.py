@@ -25,8 +25,13 @@ from regtrack.support.text import (
     plain_spaces,
     printable,
     read_text,
+    size,
+    visible,
 )
 
+WARNING = "warning: "  # begins each note on something that may keep the bug from showing
+_MAX_ISSUE = 4 * MAX_TEXT_BYTES  # with all its comments
+_LOOKS_LIKE_CODE = re.compile(r"(?m)^(import torch|def \w+\(|class \w+\()")
 _TAGS = {
     "unbacked": r"unbacked|data.?dependent|\b(zuf|u)\\d|capture_(scalar_outputs"
     r"|dynamic_output_shape)",
@@ -58,7 +63,10 @@ class Draft:
     notes: list[str] = field(default_factory=list)
 
     def source(self, packages: Sequence[str]) -> str:
-        return write_header(self.header, ("torch", *packages)) + self.code
+        """The header keeps the warnings, so that a comment can say what they leave untested."""
+        found = (note.removeprefix(WARNING) for note in self.notes if note.startswith(WARNING))
+        header = replace(self.header, warnings=tuple(one_line(text, 400) for text in found))
+        return write_header(header, ("torch", *packages)) + self.code
 
 
 def read_report(source: str, settings: Settings) -> Report:
@@ -70,7 +78,10 @@ def read_report(source: str, settings: Settings) -> Report:
         return Report([text], "imported", is_script=bool(parse(text)))
     if not os.path.exists(path) and (reference := parse_reference(source)):
         issue = GitHub(settings).issue(reference)
-        posts = [re.sub(r"\r\n?", "\n", text[:MAX_TEXT_BYTES]) for text in issue.texts]
+        posts = [re.sub(r"\r\n?", "\n", text) for text in issue.texts]
+        if sum(map(len, posts)) > _MAX_ISSUE:
+            cause = f"{reference.url} is larger than the limit of {size(_MAX_ISSUE)}."
+            raise InputError(cause, "Save the post with the script in a file, and import that.")
         return Report(
             posts,
             f"issue_{issue.reference.number}",
@@ -112,12 +123,22 @@ def _pick(report: Report, numbers: Sequence[int], notes: list[str]) -> Choice:
     if len(blocks) > 1 or choice.blocks[0].post:
         where = f", from comment {post}" if (post := choice.blocks[-1].post) else ""
         notes.append(f"Took block {taken} of {len(blocks)}{where}. --block N takes another.")
+    lost = [
+        b
+        for b in blocks
+        if not b.code and b.post == choice.blocks[-1].post and _LOOKS_LIKE_CODE.search(b.text)
+    ]
+    if lost:
+        notes.append(
+            f"{WARNING}Block {lost[0].number} looks like code, but is not valid"
+            " Python, and was left out."
+        )
     if choice.missing:
         names = ", ".join(sorted(choice.missing))
         if not numbers and not script and len(choice.tree.body) < 2:
             cause = f"The report has only a fragment of code, which does not define {names}."
             raise InputError(cause, f"--block {choice.blocks[-1].number} imports it anyway.")
-        notes.append(f"warning: The code uses {names} without defining it. Complete it by hand.")
+        notes.append(f"{WARNING}The code uses {names} without defining it. Complete it by hand.")
     return choice
 
 
@@ -146,7 +167,7 @@ def _prose(report: Report, choice: Choice, text: str) -> str:
 
 def _complete(code: str, notes: list[str]) -> tuple[str, bool]:
     """The code made able to run anywhere, and whether it was written for CUDA."""
-    code, on_cuda = rewriting.make_device_selectable(rewriting.without_headers(printable(code)))
+    code, on_cuda = rewriting.make_device_selectable(rewriting.without_headers(visible(code)))
     code, added = rewriting.add_imports(code)
     notes += [f"Added the missing `{line}`." for line in added if line != "import os"]
     if on_cuda:
@@ -159,7 +180,7 @@ def _complete(code: str, notes: list[str]) -> tuple[str, bool]:
             notes.append(f"Added a call of {function.name}, which nothing called.")
         else:
             notes.append(
-                f"warning: {function.name} is never called, so the script can never fail in it."
+                f"{WARNING}{function.name} is never called, so the script can never fail in it."
                 " Add a call at the end."
             )
     return code, on_cuda
@@ -173,7 +194,7 @@ def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
         or "imported"
     )
     if own := _own_header(report, choice.code):
-        return Draft(name, replace(own[0], reviewed=False), own[2], own[1], notes)
+        return Draft(name, replace(own[0], reviewed=False), visible(own[2]), own[1], notes)
     # The post with the code speaks first; a later comment may describe another problem.
     posts = list(dict.fromkeys([report.posts[choice.blocks[-1].post], *report.posts[:1]]))
     text = plain_spaces("\n".join(posts))
@@ -182,16 +203,15 @@ def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
     signature = None if errors.only_eager_raises(prose) else errors.reported_error(prose)
     env, ignored, ranks = clues.command_line(prose)
     if ignored:
-        notes.append(
-            f"Left out of the header: {', '.join(ignored)}. Add them to `env` if they matter."
-        )
+        names = ", ".join(ignored)
+        notes.append(f"{WARNING}Left out of the header: {names}. Add them to `env` if they matter.")
     tree, version = parse(code) or choice.tree, clues.reported_version(text)
     triton = "triton" in imported(tree)
     oracles = review.choose_oracles(tree, code, f"{text} {env}", signature)
     notes += [f"Chose the oracle {name}: {why}." for name, why in oracles.items()]
     if not signature and not can_fail(tree):
         hope = "only an oracle can make it fail" if oracles else "it can never fail"
-        notes.append(f"warning: The script checks nothing, so {hope} on a wrong result.")
+        notes.append(f"{WARNING}The script checks nothing, so {hope} on a wrong result.")
     about = " ".join(
         [
             report.title,

@@ -17,6 +17,7 @@ _COMMON = re.compile(
 _OUTER = re.compile(
     r"/testing/|/nn/modules/|/(symbolic_convert|builder|interpreter|graph_module)\.py"
 )
+_PACKAGES = re.compile(r"(?<![\w.])/[^\s'\"]*/(site|dist)-packages/")
 _TELLING, _WRAPPERS = 20, 50
 
 MISMATCH = "EagerMismatch"  # what the eager oracle reports
@@ -94,5 +95,6 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def summary(self) -> str:
         if root := self.root:
-            return one_line(f"{root.type}: {root.first_line}" if root.first_line else root.type)
+            words = _PACKAGES.sub("", root.first_line[:2000])
+            return one_line(f"{root.type}: {words}" if words else root.type)
         return one_line(f"killed by {self.detail}" if self.kind == "signal" else self.detail)

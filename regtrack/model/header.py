@@ -13,6 +13,7 @@ Oracle = Literal["eager", "caught", "logged"]
 ORACLES: tuple[Oracle, ...] = ("eager", "caught", "logged")
 Ranges = str | tuple[str, ...]
 
+MAX_RANKS = 64
 ENV_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 GPU_NEED = re.compile(r"gpus\s*>?=\s*([1-9][0-9]{0,3})")
 
@@ -47,9 +48,10 @@ class Header(_Table, frozen=True):
     issue_state: Literal["open", "closed"] | None = None
     tags: tuple[str, ...] = ()
     note: str = ""
+    warnings: tuple[str, ...] = ()  # from `import`: what may keep the reported bug from showing
     devices: Annotated[tuple[Device, ...], msgspec.Meta(min_length=1)] = ("cpu", "cuda")
     needs: tuple[str, ...] = ()
-    ranks: Annotated[int, msgspec.Meta(ge=1, le=64)] | None = None
+    ranks: Annotated[int, msgspec.Meta(ge=1, le=MAX_RANKS)] | None = None
     timeout: Annotated[float, msgspec.Meta(gt=0, le=7 * 86400)] | None = None
     cold: bool = False
     reviewed: bool = True

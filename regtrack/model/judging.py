@@ -5,7 +5,7 @@ import re
 from regtrack.model.failures import MISMATCH, Aside, Failure, Link, Outcome
 from regtrack.model.signatures import ANY, Signature
 
-RULES = 2  # raise when `judge` changes, so that cached outcomes are worked out again
+RULES = 3  # raise when `judge` changes, so that cached outcomes are worked out again
 
 _LOST_ERROR = Signature(MISMATCH, "the call differs from eager")
 _NO_GPU = re.compile(
@@ -26,6 +26,8 @@ _NO_INPUT = {"FileNotFoundError", "NotADirectoryError", "PermissionError", "EOFE
 _COMPILER = re.compile(r"/torch/(_dynamo|_inductor|_functorch|_export|fx)/")
 _NO_FILE = re.compile(
     r"^The provided filename .* does not exist|^open file failed because of errno"
+    r"|^unable to open file <|^File .* cannot be opened|open file failed with strerror"
+    r"|^\[Errno (18|30|75)\]"  # how a trial's view refuses a write
 )
 
 

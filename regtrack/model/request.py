@@ -11,6 +11,7 @@ from regtrack.model.header import Oracle
 from regtrack.model.machine import Environment
 from regtrack.model.measurements import ON_REQUEST
 from regtrack.model.repro import Repro
+from regtrack.model.variables import is_setting
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,15 @@ class Variant:
         return json.dumps(used, sort_keys=True) if used else ""
 
 
+def _described(name: str, value: str) -> str:
+    return f"{name}={value}" if is_setting(name) else f"{name}=***"
+
+
 def describe_variant(key: str) -> str:
     parts = json.loads(key or "{}")
     fixes = list(parts.get("fixes", ()))
     words = [f"fix {fixes[0]}" if len(fixes) == 1 else "fixes"] if fixes else []
-    words += [f"{name}={value}" for name, value in parts.get("env", {}).items()]
+    words += [_described(name, value) for name, value in parts.get("env", {}).items()]
     words += [f"oracle {'+'.join(parts['oracle'])}"] if "oracle" in parts else []
     words += parts.get("with", ())
     return " ".join([*words, *(["--", *parts["args"]] if "args" in parts else ())])
@@ -93,6 +98,11 @@ class Request:
     timeout: float | None = None  # in place of the usual one
     measure: tuple[str, ...] = ()
     instruments: Instruments | None = None
+    confined: bool = False  # nobody wrote this script, so no path may lead out of its trial
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return self.variant.args or self.repro.header.args
 
     @property
     def oracles(self) -> list[Oracle]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from regtrack.model.machine import Machine
 from regtrack.model.signatures import Signature
 from regtrack.model.trial import Trial
+from regtrack.model.variables import THREAD_COUNTS
 
 _COMPILERS = ("CC", "CXX")
 
@@ -44,6 +45,7 @@ def standing(trials: Sequence[Trial], now: Conditions, signature: Signature | No
         trial
         for trial in trials
         if _within_limits(trial, now)
+        and all(trial.details.env.get(name) == now.variables.get(name) for name in THREAD_COUNTS)
         and (not now.packages or trial.environment.packages in ({}, now.packages))
     ]
     timeouts = [trial for trial in kept if trial.failure and trial.failure.kind == "timeout"]

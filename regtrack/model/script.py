@@ -6,15 +6,27 @@ import re
 import warnings
 from collections.abc import Iterator
 
+from regtrack.support.errors import ToolError
+
+_TREE_BYTES = 1000  # at most, for each character of code
 _NO_MEANING = ("ctx", "kind", "type_comment", "type_ignores")
 _FAILS = re.compile(r"assert|^(_?exit|fail|raises|_check\w*|gradcheck|opcheck|check_\w+)$")
 
 
 def parse(code: str) -> ast.Module | None:
+    """None when it is not Python, which a lack of memory must never be taken for."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+    except MemoryError:
+        # The parser also raises this for text that nests too deeply, such as a ruler of hyphens.
+        try:
+            bytes(len(code) * _TREE_BYTES)
+        except MemoryError:
+            cause = f"There is not enough memory to read {len(code):,} characters of code."
+            raise ToolError(cause, "Free some memory, or cut the text down.") from None
         return None
 
 

@@ -63,16 +63,20 @@ class Script:
 
     def marked(self) -> str:
         """The script, made to report the value of each expression."""
-        record = ast.Name("__record__", ast.Load())
-        changes: Changes = {
-            node: ast.Call(record, [ast.Constant(n), node], [])
-            for n, node in enumerate(self.expressions)
-        }
+        changes = self._marks(range(len(self.expressions)))
         for n, name, statement in self._captures():
             note = f"try: __record__({~n}, {name.id})\nexcept NameError: pass"
             before = cast(list[ast.stmt], changes.get(statement, [statement]))
             changes[statement] = [*statements(note), *before]
         return ast.unparse(rewritten(self.tree, changes))
+
+    def marked_at(self, numbers: Iterable[int]) -> str:
+        """The script, made to report the values of only these expressions."""
+        return ast.unparse(rewritten(self.tree, self._marks(numbers)))
+
+    def _marks(self, numbers: Iterable[int]) -> Changes:
+        record, nodes = ast.Name("__record__", ast.Load()), self.expressions
+        return {nodes[n]: ast.Call(record, [ast.Constant(n), nodes[n]], []) for n in numbers}
 
     def _captures(self) -> Iterator[tuple[int, ast.Name, ast.stmt]]:
         """Uses of a function's variables in a closure, and the statement that makes the closure."""

@@ -57,6 +57,9 @@ def batch_notes(batch: Batch) -> list[str]:
         " It is flaky, or needs `cold = true` in its header."
         for d in batch.disagreements
     ]
+    variants = {result.variant for result in batch.results}
+    if len(variants) == 1 and "=" in (variant := variants.pop()):  # several head their columns
+        notes.append(f"Ran with {variant}.")
     for result in batch.results:
         if result.unchecked:
             notes.append(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from regtrack.report.posted_status import fit_status, posting_for
 from regtrack.status.model import Status
 from regtrack.store.store import Store
 from regtrack.support.errors import InputError
@@ -10,9 +11,20 @@ FORMATS = ("markdown", "comment", "csv", "json", "junit", "html", "text")
 
 
 def render(
-    status: Status, store: Store, form: str, width: int, paint: Callable[[str, str], str]
+    status: Status,
+    store: Store,
+    form: str,
+    width: int,
+    paint: Callable[[str, str], str],
+    *,
+    own_use: bool,
 ) -> str:
-    """Each view is imported when it is wanted, since some take longer to load than to run."""
+    """For the user's `own_use`, repros keep their paths. All else is always fit to post.
+
+    Each view is imported when it is wanted, since some take longer to load than to run.
+    """
+    posting = posting_for(status)
+    status = fit_status(status, posting, store, paths=own_use)
     if form == "text":
         from regtrack.report.terminal import render_status
 
@@ -20,14 +32,14 @@ def render(
     if form == "html":
         from regtrack.report.page import render_page
 
-        return render_page(status, store)
+        return render_page(status, store, posting)
     from regtrack.report import markdown, records
 
     if form == "comment":
         if len({row.repro_id for row in status.rows}) != 1:
             tip = "Name it, as in: regtrack export REPRO --format comment"
             raise InputError("A comment is about exactly one repro that has results.", tip)
-        return markdown.render_comment(status, status.rows, store)
+        return markdown.render_comment(status, store, posting)
     views = {
         "markdown": markdown.render_markdown,
         "csv": records.render_csv,

@@ -1,6 +1,6 @@
 """The status as GitHub comments: one table of everything, or one comment for an issue."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 
 from regtrack.model.results.findings import Findings
@@ -8,6 +8,7 @@ from regtrack.report import markup
 from regtrack.report.answers import answers, nothing
 from regtrack.report.bisection import describe_commit
 from regtrack.report.markup import COMMENT_LIMIT, block, code, plain, safe_url, table
+from regtrack.report.posting import Posting
 from regtrack.status.findings import current_bisections
 from regtrack.status.model import OUTCOMES, Row, Status
 from regtrack.store.store import Store
@@ -117,13 +118,14 @@ def describe_findings(found: Findings) -> list[str]:
     return [line for line in lines if isinstance(line, str) and line]
 
 
-def render_comment(status: Status, rows: Sequence[Row], store: Store) -> str:
-    """For the rows of one repro."""
+def render_comment(status: Status, store: Store, posting: Posting) -> str:
+    """For the status of one repro."""
+    rows = status.rows
     repro = rows[0].repro
     parts = [f"### {plain(repro.header.title or rows[0].name)}"]
     parts += [part for row in rows for part in _on_device(status, row)]
     bisections = [] if rows[0].edited else [*current_bisections(store, repro, repro.signature)]
-    for found in bisections[0].transitions if bisections else ():
+    for found in posting.fit_result(bisections[0]).transitions if bisections else ():
         commit = found.culprit and found.culprit.commit
         where = describe_commit(commit) if commit else safe_url(found.compare or "")
         before, after = plain(found.before), plain(found.after)
@@ -133,7 +135,7 @@ def render_comment(status: Status, rows: Sequence[Row], store: Store) -> str:
     parts += describe_findings(findings)
     if findings.reduced and _length(findings.reduced) < _ROOM // 4:
         parts += ["The reduced script:", block(findings.reduced, "python")]
-    source = block(store.source(rows[0].revision) if rows[0].edited else repro.source, "python")
+    source = block(rows[0].source, "python")
     script = f"<details><summary>The script</summary>\n\n{source}\n\n</details>"
     fits = _length("\n\n".join([*parts, script])) < _ROOM
     return "\n\n".join([*parts, script if fits else "The script is too long for a comment."]) + "\n"

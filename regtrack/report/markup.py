@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from regtrack.support.text import one_line, printable
+from regtrack.support.text import one_line, visible
 
 COMMENT_LIMIT = 65536
 
@@ -33,7 +33,7 @@ def code(text: str, width: int = 300) -> str:
 
 
 def block(text: str, language: str = "") -> str:
-    text = printable(text).strip("\n")
+    text = visible(text).strip("\n")
     fence = _fence(text, 3)
     return f"{fence}{language}\n{text}\n{fence}"
 

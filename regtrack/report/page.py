@@ -14,10 +14,11 @@ import msgspec
 from regtrack.model.measurements import COUNTS, Measurements
 from regtrack.report.answers import answers, nothing
 from regtrack.report.markup import safe_url
+from regtrack.report.posting import Posting
 from regtrack.status.model import BUG, NOT_RUN, PASS, SHOWN_STATES, Row, Status, Track
 from regtrack.store.series import column_of, failures
 from regtrack.store.store import Store
-from regtrack.support.text import printable
+from regtrack.support.text import printable, visible
 
 _STEP = 0.1  # the change that is marked in a number that is not a count
 _ASSETS = Path(__file__).with_name("assets")
@@ -35,14 +36,14 @@ def _telling(status: Status) -> Iterator[int]:
     return (line.trials[place] for line, place in chain(ends, rest) if line.trials[place])
 
 
-def _logs(status: Status, store: Store) -> dict[int, str]:
+def _logs(status: Status, store: Store, posting: Posting) -> dict[int, str]:
     logs: dict[int, str] = {}
     used = 0
     for trial in _telling(status):
         if used > _ALL_LOGS or len(logs) >= _MAX_LOGS:
             break
         if trial not in logs:
-            text = printable(store.log(trial))
+            text = posting.fit(printable(store.log(trial))[-2 * _LOG_LENGTH :])
             cut = f"[The start is left out; `regtrack log {trial}` has it.]\n" * (
                 len(text) > _LOG_LENGTH
             )
@@ -71,7 +72,7 @@ def _metrics(row: Row, store: Store) -> dict[str, list[tuple[int, float, bool]]]
     return {name: points for name, points in series.items() if any(value for _, value, _ in points)}
 
 
-def _data(status: Status, store: Store) -> dict[str, Any]:
+def _data(status: Status, store: Store, posting: Posting) -> dict[str, Any]:
     messages = {"": 0}
 
     def line_data(line: Track) -> dict[str, Any]:
@@ -81,7 +82,7 @@ def _data(status: Status, store: Store) -> dict[str, Any]:
             if code not in (PASS, NOT_RUN)
         ]
         numbers = {
-            trial: messages.setdefault(failure.summary(), len(messages))
+            trial: messages.setdefault(posting.fit(failure.summary()), len(messages))
             for trial, failure in failures(store, failed)
             if failure
         }
@@ -104,14 +105,14 @@ def _data(status: Status, store: Store) -> dict[str, Any]:
             "state": row.shown_state,
             "layer": row.findings.layer,
             "culprit": ", ".join(printable(f"{f.name} in {f.file}") for f in row.findings.culprit),
-            "reduced": printable(row.findings.reduced or ""),
+            "reduced": visible(row.findings.reduced or ""),
             "metrics": _metrics(row, store),
             "headline": status.headline(row, short=True),
             "detail": row.detail,
             "flag": row.flag,
             "failure": row.failure,
             "changes": [change.after for change in row.changes],
-            "source": printable(store.source(row.revision) if row.edited else row.repro.source),
+            "source": visible(row.source),
             "lines": [*map(line_data, row.lines)],
         }
 
@@ -119,11 +120,11 @@ def _data(status: Status, store: Store) -> dict[str, Any]:
         "rows": [*map(row_data, status.rows)],
         "builds": [[column.label, column.short] for column in status.columns],
         "messages": [*messages],
-        "logs": _logs(status, store),
+        "logs": _logs(status, store, posting),
     }
 
 
-def render_page(status: Status, store: Store) -> str:
+def render_page(status: Status, store: Store, posting: Posting) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_ASSETS), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -131,7 +132,7 @@ def render_page(status: Status, store: Store) -> str:
     environment.filters["printable"] = printable
     script = (_ASSETS / "page.js").read_text("utf-8")
     return environment.get_template("page.html").render(
-        data=_data(status, store),
+        data=_data(status, store, posting),
         answers=[
             (question, items, nothing(status, question)) for question, items in answers(status)
         ],

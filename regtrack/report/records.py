@@ -27,7 +27,7 @@ def _record(status: Status, row: Row, labels: list[str]) -> dict[str, Any]:
     header = row.repro.header
     return {
         "repro": row.name,
-        "argument": row.repro.argument,
+        "argument": row.argument,
         "title": header.title,
         "tags": header.tags,
         "device": row.device,

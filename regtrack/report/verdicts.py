@@ -101,6 +101,7 @@ def gaps(repro: Repro, answers: Answers) -> Iterator[str]:
         if _device(answers) == "cpu"
         else "The CPU, and other GPUs."
     )
+    yield from repro.header.warnings
     reported = repro.header.reported.torch if repro.header.reported else ""
     if reported and not any(build.startswith(reported) for build in outcomes(answers)):
         yield f"The reported version, {reported}."

@@ -14,7 +14,6 @@ from regtrack.status.model import FLAKY, NOT_RUN, OUTCOMES, SKIP, Track
 from regtrack.store.models import TrialRow
 from regtrack.store.series import Series, failures
 from regtrack.store.store import Store, signature_key
-from regtrack.support.text import one_line
 
 Entry = tuple[int, str, int]  # when it started, its outcome's letter, its number
 
@@ -70,9 +69,9 @@ class Cells:
         counts = {}
         for place, several in repeated.items():
             cells[place], trials[place], counts[place] = self._settle(several, signature)
-        label = one_line(" ".join([describe_variant(variant), overlay]), 60)
+        label = " ".join([describe_variant(variant), overlay]).strip()
         fixes_only = not overlay and [*json.loads(variant or "{}")] == ["fixes"]
-        return Track(label, "".join(cells), trials, counts, fixes_only)
+        return Track(label, "".join(cells), trials, counts, fixes_only, variant)
 
     def of(self, group: Sequence[Series], signature: Signature | None) -> tuple[Track, list[Track]]:
         """The stock line and the others, for the series of one repro, revision and device."""

@@ -217,6 +217,7 @@ def load_status(store: Store, catalog: Catalog, filters: Filters) -> Status:
                 own.append(
                     Row(name, repro, item.id, device, revision, stock, patched, state, edited)
                 )
+                own[-1].argument = repro.argument
                 own[-1].findings = findings.get(item.id, own[-1].findings)
                 _judge(own[-1], columns, store)
         _flag(own)

@@ -64,6 +64,7 @@ class Track:
     trials: Sequence[int]  # the trial to show for each cell, or 0
     counts: dict[int, tuple[int, int]] = field(default_factory=dict)  # bugs and passes, of repeats
     fixes_only: bool = False
+    key: str = ""  # the variant as it is stored
 
     def runs(self) -> Iterator[Run]:
         ran = (item for item in enumerate(self.cells) if item[1] != NOT_RUN)
@@ -95,6 +96,8 @@ class Row:
     unchecked: bool = False  # it only ever passed, and the script checks nothing
     findings: Findings = field(default_factory=Findings)
     error: str = ""  # the signature that its newest bug would be given
+    argument: str = ""  # how to name the repro on the command line
+    source: str = ""  # of the revision that these trials ran; only views fill it in
     frame: str = ""  # the function of torch in which the bug was last raised
 
     @property

@@ -21,6 +21,9 @@ OFF = "off"
 class Settings:
     home: Path
     db: Path
+    data: Path = Path()  # for what is no cache, and so must outlast the cache's cleaners
+    project: Path | None = None  # the pyproject.toml that was read
+    from_project: tuple[str, ...] = ()  # the settings that only that file gave
     repros: tuple[Path, ...] = ()
     fixes: tuple[Path, ...] = ()
     nightly_index: str | None = None
@@ -163,19 +166,24 @@ def load_settings(flags: Mapping[str, object] | None = None) -> Settings:
         raise InputError(f"There is no setting called {key!r}.", did_you_mean(key, _CONVERTERS))
     project, table = _project_table()
     values: dict[str, Any] = {}
+    from_project = []
     for key, convert in _CONVERTERS.items():
         variable = f"REGTRACK_{key.upper()}"
-        for value, where, base in (
-            ((flags or {}).get(key), f"--{key.replace('_', '-')}", Path.cwd()),
-            (os.environ.get(variable) or None, variable, Path.cwd()),
-            (table.get(key), f"{key} in {project}", project.parent),
-        ):
-            if value is not None:
-                try:
-                    values[key] = convert(value, base)
-                except ValueError as error:
-                    raise InputError(f"{where} cannot be {value!r}.", f"Give {error}.") from error
-                break
+        if (value := (flags or {}).get(key)) is not None:
+            where, base = f"--{key.replace('_', '-')}", Path.cwd()
+        elif value := os.environ.get(variable):
+            where, base = variable, Path.cwd()
+        elif (value := table.get(key)) is not None:
+            where, base = f"{key} in {project}", project.parent
+            from_project.append(key)
+        else:
+            continue
+        try:
+            values[key] = convert(value, base)
+        except ValueError as error:
+            raise InputError(f"{where} cannot be {value!r}.", f"Give {error}.") from error
+    if "allow_read" in from_project:  # the project may be a clone of a stranger's
+        del values["allow_read"]
     # Results are not a cache, so by default they live where cache cleaners do not look.
     data = values.get("home") or platformdirs.user_data_path("regtrack")
     values.setdefault("db", data / "regtrack.db")
@@ -186,4 +194,6 @@ def load_settings(flags: Mapping[str, object] | None = None) -> Settings:
             " which Python's search path and uv read as a separator."
         )
         raise InputError(cause, "Point REGTRACK_HOME at a folder without `:` or `#` in its path.")
-    return Settings(**values)
+    return Settings(
+        **values, data=data, project=project if table else None, from_project=tuple(from_project)
+    )

@@ -1,6 +1,7 @@
 """Text from outside: reading it however it was saved, and showing it as nothing but text."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 from regtrack.support.errors import InputError
@@ -48,6 +49,16 @@ def plain_spaces(text: str) -> str:
 def printable(text: str) -> str:
     """Drop terminal escapes, control characters and direction overrides."""
     return _CONTROLS.sub("", _ESCAPES.sub("", text))
+
+
+def visible(code: str) -> str:
+    """Spell out what a terminal would hide or act on. Nothing is dropped, so it suits a review."""
+
+    def spelled(found: re.Match[str]) -> str:
+        hidden = unicodedata.category(found[0]) in ("Cc", "Cf", "Cs", "Zl", "Zp")
+        return ascii(found[0])[1:-1] if hidden else found[0]
+
+    return re.sub(r"[^\t\n -~]", spelled, code)
 
 
 def one_line(text: str, width: int = 160) -> str:

@@ -132,8 +132,9 @@ class GitHub:
             ]
             url = response.links.get("next", {}).get("url", "")
             if urlsplit(url)[:2] != urlsplit(self._root)[:2]:  # the end, or not our host
-                break
-        return texts
+                return texts
+        cause = f"{reference.url} has more comments than the limit of {_MAX_PAGES * 100:,}."
+        raise InputError(cause, "Save the post with the script in a file, and import that.")
 
     def issue(self, reference: Reference, *, comments: bool = True) -> Issue:
         response = self._get(

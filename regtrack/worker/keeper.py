@@ -19,6 +19,9 @@ import sys
 import time
 from typing import Any
 
+from .process import view
+from .process.opens import Opens
+
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 _GRACE = 1.0  # seconds for the other ranks to end after one has failed
 
@@ -73,7 +76,9 @@ def _end_tree(groups: list[int]) -> None:
                 time.sleep(0.002)
 
 
-def _wait(ranks: dict[int, int], line: socket.socket, folder: str) -> list[tuple[int, int]]:
+def _wait(
+    ranks: dict[int, int], line: socket.socket, folder: str, opens: Opens
+) -> list[tuple[int, int]]:
     """(rank, exit code or minus the signal) of the ranks that ended by themselves, in order."""
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
@@ -83,6 +88,7 @@ def _wait(ranks: dict[int, int], line: socket.socket, folder: str) -> list[tuple
     deadline = float("inf")
     while len(exits) < len(ranks) and time.monotonic() < deadline:
         _look_at_disk(folder)
+        opens.collect()
         pid, status = os.waitpid(-1, os.WNOHANG)
         if pid in ranks:
             code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
@@ -100,20 +106,33 @@ def _wait(ranks: dict[int, int], line: socket.socket, folder: str) -> list[tuple
 
 def _tell(line: socket.socket, **message: Any) -> None:
     with contextlib.suppress(OSError):
-        line.sendall(json.dumps(message, ensure_ascii=False).encode() + b"\n")
+        line.sendall(json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")
+
+
+def _enter_view(job: dict[str, Any], line: socket.socket) -> Opens:
+    """Note in the job where the user's files now are, and start to watch which are opened."""
+    plan = job["view"]
+    try:
+        job["prefix"] = view.enter(plan)
+    except (OSError, view.UnsafeError) as error:
+        _tell(line, exits=[], refused=str(error))
+        os._exit(0)
+    inside = [(job["prefix"], folder.rstrip("/") + "/") for folder in plan["watched"]]
+    return Opens([*inside, *(("", start) for start in plan["watched_outside"])])
 
 
 def keep(job: dict[str, Any], line: socket.socket) -> int:
     """Fork the trial. Returns its rank in each child, and never returns in the keeper."""
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)
     _tell(line)
-    for name in ("work", "tmp"):
-        os.makedirs(os.path.join(job["folder"], name), exist_ok=True)
+    os.makedirs(os.path.join(job["folder"], "tmp"), exist_ok=True)
+    opens = _enter_view(job, line)
     ranks = {}
     for rank in range(job["ranks"] or 1):
         pid = os.fork()
         if pid == 0:
             line.close()
+            opens.close()
             os.setpgid(0, 0)
             _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
             return rank
@@ -121,12 +140,14 @@ def keep(job: dict[str, Any], line: socket.socket) -> int:
             os.setpgid(pid, pid)
         ranks[pid] = rank
     try:
-        exits = _wait(ranks, line, job["folder"])
+        exits = _wait(ranks, line, job["folder"], opens)
     finally:
         _end_tree(list(ranks))
     paths = [os.path.join(job["folder"], f"report-{rank}.jsonl") for rank in ranks.values()]
     reports = [_read_report(path, _MAX_REPORTS // len(paths)) for path in paths]
+    opens.collect()
     if job["tidy"]:
         shutil.rmtree(job["folder"], ignore_errors=True)
-    _tell(line, exits=exits, reports=reports, free=_free[0] if _free else None)
+    opened = sorted(opens.files) if opens.complete else None
+    _tell(line, exits=exits, reports=reports, free=_free[0] if _free else None, opened=opened)
     os._exit(0)

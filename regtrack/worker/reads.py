@@ -15,7 +15,6 @@ from typing import Any, cast
 
 from .hooks import untraced
 from .report import Report
-from .workdir import Mirror
 
 TOO_MANY = "too many files to record"
 _MAX_FILES, _MAX_HASHED = 2000, 64 * 2**20
@@ -23,15 +22,6 @@ _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/run", "/usr/lib", "/usr/share", "/
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _UNREVIEWED = re.compile(
     rb"""(?:^|\r)(?:\xef\xbb\xbf)?#.*\breviewed['"]?\W*=\W*false""", re.I | re.M
-)
-_CHANGES = (
-    "os.mkdir",
-    "os.remove",
-    "os.rmdir",
-    "os.truncate",
-    "os.chmod",
-    "os.utime",
-    "shutil.rmtree",
 )
 # These carry the script's own objects, which must not be kept alive.
 _DROPPED = (
@@ -73,32 +63,40 @@ def _torch_is_loading() -> bool:
 
 
 class Reads:
-    def __init__(self, job: dict[str, Any], report: Report, mirror: Mirror) -> None:
-        self._job, self._report, self._mirror = job, report, mirror
-        self._home = os.path.dirname(job["path"])
+    """Notes the trial's inputs. The keeper adds those that only native code opened."""
+
+    def __init__(self, job: dict[str, Any], report: Report) -> None:
+        self._job, self._report = job, report
+        self._home = os.path.dirname(self._original(job["path"]))
         tools = [sys.prefix + "/lib", sys.base_prefix + "/lib", job["folder"], *job["installed"]]
         folders = {form(path) for path in (*_SYSTEM, *tools) for form in (str, os.path.realpath)}
         # A script may lie anywhere, also inside one of these.
         self._theirs = tuple(f + "/" for f in folders if not _under(self._home, (f + "/",)))
-        self._seen = {job["path"], *filter(None, job["fixes"].values())}
+        self._seen = {self._original(job["path"]), *filter(None, job["fixes"].values())}
         self._busy = threading.local()
 
+    def _original(self, path: str) -> str:
+        """The user's file that a path in the trial's view stands for; others as they are."""
+        prefix: str = self._job["prefix"]
+        return path[len(prefix) :] if path.startswith(prefix + "/") else path
+
     def is_users(self, path: str) -> bool:
-        return os.path.isabs(path) and not _under(path, self._theirs)
+        return os.path.isabs(path) and not _under(self._original(path), self._theirs)
 
     def _name(self, path: str) -> str:
         return os.path.relpath(path, self._home) if _under(path, (self._home + "/",)) else path
 
-    def note(self, path: str) -> None:
+    def note(self, seen_as: str) -> None:
         """Record a file as it is now, unless the trial made it."""
-        path = self._mirror.original(os.path.abspath(path))
+        seen_as = os.path.abspath(seen_as)
+        path = self._original(seen_as)
         if path in self._seen or not self.is_users(path) or "/__pycache__/" in path:
             return
         self._seen.add(path)
         if len(self._seen) > _MAX_FILES:
             return self._report.share(inputs={"*": TOO_MANY})
         code = path.lower().endswith(".py")
-        if code and self._job["watch"] and is_unreviewed(path):
+        if code and self._job["watch"] and is_unreviewed(seen_as):
             self._report.share(unreviewed=path)
             os.kill(os.getpid(), 9)
         if not os.path.exists(path):
@@ -107,17 +105,19 @@ class Reads:
         elif code or os.path.isdir(path) or os.stat(path).st_ctime <= self._job["started"]:
             self._report.share(inputs={self._name(path): stamp(path)})
 
-    def _write(self, path: str) -> None:
+    def _write(self, path: str, *, afresh: bool = True) -> None:
+        """What a trial writes afresh is no input. Nor is what it changes outside its view."""
         path = os.path.abspath(path)
-        self._mirror.detach(path)
-        if self.is_users(path):
-            self._seen.add(path)
-            self._report.share(written=[self._name(path)])
+        original = self._original(path)
+        outside = original == path and self._job["prefix"]
+        if self.is_users(path) and (outside or (afresh and original not in self._seen)):
+            self._seen.add(original)
+            self._report.share(written=[self._name(original)])
 
     def _opened(self, path: Any, mode: Any, flags: int) -> None:
         if not isinstance(path, int) and (path := os.fsdecode(path)) != self._report.path:
             if flags & _WRITING:
-                self._write(path)
+                self._write(path, afresh=flags & os.O_ACCMODE == os.O_WRONLY)
             elif not os.path.isdir(path):
                 self.note(path)
 
@@ -133,13 +133,9 @@ class Reads:
                 if (os.path.isfile(part) and not os.access(part, os.X_OK)) or part.endswith(".sh"):
                     self.note(part)
 
-    def _changed(self, path: Any, *rest: Any) -> None:
-        if not isinstance(path, int):
-            self._mirror.detach(os.path.abspath(os.fsdecode(path)))
-
     def _renamed(self, old: Any, new: Any, *rest: Any) -> None:
-        for path in (old, new):
-            self._write(os.fsdecode(path))
+        self.note(os.fsdecode(old))
+        self._write(os.fsdecode(new))
 
     def install(self) -> None:
         def handler(method: Any) -> property:
@@ -164,7 +160,6 @@ class Reads:
             "subprocess.Popen": self._started,
             "os.system": lambda command: self._started(None, command, None, None),
             "os.rename": self._renamed,
-            **dict.fromkeys(_CHANGES, self._changed),
         }
         # A compile raises events by the hundred thousand. As attributes set on this object, only
         # those with a handler run any Python.

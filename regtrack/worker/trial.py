@@ -35,11 +35,12 @@ _WANTS_GPU = re.compile(
     r"(?i)\b(needs?|requires?|no|without)\b.{0,30}\b(cuda|gpus?)\b"
     r"|\b(cuda|gpus?)\b.{0,30}\b(required|needed|(not |un)available|not found|only)"
 )
-_PATH = re.compile(r"[\w.][\w./ +-]{0,199}")
 
 
 def _enter(job: dict[str, Any], rank: int) -> None:
     """Look like a fresh `python FILE` in the trial's own folder."""
+    job["path"] = job["prefix"] + job["path"]
+    job["cwd"] = os.path.dirname(job["path"])
     os.chdir(job["cwd"])
     os.environ.update(job["env"])
     if job["ranks"]:
@@ -215,14 +216,6 @@ class Trial:
         faulthandler.enable()
         chain.needles[:] = job["needles"]
         self.watch = Watch(job, self.report)
-        texts = [n.value for n in ast.walk(tree) if isinstance(n, ast.Constant)] + job["args"]
-        named = [text for text in texts if isinstance(text, str) and _PATH.fullmatch(text)]
-        home = os.path.dirname(job["path"])
-        named = [text for text in named if os.path.exists(os.path.join(home, text))]
-        for text in named:  # native code opens files unseen
-            if os.path.isfile(path := os.path.join(home, text)) and not text.endswith(".py"):
-                self.watch.reads.note(path)
-        self.watch.mirror.fill(named)
         seed = job["seed"] + self.rank
         random.seed(seed)
         if job["instruments"] is not None:

@@ -14,10 +14,9 @@ from .asides import Asides
 from .hooks import untraced
 from .reads import Reads
 from .report import Report
-from .workdir import Mirror
 
 VARIABLE = "REGTRACK_TRIAL"
-_HANDED_ON = ("path", "folder", "cwd", "installed", "fixes", "watch", "started", "oracles")
+_HANDED_ON = ("path", "folder", "prefix", "installed", "fixes", "watch", "started", "oracles")
 
 
 def tell_gpu(report: Report) -> None:
@@ -32,8 +31,7 @@ def tell_gpu(report: Report) -> None:
 
 class Watch:
     def __init__(self, job: dict[str, Any], report: Report) -> None:
-        self.mirror = Mirror(job["cwd"], os.path.dirname(job["path"]))
-        self.reads, self.asides = Reads(job, report, self.mirror), Asides(report)
+        self.reads, self.asides = Reads(job, report), Asides(report)
         self._job, self._report = job, report
 
     def start(self, source: str, on_exit: Callable[[int], None]) -> None:

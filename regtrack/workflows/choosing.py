@@ -1,12 +1,10 @@
 """From what a user named to repros and variants."""
 
 import functools
-import itertools
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import msgspec
@@ -17,7 +15,9 @@ from regtrack.catalog.repro import repro_from
 from regtrack.model.header import ENV_NAME, ORACLES
 from regtrack.model.repro import Repro
 from regtrack.model.request import Request, Variant
+from regtrack.support import resources
 from regtrack.support.errors import InputError, did_you_mean
+from regtrack.support.progress import Progress
 from regtrack.support.settings import Settings
 from regtrack.support.text import require_utf8
 
@@ -47,18 +47,6 @@ def words(given: Names | None) -> list[str]:
 
 def word(given: str | os.PathLike[str] | None) -> str | None:
     return os.fspath(given) if given else None
-
-
-def new_file(given: str | os.PathLike[str]) -> Path:
-    """Refuse before any work is done, rather than overwrite after it."""
-    if os.path.lexists(given):
-        raise InputError(f"{given} exists already.", "Choose another name.")
-    return Path(given)
-
-
-def free_name(stem: str) -> Path:
-    names = (Path(f"{stem}{f'_{number}' * (number > 1)}.py") for number in itertools.count(1))
-    return next(path for path in names if not os.path.lexists(path))
 
 
 def about(repro: Repro) -> dict[str, Any]:
@@ -150,6 +138,30 @@ def request_of(repro: Repro, variant: Variant, options: TrialOptions) -> Request
     return Request(
         repro, device, replace(variant, oracles=oracles, args=args), options.get("cold", False)
     )
+
+
+def with_exported(
+    requests: Sequence[Request], exported: Mapping[str, str], progress: Progress
+) -> list[Request]:
+    """A user's own script gets the shell's settings, as it would under plain Python.
+
+    A stranger's gets nothing of the user's, and the bundled repros are about stock torch.
+    """
+    given, withheld = [], False
+    for request in requests:
+        header, variant = request.repro.header, request.variant
+        inherited = {name: value for name, value in exported.items() if name not in header.env}
+        if header.reviewed and not request.repro.path.is_relative_to(resources.REPROS):
+            variant = replace(variant, env=inherited | variant.env)
+        elif inherited.keys() - variant.env.keys():
+            withheld = True
+        given.append(replace(request, variant=variant))
+    names = ", ".join(exported)
+    if withheld:
+        progress.say(f"Bundled and unreviewed repros run without your {names}. --env passes one.")
+    elif exported:
+        progress.say(f"Running with your {names}.")
+    return given
 
 
 def flags_of(request: Request) -> list[str]:

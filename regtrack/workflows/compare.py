@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from regtrack.model.results.metrics import Comparison
 from regtrack.model.signatures import Signature
 from regtrack.support import scratch
 from regtrack.support.errors import InputError
+from regtrack.support.outputs import Outputs
 from regtrack.workflows.refs import Finder
 from regtrack.workflows.trials import Trials
 
@@ -56,20 +56,23 @@ def _diff(texts: Sequence[list[str]], labels: Sequence[str]) -> str:
     return "\n".join(difflib.unified_diff(old, new, labels[0], labels[1], lineterm="", n=2))
 
 
-def _keep_trace(trials: Trials, build: Build, request: Request, folder: Path) -> list[str]:
+def _keep_trace(
+    trials: Trials, build: Build, request: Request, folder: Path, outputs: Outputs
+) -> list[str]:
     """In a run of its own, since logging slows it. The script could have left anything there."""
-    variant = replace(request.variant, env=request.variant.env | {"TORCH_TRACE": "../trace"})
+    variant = replace(request.variant, env=request.variant.env | {"TORCH_TRACE": "regtrack-trace"})
     (trial,) = trials.try_out(build, [replace(request, variant=variant, keep=True, cold=True)])
-    source, kept = Path(trial.details.kept, "trace"), []
+    source, kept = Path(trial.details.kept, "work", "regtrack-trace"), []
     for number, log in enumerate(
         sorted(source.glob("*.log")) if trial.details.kept and not source.is_symlink() else ()
     ):
         if log.is_file() and not log.is_symlink():
-            folder.mkdir(parents=True, exist_ok=True)
             name = re.sub(r"[^\w.+-]", "_", f"{request.repro.name}-{build.label}-{number}.log")
-            kept.append(str(shutil.copyfile(log, folder / name)))
+            output = outputs.near(folder / name, "trace")
+            output.write(log.read_text(errors="replace"))
+            kept.append(str(output.path))
     if trial.details.kept:
-        scratch.remove(Path(trial.details.kept))
+        scratch.discard(Path(trial.details.kept))
     return kept
 
 
@@ -87,6 +90,7 @@ def compare(
     request: Request,
     signature: Signature | None,
     trace: Path | None,
+    outputs: Outputs,
 ) -> Comparison:
     if not names or len(candidates := finder.many(names)) != 2:
         raise InputError("compare takes two different builds.", "Give --torch twice.")
@@ -102,7 +106,7 @@ def compare(
                 build, [replace(request, measure=("compile-calls", "memory", "gpu-memory"))]
             )
             costs += trials.try_out(build, [replace(request, measure=("compile-time", "time"))])
-            traces += _keep_trace(trials, build, request, trace) if trace else []
+            traces += _keep_trace(trials, build, request, trace, outputs) if trace else []
     labels = [trial.build.label for trial in runs]
     (first, why_first), (second, why_second) = (decide(trial.failure, signature) for trial in runs)
     old, new = (trial.measurements for trial in runs)

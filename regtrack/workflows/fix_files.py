@@ -16,6 +16,7 @@ from regtrack.model.build import Build
 from regtrack.model.request import FixFile
 from regtrack.support import resources
 from regtrack.support.errors import InputError
+from regtrack.support.outputs import Output
 from regtrack.support.text import one_line, read_text
 from regtrack.transplant.modules import Place, Tree
 from regtrack.transplant.transplant import Donor, Transplant
@@ -183,7 +184,8 @@ def _standalone(source: str) -> list[str]:
     ).split("\n")
 
 
-def export_fixes(chosen: Sequence[FixFile], output: Path) -> Path:
+def export_fixes(chosen: Sequence[FixFile], place: Output) -> Path:
+    output = place.path
     if output.suffix != ".py" or not output.stem.isidentifier():
         raise InputError(
             f"{output.name} could not be imported.", "Give a name such as torch_fixes.py."
@@ -199,8 +201,7 @@ def export_fixes(chosen: Sequence[FixFile], output: Path) -> Path:
         )
         for fix in chosen
     }
-    create_file(
-        output,
+    place.write(
         _EXPORT.format(
             module=output.stem,
             core=core,

@@ -1,10 +1,12 @@
 """`regtrack import`: write a report as a repro."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from regtrack.catalog.template import create_file
-from regtrack.importing.draft import Report, make_draft
+from regtrack.importing.draft import WARNING, Report, make_draft
+from regtrack.support.errors import InputError
+from regtrack.support.outputs import Outputs
 from regtrack.support.progress import Progress
 from regtrack.support.text import require_utf8
 
@@ -15,6 +17,7 @@ def write_repro(
     is_folder: bool,
     blocks: Sequence[int],
     yes: bool,
+    outputs: Outputs,
     progress: Progress,
 ) -> tuple[Path, list[str]]:
     """Returns the file, and what the user should know of it."""
@@ -24,10 +27,12 @@ def write_repro(
     packages, names = draft.packages, ", ".join(draft.packages)
     if packages and not (yes or progress.ask(f"It imports {names}. Install them when it runs?")):
         draft.notes.append(
-            f"warning: It imports {names}. Add them to its dependencies, or import with --yes."
+            f"{WARNING}It imports {names}. Add them to its dependencies, or import with --yes."
         )
         packages = []
-    create_file(path, draft.source(packages))
+    if os.path.lexists(path):  # it has a history, so even an unchanged one stays
+        raise InputError(f"Cannot write {path}: it exists already.", "Choose another name.")
+    outputs.at(path, "repro").write(draft.source(packages))
     for line in draft.notes:
         progress.say(line)
     return path, draft.notes

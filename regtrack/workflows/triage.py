@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +15,19 @@ import msgspec
 from regtrack.model.repro import Repro
 from regtrack.model.results.triage import Answers, Triage
 from regtrack.report import verdicts
+from regtrack.report.posting import Posting
 from regtrack.report.triage import render_comment
 from regtrack.status.duplicates import duplicates_of
 from regtrack.status.model import Status
 from regtrack.support.errors import InputError, RegtrackError
-from regtrack.support.files import digest, file_digest, write_whole
+from regtrack.support.files import digest, file_digest
+from regtrack.support.outputs import Outputs
 from regtrack.support.progress import Progress
+from regtrack.upstream.github import parse_reference
 
 Step = Callable[..., dict[str, Any]]
 _LEAST_SECONDS = 20  # a step that has less than this is not begun
-_STATE = "progress.json"
+_STATE, _REDUCED = "progress.json", "reduced.py"
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Steps:
     reduce: Step
     ablate: Step
     explain: Step
+    posting: Posting
     status: Callable[[], Status]
 
 
@@ -43,26 +47,28 @@ def _own_repro(steps: Steps, source: str) -> Repro | None:
     """A name or a script is run as it is. Anything else is a report."""
     if source.partition("::")[0].lower().endswith(".py"):
         return steps.find(source)
+    if parse_reference(source):  # no file in a folder of repros may stand in for an issue
+        return None
     with suppress(InputError):
         is_text = source == "-" or (os.path.exists(source) and not os.path.isdir(source))
         return None if is_text else steps.find(source)
     return None
 
 
-def _imported(steps: Steps, source: str, folder: Path) -> Repro:
+def _imported(steps: Steps, outputs: Outputs, source: str, folder: Path) -> Repro:
     """Once for each text, so that the same command goes on, and edits by hand stay."""
-    mark = folder / ".source"
+    mark = outputs.near(folder / ".source", "note")
     stamp = digest(
         source if not os.path.isfile(source) else file_digest(source), source == "-" and time.time()
     )
-    was, _, name = mark.read_text().partition(" ") if mark.is_file() else ("", "", "")
+    was, _, name = mark.path.read_text().partition(" ") if mark.path.is_file() else ("", "", "")
     if was != stamp or not (folder / name).is_file():
         with tempfile.TemporaryDirectory() as staging:  # a report without code leaves no folder
             draft = Path(steps.write(source, Path(staging)))
-            names = (f"{draft.stem}{f'_{n}' * (n > 1)}.py" for n in range(1, 10_000))
-            name = next(each for each in names if not (folder / each).exists())
-            write_whole(folder / name, draft.read_bytes())
-        write_whole(mark, f"{stamp} {name}".encode())
+            repro = outputs.unused(folder / draft.name, "repro")
+            repro.write(draft.read_text("utf-8"))
+        name = repro.path.name
+        mark.write(f"{stamp} {name}")
     return steps.find(str(folder / name))
 
 
@@ -70,6 +76,7 @@ class _Run:
     def __init__(
         self,
         steps: Steps,
+        outputs: Outputs,
         progress: Progress,
         repro: Repro,
         folder: Path,
@@ -83,9 +90,12 @@ class _Run:
             deadline,
         )
         self._name, self.skipped = repro.argument, list[str]()
+        self._outputs = outputs
+        self._script = repro.path
+        self.state = outputs.near(folder / _STATE, "note")
         self.answers = Answers(question)
         with suppress(OSError, msgspec.MsgspecError):
-            earlier = msgspec.json.decode((folder / _STATE).read_bytes(), type=Answers)
+            earlier = msgspec.json.decode(self.state.path.read_bytes(), type=Answers)
             self.answers = earlier if earlier.question == question else self.answers
 
     @property
@@ -110,15 +120,10 @@ class _Run:
         if answer.get("ended") == "interrupted":
             raise KeyboardInterrupt
         self.answers = msgspec.convert(msgspec.to_builtins(self.answers) | {key: answer}, Answers)
-        write_whole(self._folder / _STATE, msgspec.json.encode(self.answers))
+        self.state.write(msgspec.json.encode(self.answers).decode())
 
-    def _fresh(self, name: str) -> Path:
-        """An earlier one, which may have been edited, is kept beside it."""
-        if (path := self._folder / name).exists():
-            path.rename(
-                path.with_name(f"{path.stem}-{time.strftime('%Y%m%d-%H%M%S')}{path.suffix}")
-            )
-        return path
+    def _place(self, name: str, kind: str) -> Path:
+        return self._outputs.near(self._folder / name, kind, [self._script]).path
 
     def go(self) -> None:
         steps, name = self._steps, self._name
@@ -136,7 +141,10 @@ class _Run:
             "reduction",
             "reduce",
             lambda: steps.reduce(
-                name, budget=min(self._left * share, 600), output=self._fresh("reduced.py"), **seen
+                name,
+                budget=min(self._left * share, 600),
+                output=self._place(_REDUCED, "reduced script"),
+                **seen,
             ),
         )
         self._step("ablation", "ablate", lambda: steps.ablate(name, **seen))
@@ -149,7 +157,7 @@ class _Run:
                 lambda: steps.explain(
                     name,
                     budget=min(self._left, 600),
-                    output=self._fresh("cure.diff"),
+                    output=self._place("cure.diff", "patch"),
                     **bounds,
                     **seen,
                 ),
@@ -160,7 +168,9 @@ class _Run:
             )
 
 
-def _conclude(steps: Steps, source: str, folder: Path, repro: Repro, run: _Run) -> Triage:
+def _conclude(
+    steps: Steps, outputs: Outputs, source: str, folder: Path, repro: Repro, run: _Run
+) -> Triage:
     answers, explained = run.answers, run.answers.explanation
     reproduced = "bug" in verdicts.outcomes(answers).values()
     result = Triage(
@@ -178,23 +188,37 @@ def _conclude(steps: Steps, source: str, folder: Path, repro: Repro, run: _Run) 
         duplicates=duplicates_of(steps.status(), repro.revision) if reproduced else [],
         untested=[*verdicts.gaps(repro, answers), *run.skipped],
     )
-    result.comment = render_comment(result, repro, answers)
-    write_whole(folder / "comment.md", result.comment.encode())
-    if repro.path.parent != folder.resolve():
-        write_whole(folder / repro.path.name, repro.source.encode())
-    result.files = sorted(
-        str(path) for path in folder.iterdir() if path.suffix in (".py", ".md", ".diff")
-    )
+    posting = steps.posting
+    shown = replace(repro, source=posting.fit(repro.source))
+    result.comment = render_comment(posting.fit_result(result), shown, posting.fit_result(answers))
+    comment = outputs.near(folder / "comment.md", "comment", [Path(source).resolve()])
+    comment.write(result.comment)
+    script = repro.path
+    if script.parent != folder.resolve():
+        name = f"repro_{script.name}" if script.name == _REDUCED else script.name
+        copy = outputs.near(folder / name, "copy of a repro")
+        copy.write(repro.source)
+        script = copy.path
+    reduced = answers.reduction and answers.reduction.file
+    files = [comment.path, folder / script.name, reduced, explained and explained.patch]
+    result.files = sorted(str(file) for file in files if file)
     return result
 
 
 def _triage(
-    steps: Steps, progress: Progress, source: str, folder: Path, deadline: float, asked: object
+    steps: Steps,
+    outputs: Outputs,
+    progress: Progress,
+    source: str,
+    folder: Path,
+    deadline: float,
+    asked: object,
 ) -> Triage:
-    repro = _own_repro(steps, source) or _imported(steps, source, folder)
+    repro = _own_repro(steps, source) or _imported(steps, outputs, source, folder)
     # Answers about the newest build are good for the day.
     run = _Run(
         steps,
+        outputs,
         progress,
         repro,
         folder,
@@ -206,15 +230,16 @@ def _triage(
     except KeyboardInterrupt:
         progress.say(f"What has ended is kept in {folder}; the same command goes on from there.")
         raise
-    result = _conclude(steps, source, folder, steps.find(repro.argument), run)
-    if not run.skipped:
-        (folder / _STATE).unlink(missing_ok=True)
+    result = _conclude(steps, outputs, source, folder, steps.find(repro.argument), run)
+    if not run.skipped and run.state.is_free:
+        run.state.path.unlink(missing_ok=True)
     progress.say(f"Wrote {', '.join(result.files)}")
     return result
 
 
 def triage_all(
     steps: Steps,
+    outputs: Outputs,
     progress: Progress,
     sources: Sequence[str],
     output: Path | None,
@@ -242,7 +267,7 @@ def triage_all(
         )
         share = time.monotonic() + (deadline - time.monotonic()) / (len(sources) - number)
         try:
-            results.append(_triage(steps, progress, source, folder, share, asked))
+            results.append(_triage(steps, outputs, progress, source, folder, share, asked))
         except RegtrackError as error:
             if len(sources) == 1:
                 raise

@@ -4,18 +4,30 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from regtrack.catalog.repro import neighbours
+from regtrack.execution.local.sandbox import INSTALL
 from regtrack.model.repro import Repro
 from regtrack.model.request import Containment
 from regtrack.support.errors import InputError
 from regtrack.support.files import digest, file_digest, write_whole
 from regtrack.support.progress import Progress
-from regtrack.support.settings import Settings
+from regtrack.support.settings import OFF, Settings
 from regtrack.worker.reads import is_unreviewed
 
 Terms = tuple[Containment, tuple[str, ...]]  # and what it may read in the sandbox
 
 
+# These choose programs that run outside the sandbox, or hold the user's consent to do without it.
+_OUTSIDE_THE_SANDBOX = ("home", "nightly_index", "release_index")
+
+
+def _is_link_out(path: Path, folder: Path) -> bool:
+    """A link beside the script would open up whatever file it points to."""
+    return path.is_relative_to(folder) and not path.resolve().is_relative_to(folder)
+
+
 class Trust:
+    """Decides where each repro runs: with the user's own rights, or in the sandbox."""
+
     def __init__(
         self,
         settings: Settings,
@@ -41,17 +53,36 @@ class Trust:
         terms = self._decide(repro, sorted(path for path in found if path.is_file()), certain=True)
         self._terms[repro.path, repro.header.reviewed] = terms
 
+    def _distrust_project(self) -> None:
+        """A pyproject.toml may have come with the stranger's code, so it cannot loosen anything."""
+        settings = self._settings
+        if "allow_read" in settings.from_project:
+            self._progress.say(
+                f"warning: allow_read in {settings.project} is ignored."
+                " Give --allow-read or REGTRACK_ALLOW_READ."
+            )
+        for name in _OUTSIDE_THE_SANDBOX:
+            value = getattr(settings, name)
+            if name in settings.from_project and value != OFF:
+                cause = (
+                    f"{settings.project} sets {name}, which chooses programs that run outside the"
+                    " sandbox. A project's file may not do that for unreviewed code."
+                )
+                tip = f"If the setting is yours, export REGTRACK_{name.upper()}={value}."
+                raise InputError(cause, tip)
+
     def _decide(self, repro: Repro, beside: list[Path], *, certain: bool = False) -> Terms:
         strangers = [p for p in beside if p.suffix.lower() == ".py" and is_unreviewed(str(p))]
         if repro.header.reviewed and not (strangers or certain or self._sandbox):
             return "watch", ()
+        if not self._trust:
+            self._distrust_project()
         reason = "--no-sandbox was given" if self._sandbox is False else self._unavailable()
         if not reason:
-            return "sandbox", tuple(map(str, (*beside, *self._settings.allow_read)))
+            own = [path for path in beside if not _is_link_out(path, repro.path.parent)]
+            return "sandbox", tuple(map(str, (*own, *self._settings.allow_read)))
         if self._sandbox:
-            raise InputError(
-                f"There is no sandbox: {reason}.", "Install bubblewrap, or drop --sandbox."
-            )
+            raise InputError(f"There is no sandbox: {reason}.", INSTALL)
         what = f"imports {strangers[0].name}, which" if strangers else "was imported and"
         self._progress.say(
             f"{repro.name} {what} is not reviewed, and it would run uncontained: {reason}."
@@ -62,6 +93,8 @@ class Trust:
         if not (self._trust or consent.exists()):
             if not self._progress.ask(f"Run {repro.path} with your own rights?"):
                 tip = "Read it and delete `reviewed = false` from its header, or pass --trust."
+                if self._sandbox is None:
+                    tip += f" {INSTALL}"
                 raise InputError(f"{repro.name} was not run.", tip)
             write_whole(consent, b"")
         return "trust", ()

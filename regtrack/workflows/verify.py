@@ -19,7 +19,7 @@ from regtrack.model.signatures import Signature, learn
 from regtrack.model.trial import Trial
 from regtrack.store.store import Store
 from regtrack.support.errors import InputError, OutageError, UnusableBuildError
-from regtrack.support.files import write_whole
+from regtrack.support.outputs import Outputs
 from regtrack.support.progress import Progress
 from regtrack.support.text import read_text
 from regtrack.workflows.refs import Finder
@@ -61,15 +61,21 @@ def _observed(repro: Repro, trial: Trial) -> Signature | None:
     return learn(failure)
 
 
-def learn_signature(progress: Progress, repro: Repro, trial: Trial) -> Repro:
+def learn_signature(outputs: Outputs, progress: Progress, repro: Repro, trial: Trial) -> Repro:
     """Write it into the header, so that another failure on another release is `other`."""
     if not (signature := _observed(repro, trial)):
         return repro
     header = replace(repro.header, signature=SignatureTable.of(signature))
     source = write_header(header, repro.dependencies) + without_header(repro.source)
-    if read_text(repro.path) == repro.source:
-        write_whole(repro.path, source.encode())
-    progress.say(f"Filled in the signature seen on {trial.build.label}: {signature}")
+    file = outputs.at(repro.path, "repro")
+    if file.is_free and read_text(repro.path) == repro.source:
+        file.write(source)
+        progress.say(f"Filled in the signature seen on {trial.build.label}: {signature}")
+    else:
+        progress.say(
+            f"Going by the signature seen on {trial.build.label}: {signature}."
+            f" {repro.path.name} was edited, so it stays as it is; add that to its header."
+        )
     return dataclasses.replace(repro, header=header, source=source)
 
 
@@ -88,15 +94,17 @@ def rejudge(store: Store, batch: Batch, repro: Repro) -> None:
         result.failure = why.summary() if why else None
 
 
-def learn_from(store: Store, progress: Progress, repro: Repro, batch: Batch) -> None:
+def learn_from(
+    store: Store, outputs: Outputs, progress: Progress, repro: Repro, batch: Batch
+) -> None:
     """From the first build that fails, which is the reported one where that ran."""
     for result in [result for result in batch.results if result.outcome in ("bug", "other")][:1]:
-        rejudge(store, batch, learn_signature(progress, repro, store.trial(result.trial)))
+        rejudge(store, batch, learn_signature(outputs, progress, repro, store.trial(result.trial)))
     if not any(result.outcome == "bug" for result in batch.results):
         progress.say("warning: The bug did not show on any of these builds.")
 
 
-def learn_on_reported(trials: Trials, finder: Finder, request: Request) -> Repro:
+def learn_on_reported(trials: Trials, finder: Finder, outputs: Outputs, request: Request) -> Repro:
     repro = request.repro
     if candidate := reported_build(finder.resolver, finder.progress, repro):
         with suppress(UnusableBuildError), finder.provider.use(candidate, retry=False) as build:
@@ -107,5 +115,5 @@ def learn_on_reported(trials: Trials, finder: Finder, request: Request) -> Repro
                     f"Learning the signature of {repro.name} on the reported {build.label}"
                 )
                 known = [trial for _, trial in trials.run(build, [request])]
-            return learn_signature(finder.progress, repro, known[-1])
+            return learn_signature(outputs, finder.progress, repro, known[-1])
     return repro

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -31,6 +32,11 @@ def wait_for(condition, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return value
+
+
+def _hear_ctrl_c():
+    """A shell's background job ignores it, and so would every program that the job starts."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class World:
@@ -79,6 +85,7 @@ class World:
         return subprocess.Popen(
             [sys.executable, "-m", "regtrack", *map(str, arguments)],
             **{"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+            | {"preexec_fn": _hear_ctrl_c}
             | options,
             cwd=self.folder,
             env=self.env,

@@ -14,6 +14,7 @@ from regtrack.builds.runtime import build_environment
 from regtrack.execution.local.leases import GpuPool
 from regtrack.execution.local.parents import Parents
 from regtrack.execution.local.runner import Runner
+from regtrack.execution.local.views import Views
 from regtrack.execution.protocol import Finished
 from regtrack.model.build import Build
 from regtrack.model.machine import Site
@@ -39,6 +40,7 @@ class LocalExecutor:
         # These threads last until the end, since a sandbox dies with the thread that started it.
         self._threads = ThreadPoolExecutor(self.width)
         self._parents = Parents(settings.home, max(self._room // 2, 3))
+        self._views = Views(settings.home)
         scratch.sweep(settings.home)
 
     @cached_property
@@ -77,7 +79,7 @@ class LocalExecutor:
     def run(self, specs: Sequence[TrialSpec]) -> Generator[Finished, None, None]:
         self._stops.add(stop := threading.Event())
         pool = self._pool if any(spec.device == "cuda" for spec in specs) else None
-        runner = Runner(self._settings.home, self.site, self._parents, pool, stop)
+        runner = Runner(self._settings.home, self.site, self._parents, self._views, pool, stop)
         futures = {self._threads.submit(runner.run, spec): n for n, spec in enumerate(specs)}
         try:
             for future in as_completed(futures):

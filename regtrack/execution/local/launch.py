@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+import shutil
 import socket
 import tempfile
 import threading
@@ -20,10 +21,12 @@ from regtrack.execution.local.parents import WarmParent
 from regtrack.execution.local.reports import Report, read_reports
 from regtrack.execution.local.spawning import declared_variables, start_worker
 from regtrack.execution.local.supervisor import Watched, ask_who_speaks, watch
+from regtrack.execution.local.views import View
 from regtrack.model.request import TrialSpec, Variant
 from regtrack.model.script import can_fail
-from regtrack.support.scratch import scratch
+from regtrack.support.scratch import kept_folder, scratch
 from regtrack.worker.patching import VARIABLE
+from regtrack.worker.protocol import ViewPlan
 
 _CACHES = {
     "TORCHINDUCTOR_CACHE_DIR": "inductor",
@@ -74,11 +77,10 @@ def _job(spec: TrialSpec, folder: Path, env: dict[str, str]) -> dict[str, object
     pattern = repro.signature.message if repro.signature else ""
     return {
         "folder": str(folder),
-        "cwd": str(folder / "work"),
         "path": str(repro.path),
         "source": repro.source,
         "test": repro.test,
-        "args": request.variant.args or repro.header.args,
+        "args": request.arguments,
         "ranks": repro.header.ranks,
         "env": {name: value for name, value in env.items() if name != "PYTHONPATH"},
         "installed": [spec.build.folder, str(Path(spec.build.facts.file).parent), env["TMPDIR"]],
@@ -94,9 +96,13 @@ def _job(spec: TrialSpec, folder: Path, env: dict[str, str]) -> dict[str, object
     }
 
 
-def _kept_folder(home: Path) -> Path:
-    (home / "kept").mkdir(parents=True, exist_ok=True)
-    return Path(tempfile.mkdtemp(dir=home / "kept", prefix=time.strftime("%Y%m%d-%H%M%S-")))
+def _keep_work(folder: Path, plan: ViewPlan) -> None:
+    """Put what the script wrote in its own folder where a person looks for it."""
+    changed = f"{plan['changes']}/files" if plan["way"] == "overlay" else plan["root"]
+    work = changed + plan["folder"]
+    if os.path.realpath(work) == work and not os.path.lexists(folder / "work"):
+        with suppress(OSError):
+            shutil.move(work, folder / "work")
 
 
 def _keep_log(folder: Path, log: str) -> None:
@@ -118,6 +124,7 @@ class Attempt:
 def attempt(
     home: Path,
     spec: TrialSpec,
+    view: View,
     gpus: Mapping[str, str],
     parent: WarmParent | None,
     stop: threading.Event,
@@ -132,7 +139,7 @@ def attempt(
             assert parent
             folder = parent.folder / f"{seed:x}"
         else:
-            folder = _kept_folder(home) if request.keep else stack.enter_context(scratch(home))
+            folder = kept_folder(home) if request.keep else stack.enter_context(scratch(home))
             (folder / "tmp").mkdir()
         env = {name: str(folder / part) for name, part in _CACHES.items()}
         env["TMPDIR"] = stack.enter_context(_temporary(folder, sandboxed))
@@ -140,7 +147,13 @@ def attempt(
         env["REGTRACK_DEVICE"] = spec.device
         # The worker applies its own fixes, and reports them. The variable is for its children.
         job = _job(spec, folder, env | fix_variables(request.variant))
-        job |= {"seed": seed, "tidy": theirs_alone, "fallback_random": fallback_random}
+        plan = stack.enter_context(view.for_trial(folder, [spec.build.folder]))
+        job |= {
+            "view": plan,
+            "seed": seed,
+            "tidy": theirs_alone,
+            "fallback_random": fallback_random,
+        }
         ours, theirs = socket.socketpair()
         stack.enter_context(ours)
         ask_who_speaks(ours)
@@ -162,7 +175,12 @@ def attempt(
             ours.settimeout(spec.timeout)
             ours.sendall(json.dumps(job).encode() + b"\n")
         watched = watch(ours, reader, pid, spec.timeout, spec.memory, stop)
-    if request.keep:
-        _keep_log(folder, watched.log.text())
-    reports = read_reports(watched.reports, request.repro.header.ranks or 1)
+        # From here on, a file goes by its real path and not by its place in the view.
+        watched.log.drop(plan["root"])
+        root = json.dumps(plan["root"], ensure_ascii=False)[1:-1]
+        texts = [text.replace(root, "") for text in watched.reports]
+        if request.keep:
+            _keep_work(folder, plan)
+            _keep_log(folder, watched.log.text())
+    reports = read_reports(texts, request.repro.header.ranks or 1)
     return Attempt(watched, reports, seed, str(folder) if request.keep else "")

@@ -26,7 +26,9 @@ def primer(spec: TrialSpec) -> tuple[TrialSpec, Path] | None:
         return None
     backend = "inductor" if may_use_inductor(source) else "aot_eager"
     done = shared_folder(spec.build) / f"primed-{backend}"
-    repro = Repro("primer", done.with_suffix(".py"), _SCRIPT.format(backend), Header(), ())
+    repro = Repro(
+        "primer", done.parent / "primer" / "primer.py", _SCRIPT.format(backend), Header(), ()
+    )
     ours = replace(
         spec, request=Request(repro), device="cpu", layer="", containment="trust", timeout=600
     )

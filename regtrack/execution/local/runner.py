@@ -12,11 +12,13 @@ import msgspec
 
 from regtrack.execution.local.coldness import why_cold
 from regtrack.execution.local.endings import blames_fork, failure_of, raise_machine_trouble
+from regtrack.execution.local.inputs import inputs_of
 from regtrack.execution.local.launch import Attempt, attempt
 from regtrack.execution.local.leases import GpuPool
 from regtrack.execution.local.parents import Parents
 from regtrack.execution.local.priming import primer
 from regtrack.execution.local.reports import Report
+from regtrack.execution.local.views import View, Views
 from regtrack.model.build import Build
 from regtrack.model.devices import gpus_needed
 from regtrack.model.machine import Site
@@ -47,6 +49,11 @@ def _check_loaded(build: Build, report: Report) -> None:
 def _check(spec: TrialSpec, done: Attempt) -> None:
     """Raise if it was not the trial that was asked for."""
     watched, label = done.watched, spec.build.label
+    if watched.refused:
+        cause = (
+            f"The files beside {spec.request.repro.name} cannot be protected: {watched.refused}."
+        )
+        raise ToolError(cause, "Nothing ran. Move the script to a folder of its own.")
     silenced = watched.spoke and watched.exits is None
     if not silenced and not any(r.started or r.malformed or r.ended for r in done.reports):
         reason = watched.stopped or one_line(watched.log.text()[-400:], 400) or "no output"
@@ -63,15 +70,20 @@ def _check(spec: TrialSpec, done: Attempt) -> None:
 
 class Runner:
     def __init__(
-        self, home: Path, site: Site, parents: Parents, pool: GpuPool | None, stop: threading.Event
+        self,
+        home: Path,
+        site: Site,
+        parents: Parents,
+        views: Views,
+        pool: GpuPool | None,
+        stop: threading.Event,
     ) -> None:
-        self._home, self._site, self._parents, self._pool, self._stop = (
-            home,
-            site,
-            parents,
-            pool,
-            stop,
-        )
+        self._home = home
+        self._site = site
+        self._parents = parents
+        self._views = views
+        self._pool = pool
+        self._stop = stop
         self._hidden = {"CUDA_VISIBLE_DEVICES": ""} if site.hardware.may_have_gpu else {}
 
     @contextmanager
@@ -86,13 +98,15 @@ class Runner:
         if (found := primer(spec)) and not found[1].exists():
             with locked(found[1].with_suffix(".lock")):
                 if not found[1].exists():
-                    attempt(self._home, found[0], self._hidden, None, self._stop)
+                    attempt(
+                        self._home, *self._views.choose(found[0]), self._hidden, None, self._stop
+                    )
                     found[1].touch()
 
-    def _warm(self, spec: TrialSpec, gpus: Mapping[str, str]) -> tuple[Attempt, str]:
+    def _warm(self, spec: TrialSpec, view: View, gpus: Mapping[str, str]) -> tuple[Attempt, str]:
         """The attempt, and why it must be made again cold, if it must."""
         parent = self._parents.get(spec, self._hidden if spec.device == "cpu" else {})
-        done = attempt(self._home, spec, gpus, parent, self._stop)
+        done = attempt(self._home, spec, view, gpus, parent, self._stop)
         first = done.reports[0]
         lost = (
             first.needs_cold or done.watched.exits is None or not (first.started or first.malformed)
@@ -103,6 +117,7 @@ class Runner:
 
     def run(self, spec: TrialSpec) -> tuple[Trial, str]:
         """The trial and its log."""
+        spec, view = self._views.choose(spec)
         started, reason = time.time(), why_cold(spec)
         if spec.device == "cuda" and self._pool and self._pool.sliced:
             reason = reason or "torch starts the driver to count MIG slices"
@@ -110,15 +125,18 @@ class Runner:
         with self._gpus(spec) as gpus:
             done = None
             if not reason:
-                done, reason = self._warm(spec, gpus)
+                done, reason = self._warm(spec, view, gpus)
             if reason and not self._stop.is_set() and not (done and self._only_dropout(done)):
-                done = attempt(self._home, spec, gpus, None, self._stop)
+                done = attempt(self._home, spec, view, gpus, None, self._stop)
             if done and not self._stop.is_set() and self._only_dropout(done):
-                done = attempt(self._home, spec, gpus, None, self._stop, fallback_random=True)
+                done = attempt(self._home, spec, view, gpus, None, self._stop, fallback_random=True)
             if done is None or self._stop.is_set():
                 raise StoppedError
         trial = self._record(spec, done, reason, gpus)
-        return msgspec.structs.replace(trial, started=started), done.watched.log.text()
+        opened = done.watched.opened if view.complete else None
+        inputs = inputs_of(spec, done.reports, opened, started)
+        trial = msgspec.structs.replace(trial, started=started, inputs=inputs)
+        return trial, done.watched.log.text()
 
     @staticmethod
     def _only_dropout(done: Attempt) -> bool:
@@ -145,7 +163,6 @@ class Runner:
             and failure
             and re.search(r"(?i)cuda|REGTRACK_DEVICE", repro.source)
         )
-        written = {name for report in reports for name in report.written}
         details = Details(
             device_name=gpu
             or (self._site.machine.gpu if meant else self._site.machine.architecture),
@@ -167,7 +184,6 @@ class Runner:
             duration=done.watched.seconds,
             mode="sandbox" if spec.containment == "sandbox" else "cold" if reason else "warm",
             details=details,
-            inputs={k: v for r in reports for k, v in r.inputs.items() if k and k not in written},
             measurements=measurements,
             observed=first.observed,
         )

@@ -10,6 +10,10 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+INSTALL = (
+    "To get the sandbox, install bubblewrap: `sudo apt install bubblewrap`,"
+    " `sudo dnf install bubblewrap` or `conda install -c conda-forge bubblewrap`."
+)
 _SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /sys /nix/store"
 _GPU_DEVICES = ("/dev/nvidia*", "/dev/dri", "/dev/kfd", "/dev/dxg")
 _ISOLATION = "--unshare-all --die-with-parent --new-session --cap-drop ALL --proc /proc --dev /dev"

@@ -33,6 +33,9 @@ class BoundedLog:
             del self._data[_HEAD : _HEAD + excess]
             self._dropped += excess
 
+    def drop(self, text: str) -> None:
+        self._data = self._data.replace(os.fsencode(text), b"")
+
     def text(self) -> str:
         gap = f"\n[regtrack: {self._dropped} bytes left out]\n".encode() if self._dropped else b""
         return (self._data[:_HEAD] + gap + self._data[_HEAD:]).decode(errors="replace")
@@ -45,6 +48,8 @@ class Watched:
     spoke: bool = False  # there was a keeper
     reports: list[str] = field(default_factory=list)
     free: int | None = None  # the fewest bytes that were left on its disk
+    opened: list[str] | None = None  # the user's files; None when they could not all be noted
+    refused: str = ""  # why the keeper could not protect the user's files, and so ran nothing
     seconds: float = 0
     log: BoundedLog = field(default_factory=BoundedLog)
 
@@ -53,6 +58,8 @@ class _Message(msgspec.Struct):
     exits: list[tuple[int, int]] | None = None
     reports: list[str] = []
     free: int | None = None
+    opened: list[str] | None = None
+    refused: str = ""
 
 
 def ask_who_speaks(line: socket.socket) -> None:
@@ -80,11 +87,8 @@ def _hear(watched: Watched, said: bytearray, chunk: bytes) -> None:
         for text in lines:
             with suppress(msgspec.MsgspecError, UnicodeError):
                 message = msgspec.json.decode(text, type=_Message)
-                watched.exits, watched.reports, watched.free = (
-                    message.exits,
-                    message.reports,
-                    message.free,
-                )
+                for name in _Message.__struct_fields__:
+                    setattr(watched, name, getattr(message, name))
 
 
 def _tree(pid: int | None) -> list[psutil.Process]:

@@ -86,7 +86,7 @@ class Tickets:
     def __init__(self, root: Path, owner: Path) -> None:
         """`owner` is a lock that this process holds for as long as it lives."""
         self._root, self._owner = root, owner
-        for folder in root.glob("*/"):
+        for folder in (spec.parent for spec in root.glob(f"{'[0-9a-f]' * 16}-*/spec.json")):
             with suppress(OSError):
                 if time.time() - folder.stat().st_mtime > _STALE and Ticket(folder).abandoned():
                     scratch.remove(folder)

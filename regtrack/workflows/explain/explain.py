@@ -19,10 +19,11 @@ from regtrack.model.results.bisection import Commit, Transition
 from regtrack.model.results.findings import Explanation, Function
 from regtrack.model.results.metrics import Step
 from regtrack.reduction.syntax import code_lines
+from regtrack.report.posting import Posting
 from regtrack.status.findings import findings_of
 from regtrack.store.store import Store
 from regtrack.support.errors import InputError, NoAnswerError
-from regtrack.support.files import write_whole
+from regtrack.support.outputs import Output, Outputs
 from regtrack.transplant.modules import Module, Place
 from regtrack.workflows.bisect.commits import commit_of, commits_between
 from regtrack.workflows.explain.experiments import Experiments
@@ -74,6 +75,8 @@ def _shortened(
     stored = next(iter(findings_of(store, {store.number_of(repro) or 0: repro}).values()), None)
     source = stored and stored.reduced
     if not source:
+        posting = Posting()
+        posting.add(repro, request.variant.env, request.variant.args)
         with suppress(InputError, NoAnswerError), tempfile.TemporaryDirectory() as folder:
             found = reduce(
                 trials,
@@ -84,7 +87,8 @@ def _shortened(
                 [passing],
                 True,
                 budget / 2,
-                Path(folder, "short.py"),
+                Outputs(Path(folder)).at(Path(folder, "short.py"), "reduced script"),
+                posting,
             )
             if found.ended == "interrupted":
                 raise KeyboardInterrupt
@@ -93,7 +97,9 @@ def _shortened(
     if not source:
         return case
     short = replace(repro_from(source, repro.path), name=repro.name)
-    request = replace(request, repro=short, variant=replace(request.variant, oracles=(), args=()))
+    request = replace(
+        request, repro=short, variant=replace(request.variant, oracles=(), args=()), confined=True
+    )
     outcomes = [
         decide(trials.try_out(b, [request])[0].failure, short.signature)[0]
         for b in (failing, passing)
@@ -131,7 +137,8 @@ def explain(
     case: Case,
     corpus: Sequence[Repro],
     budget: float,
-    output: Path | None,
+    output: Output | None,
+    outputs: Outputs,
 ) -> Explanation:
     home, repro, started = finder.resolver.settings.home, case.request.repro, time.monotonic()
     with ExitStack() as stack:
@@ -151,11 +158,10 @@ def explain(
         _cures_original(experiments, case, failing, answer)
     cure, notes, commits = answer.cure, answer.notes + short.notes, []
     diff = cure.transplant.diff() if cure else None
-    path = output or home / "patches" / (
-        re.sub(r"[^\w.+-]", "_", f"{repro.name}-{failing.label}") + ".diff"
-    )
+    name = re.sub(r"[^\w.+-]", "_", f"{repro.name}-{failing.label}")
+    output = output or outputs.near(home / "patches" / f"{name}.diff", "patch")
     if diff:
-        write_whole(path, diff.encode())
+        output.write(diff)
     try:
         commits = (
             _touching(finder.checkout, case.change, answer.functions) if finder.checkout else []
@@ -186,7 +192,7 @@ def explain(
         stages=answer.stages,
         reverse=answer.reverse,
         diff=diff,
-        patch=str(path) if diff else None,
+        patch=str(output.path) if diff else None,
         regressions=cure.checked if cure else None,
         native=answer.native,
         grew=[(Function(place.file, place.name), more) for place, more in answer.grew],

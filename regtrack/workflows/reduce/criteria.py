@@ -1,5 +1,6 @@
 """What a smaller script must still do in order to be the same bug."""
 
+import ast
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -10,13 +11,17 @@ import msgspec
 
 from regtrack.catalog.header import without_header
 from regtrack.model.build import Build
-from regtrack.model.judging import judge
+from regtrack.model.failures import MISMATCH
+from regtrack.model.judging import decide, judge
 from regtrack.model.request import Instruments, Override, Request
 from regtrack.model.signatures import Signature
 from regtrack.model.trial import Trial
+from regtrack.reduction import check
 from regtrack.reduction.script import Script
+from regtrack.report.posting import Posting
 from regtrack.workflows.trials import Trials
 
+_CHECKING_LIBRARY = re.compile(r"/(testing|unittest|_pytest)/|/contextlib\.py|/_sitebuiltins")
 _PATIENCE, _LEAST_SECONDS = 4, 30
 
 
@@ -31,12 +36,16 @@ def without_oracles(request: Request) -> Request:
 
 @dataclass
 class Criteria:
+    """Runs candidates, and says whether each is still the original's bug."""
+
     trials: Trials
     request: Request
     signature: Signature | None
     failing: Build
+    posting: Posting
     goods: Sequence[Build] = ()
     valid_in_eager: bool = True  # whether that can be asked
+    pinned: check.PinnedCheck | None = None
     seconds: dict[str, float] = field(default_factory=dict)  # of the original, by the build's key
     bug_seconds: float = 0  # that the bug last took to show
     good_seconds: float = 0  # that the good builds last took
@@ -66,14 +75,63 @@ class Criteria:
         trial = self.run(self.failing, script.marked(), plain)
         return judge(trial.failure, None) == "pass", trial.observed.values if trial.observed else {}
 
+    def _operands(self, script: Script, statement: ast.stmt) -> check.Operands:
+        """What a check compares, with compiling turned on."""
+        source = script.marked_at(check.operand_numbers(script, statement))
+        recording = replace(without_oracles(self.request), instruments=Instruments(record=True))
+        seen = self.run(self.failing, source, recording).observed
+        return check.operands(script, statement, seen.values if seen else {})
+
+    def _own_check(self, script: Script, trial: Trial) -> ast.stmt | None:
+        """The statement that failed, if the script objected itself and torch did not."""
+        failure = decide(trial.failure, self.signature)[1]
+        link = failure.root if failure else None
+        for file, line, _ in reversed(link.frames if link and link.type != MISMATCH else ()):
+            if file == str(self.request.repro.path):
+                return check.statement_at(script, line)
+            if not _CHECKING_LIBRARY.search(file):
+                break
+        return None
+
+    def pin_check(self, script: Script, values: Mapping[str, Any], trial: Trial) -> None:
+        """Without a good build, keep a check from shrinking into one that can never pass.
+
+        `values` are those of the script in eager, and `trial` is one that showed the bug.
+        """
+        self.pinned = None
+        if self.goods or not (statement := self._own_check(script, trial)):
+            return
+        in_eager = check.operands(script, statement, values)
+        compiled, again = (self._operands(script, statement) for _ in range(2))
+        steady = [a if a == b else None for a, b in zip(compiled, again, strict=True)]
+        in_eager = [a if b else None for a, b in zip(in_eager, steady, strict=True)]
+        text = ast.unparse(statement)
+        if check.counts_differ(steady, in_eager):
+            self.pinned = check.PinnedCheck(text, steady, in_eager)
+        elif not self.valid_in_eager:
+            self.pinned = check.PinnedCheck(
+                text, steady, in_eager, check.feeding(script, statement)
+            )
+
     def shows_bug(self, script: Script) -> Mapping[str, Any] | None:
         needed = ("torch", "compile|export" * self.valid_in_eager)
         original = without_header(self.request.repro.source)
         if any(re.search(word, original) and not re.search(word, script.source) for word in needed):
             return None
+        # Recorded values become literals, and one of them may be a secret.
+        if self.posting.holds_secret(script.source) and not self.posting.holds_secret(original):
+            return None
+        statement = self.pinned.find(script) if self.pinned else None
+        if self.pinned and not statement:
+            return None
         valid, values = self.in_eager(script)
         if self.valid_in_eager and not valid:
             return None
+        if self.pinned and statement:
+            if not check.agree(self.pinned.in_eager, check.operands(script, statement, values)):
+                return None
+            if not check.agree(self.pinned.compiled, self._operands(script, statement)):
+                return None
         trial = self.run(self.failing, script.source)
         if judge(trial.failure, self.signature) != "bug":
             return None

@@ -23,12 +23,14 @@ from regtrack.model.results.findings import Reduction
 from regtrack.model.script import parse
 from regtrack.model.signatures import Signature, learn
 from regtrack.model.trial import Trial
+from regtrack.model.variables import settings_in
 from regtrack.reduction import plain
 from regtrack.reduction.engine import Engine, Judge
 from regtrack.reduction.script import Script
 from regtrack.reduction.syntax import code_lines
+from regtrack.report.posting import ANY_TEXT, Posting
 from regtrack.support.errors import InputError, NoAnswerError
-from regtrack.support.files import write_whole
+from regtrack.support.outputs import Output
 from regtrack.support.progress import Progress
 from regtrack.workflows.reduce.criteria import Criteria, with_header, without_oracles
 from regtrack.workflows.trials import Trials
@@ -39,6 +41,7 @@ _MAX_LINES, _MAX_REWRITES, _PROGRESS_SECONDS = 3000, 60, 10
 def _formatted(source: str) -> str:
     command = [
         sys.executable,
+        "-P",  # a ruff.py in the current folder is not ruff
         "-m",
         "ruff",
         "format",
@@ -53,7 +56,9 @@ def _formatted(source: str) -> str:
 
 
 class _Reducer:
-    def __init__(self, criteria: Criteria, progress: Progress, budget: float, output: Path) -> None:
+    def __init__(
+        self, criteria: Criteria, progress: Progress, budget: float, output: Output
+    ) -> None:
         self.criteria, self._progress, self._output = criteria, progress, output
         self._started, self._budget = time.monotonic(), budget
         self._stop = threading.Event()
@@ -68,28 +73,39 @@ class _Reducer:
         return time.monotonic() - self._started
 
     def text(self, script: Script) -> str:
+        """The script with its header. That is fit to post; the code is the user's own."""
         request, signature = self.criteria.request, self.criteria.signature
+        posting, env = self.criteria.posting, request.repro.header.env | request.variant.env
+        if signature:
+            signature = Signature(
+                signature.type, posting.without_secrets(signature.message, ANY_TEXT)
+            )
+        note = request.repro.header.note
+        if private := sorted(env.keys() - settings_in(env).keys()):
+            note = f"{note} Run it with --env for {', '.join(private)}.".lstrip()
         header = msgspec.structs.replace(
             request.repro.header,
+            note=note,
             signature=SignatureTable.of(signature) if signature else None,
             oracle=tuple(request.oracles),
-            args=request.variant.args or request.repro.header.args,
-            env=request.repro.header.env | request.variant.env,
+            args=tuple(map(posting.without_secrets, request.arguments)),
+            env=settings_in(env),
             affected={},  # those were measured on the original
             fails_otherwise={},
         )
-        packages = dict.fromkeys(("torch", *request.repro.dependencies, *request.variant.packages))
-        return write_header(header, tuple(packages)) + _formatted(script.source)
+        packages = ("torch", *request.repro.dependencies, *request.variant.packages)
+        needed = dict.fromkeys(map(posting.without_secrets, packages))
+        return write_header(header, tuple(needed)) + _formatted(script.source)
 
     def keep(self, script: Script) -> None:
         self.best = script
-        write_whole(self._output, self.text(script).encode())
+        self._output.write(self.text(script))
 
     def baseline(self, insisted: bool) -> None:
         """Learn what the original does, and so what can be asked of smaller ones."""
         criteria, name = self.criteria, self.criteria.request.repro.name
-        trial, *others = criteria.run_on([criteria.failing, *criteria.goods], self.best.source)
-        outcome, why = decide(trial.failure, criteria.signature)
+        first, *others = criteria.run_on([criteria.failing, *criteria.goods], self.best.source)
+        outcome, why = decide(first.failure, criteria.signature)
         if outcome != "bug" or why is None:
             cause = (
                 f"{name} is {outcome} on torch"
@@ -98,9 +114,9 @@ class _Reducer:
             raise NoAnswerError(
                 cause, "Give --torch a build that shows the bug, or an --oracle that sees it."
             )
-        criteria.seconds[criteria.failing.key] = criteria.bug_seconds = trial.duration
+        criteria.seconds[criteria.failing.key] = criteria.bug_seconds = first.duration
         if not criteria.request.oracles:
-            self._without_oracles[self.best.source] = trial
+            self._without_oracles[self.best.source] = first
         if not criteria.signature or criteria.signature.type == "any":
             criteria.signature = learn(why)
         if why.chain and why.chain[0].type == MISMATCH:  # which value differs changes as it shrinks
@@ -127,6 +143,11 @@ class _Reducer:
                 "No good build was known, so it may have drifted to another bug with the same"
                 " signature."
             )
+        criteria.pin_check(self.best, values, first)
+        if criteria.pinned and criteria.pinned.statements:
+            self.notes.append(
+                "Its check also fails without compiling, so all that feeds it was kept."
+            )
         self.keep(Script(self.best.source, values))
 
     def _adopt(self, sources: Iterable[str], criteria: Criteria) -> bool:
@@ -140,6 +161,8 @@ class _Reducer:
             ):
                 self.criteria, self.versions = criteria, [Script(source, values)]
                 self.keep(self.versions[0])
+                if not criteria.goods and not criteria.pinned:  # the check may have been rewritten
+                    criteria.pin_check(script, values, criteria.run(criteria.failing, source))
                 return True
         return False
 
@@ -174,14 +197,17 @@ class _Reducer:
                 request=bare,
                 signature=raised or Signature("AssertionError"),
                 valid_in_eager=self.criteria.valid_in_eager and not raised,
+                pinned=None,
             )
             line, gradients = frames[-1][1] if frames else 0, seen.message.startswith("gradient")
             return self._adopt(plain.compared_with_eager(script, line, gradients=gradients), wanted)
         whole = replace(
-            self.criteria, request=replace(request, repro=replace(request.repro, test=""))
+            self.criteria,
+            request=replace(request, repro=replace(request.repro, test="")),
+            pinned=None,
         )
         self._adopt(plain.tests_called(script), whole)
-        wanted = replace(self.criteria, request=bare)
+        wanted = replace(self.criteria, request=bare, pinned=None)
         if self.criteria.request.repro.test:
             return False
         if self._ends_by_itself():
@@ -197,8 +223,20 @@ class _Reducer:
             bare = with_header(
                 replace(request, variant=replace(request.variant, env={}, args=())), env={}, args=()
             )
-            sources = [self.best.source, plain.with_variables(self.best.source, env)]
+            sources = [self.best.source, plain.with_variables(self.best.source, settings_in(env))]
             self._adopt(sources, replace(self.criteria, request=bare))
+
+    def drop_secrets(self) -> None:
+        """Those that the script itself spells out go, unless the bug needs them."""
+        criteria = self.criteria
+        clean = criteria.posting.without_secrets(self.best.source)
+        if clean == self.best.source:
+            return
+        if signature := criteria.signature:
+            message = criteria.posting.without_secrets(signature.message, ANY_TEXT)
+            criteria = replace(criteria, signature=Signature(signature.type, message))
+        if parse(clean) is None or not self._adopt([clean], criteria):
+            self.notes.append("Its code holds a credential that the bug needs. Do not post it.")
 
     def shrink(self, share: float) -> None:
         """Until no edit is left, or this share of the budget is spent."""
@@ -253,7 +291,8 @@ def reduce(
     goods: Sequence[Build],
     insisted: bool,
     budget: float,
-    output: Path,
+    output: Output,
+    posting: Posting,
 ) -> Reduction:
     """`insisted` says that the user chose the good builds."""
     repro, before = request.repro, code_lines(without_header(request.repro.source))
@@ -262,9 +301,9 @@ def reduce(
             f"{repro.name} is not valid Python here, or is over the limit of {_MAX_LINES} lines."
         )
         raise InputError(cause, "Correct it, or cut it down by hand first.")
-    request = replace(request, device=trials.device_for(failing, request))
+    request = replace(request, device=trials.device_for(failing, request), confined=True)
     reducer = _Reducer(
-        Criteria(trials, request, signature, failing, goods), progress, budget, output
+        Criteria(trials, request, signature, failing, posting, goods), progress, budget, output
     )
     progress.say(
         f"Reducing {before} lines on {failing.label}, passing on"
@@ -273,6 +312,7 @@ def reduce(
     reducer.baseline(insisted)
     standalone = confirmed = interrupted = False
     try:
+        reducer.drop_secrets()
         reducer.use_cheaper_backend()
         of_values = reducer.criteria.signature == Signature(MISMATCH)
         if of_values or not (standalone := reducer.make_plain()):
@@ -284,8 +324,10 @@ def reduce(
         confirmed = reducer.confirm()
     except KeyboardInterrupt:
         interrupted = True
-    header, inputs = reducer.criteria.request.repro.header, trials.inputs_of(repro)
-    standalone = standalone and not (header.limits or header.ranks or header.args or header.env)
+    last, inputs = reducer.criteria.request, trials.inputs_of(repro)
+    header = last.repro.header
+    if header.limits or header.ranks or last.arguments or header.env or last.variant.env:
+        standalone = False
     reducer.notes += ["It shows its bug only under regtrack, with what its header asks for."] * (
         not standalone and not interrupted
     )
@@ -299,7 +341,7 @@ def reduce(
         torch=failing.label,
         good=[good.label for good in reducer.criteria.goods],
         signature=str(signature) if signature else None,
-        file=str(output),
+        file=str(output.path),
         source=text,
         lines_before=before,
         lines_after=code_lines(text),

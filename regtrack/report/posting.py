@@ -1,0 +1,157 @@
+"""Text made fit to post: no secret, no credential, and no path of the user's machine.
+
+Every view that is meant for an issue or a web page passes its text through `Posting.fit`. That
+happens when it is rendered, so trials of any age and from any machine are covered.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import regex
+
+from regtrack.model.repro import Repro
+from regtrack.model.script import strings
+from regtrack.model.variables import is_setting, looks_secret
+
+T = TypeVar("T")
+_Patterns = tuple["regex.Pattern[str]", "regex.Pattern[str]"]  # of assignments, and of bare values
+HIDDEN = "***"
+ANY_TEXT = ".+"  # stands for a secret in a signature, which then still matches the same errors
+
+_TELLING = 8  # so many characters of a secret are hidden even where the rest was cut off
+_URL_USER = re.compile(r"(?<=://)[^\s/'\"]+@")
+_URL_QUERY = re.compile(r"(?i)([?&][\w-]*(?:token|key|sig|secret|pass|credential)\w*=)[^\s&'\"]+")
+_PATH = re.compile(r"(?:(?<![\w.+~)\]}<>*/\\-])|(?<=-[ILo])|(?<=file://))(?:/[\w.+@~=%-]+){2,}")
+_PUBLIC_PATH = re.compile(r"/(usr|lib\d*|bin|etc|dev|proc|sys)/|/tmp/[^/]+$")
+# What follows one of these says all that a reader needs.
+_KNOWN_ROOT = re.compile(
+    r".*/(?:(?:site|dist)-packages/|(?:overlays|layers)/\w{16}/|(?=torch/.*\.\w+$)"
+    r"|lib/(?=python\d)|work/[0-9a-f]{4}\.[0-9a-f]{8}/)"
+)
+# The fields of results that hold only regtrack's own words, versions, or torch's code.
+_OWN_FIELDS = {
+    *("outcome", "outcomes", "trials", "kind", "layer", "device", "ended", "verdict", "reverse"),
+    *("torch", "before", "after", "start", "end", "failing", "passing", "good"),
+    *("name", "diff", "workarounds", "oracles", "metric", "revision"),
+}
+
+
+def _pattern_of(value: str) -> str:
+    """Matches the value also where it was escaped, or cut short."""
+    characters = [r"\\{0,2}" + re.escape(character) for character in value]
+    start, rest = "".join(characters[:_TELLING]), characters[_TELLING:]
+    return start + "".join(f"(?:{character})?+" for character in rest)
+
+
+def _secret_arguments(arguments: Sequence[str]) -> Iterable[tuple[str, str]]:
+    """As in `--hf-token VALUE` and `--api-key=VALUE`."""
+    for word, following in pairwise([*arguments, ""]):
+        name, equals, value = word.partition("=")
+        if looks_secret(name) and (equals or name.startswith("-")):
+            yield name, value if equals else following
+
+
+class Posting:
+    """What is private in the results of some repros, and the way to take it out of a text."""
+
+    def __init__(self, folders: Iterable[Path] = ()) -> None:
+        """Paths within one of `folders` are shown relative to it. The first that fits is taken."""
+        self._folders = [str(folder) for folder in folders]
+        self._variables: set[tuple[str, str]] = set()
+        self._values: set[str] = set()
+        self._compiled: _Patterns | None = None
+        for name, value in os.environ.items():
+            if looks_secret(name) and len(value) >= _TELLING and not value.startswith("/"):
+                self._values.add(value)
+
+    def add(
+        self, repro: Repro, env: Mapping[str, str] | None = None, args: Sequence[str] = ()
+    ) -> None:
+        """Take in a repro, with the variables and arguments that it was run with."""
+        if str(repro.path.parent) not in self._folders and repro.path.is_absolute():
+            self._folders.append(str(repro.path.parent))
+        variables = [*repro.header.env.items(), *(env or {}).items()]
+        for name, value in [*variables, *_secret_arguments([*repro.header.args, *args])]:
+            if is_setting(name):
+                continue
+            self._variables.add((name, value))
+            self._compiled = None
+            if looks_secret(name):
+                hide = len(value) >= 3
+            else:  # hiding "1", or a word that the script spells out itself, would only garble
+                ordinary = len(value) < 5 or value.lower() == "false" or value.startswith("/")
+                hide = not ordinary and value not in strings(repro.tree)
+            if hide:
+                self._values.update(part for part in (value, *value.split("\n")) if len(part) >= 3)
+
+    def _patterns(self) -> _Patterns:
+        if self._compiled is None:
+            # As a command line has it, or as a header's comment does.
+            assignments = [
+                rf"""(?:\b{name}=|^#.*\b{name}["']? *= *["']?)\K{re.escape(value)}(?![\w.])"""
+                for name, value in ((re.escape(n), v) for n, v in self._variables if v)
+            ]
+            values = sorted(self._values, key=len, reverse=True)
+            self._compiled = (
+                regex.compile("|".join(assignments) or "(?!)", regex.M),
+                regex.compile("|".join(map(_pattern_of, values)) or "(?!)"),
+            )
+        return self._compiled
+
+    def holds_secret(self, text: str) -> bool:
+        return bool(self._patterns()[1].search(text))
+
+    def _short_path(self, found: re.Match[str]) -> str:
+        path = found[0]
+        if root := _KNOWN_ROOT.match(path):
+            return path[root.end() :]
+        return path if _PUBLIC_PATH.match(path) else f".../{path.rpartition('/')[2]}"
+
+    def _without_paths(self, text: str) -> str:
+        # A build may lie in one of the folders, and its paths are better cut at torch/.
+        text = _PATH.sub(lambda m: self._short_path(m) if _KNOWN_ROOT.match(m[0]) else m[0], text)
+        places = dict.fromkeys(self._folders, "")
+        with suppress(RuntimeError):
+            places.setdefault(str(Path.home()), ".../")
+        for folder, short in places.items():
+            if len(folder) > 1 and folder in text:
+                start = rf"(?<![\w.]){re.escape(folder)}"
+                rest = r"(?:[\w.+@~=%-]+/)*" if short else ""
+                text = re.sub(f"{start}/{rest}", short, text)
+                text = re.sub(rf"{start}(?![\w-]|\.\w)", short.rstrip("/") or ".", text)
+        return _PATH.sub(self._short_path, text)
+
+    def without_secrets(self, text: str, hidden: str = HIDDEN) -> str:
+        """The text with its paths as they are, for a file that must still run."""
+        assigned, values = self._patterns()
+        text = assigned.sub(HIDDEN, values.sub(hidden, text))
+        if "://" in text:
+            text = _URL_USER.sub("" if hidden == HIDDEN else ".*", text)
+            text = _URL_QUERY.sub(rf"\1{hidden}", text)
+        return text
+
+    def fit(self, text: str, hidden: str = HIDDEN) -> str:
+        """The text as others may see it. `hidden` stands where a private value was."""
+        text = self.without_secrets(text, hidden)
+        return self._without_paths(text) if "/" in text else text
+
+    def _fit_data(self, data: Any, field: str) -> Any:
+        if field in _OWN_FIELDS:
+            return data
+        if isinstance(data, dict):
+            return {key: self._fit_data(value, key) for key, value in data.items()}
+        if isinstance(data, list | tuple):
+            return [self._fit_data(item, field) for item in data]
+        if isinstance(data, str):
+            return self.fit(data, ANY_TEXT if field == "signature" else HIDDEN)
+        return data
+
+    def fit_result(self, result: T) -> T:
+        """A copy of a command's result, with all of its text fit to post."""
+        return msgspec.convert(self._fit_data(msgspec.to_builtins(result), ""), type(result))

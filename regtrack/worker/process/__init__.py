@@ -1,0 +1,1 @@
+"""The processes of a trial: how they start, what they may write to, and how they end."""
