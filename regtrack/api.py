@@ -269,10 +269,9 @@ class Session:
     def _keep(
         self, kind: str, request: Request, signature: Signature | None, answer: object
     ) -> Document:
-        stock = not (request.variant.fixes or request.variant.env or request.variant.args)
-        if stock:
-            inputs = self._trials.inputs_of(request.repro)
-            self._store.add_finding(request.repro, kind, answer, signature, inputs)
+        self._store.add_finding(
+            request, kind, answer, signature, self._trials.inputs_of(request.repro)
+        )
         return _document(answer)
 
     # Running and searching
@@ -290,6 +289,7 @@ class Session:
         revert: Place | None = None,
         measure: Names | None = None,
         keep: bool = False,
+        plain: bool = False,
         repeat: int = 1,
         missing: bool = False,
         shard: str | None = None,
@@ -309,18 +309,15 @@ class Session:
             "cold": options.get("cold", False) or git_bisect,
         }
         requests, signature = self._requests(chosen, options, torch)
-        requests = run.planned(requests, compare_fixes, keep, words(measure))
+        requests = run.planned(requests, compare_fixes, keep, words(measure), plain)
         if git_bisect and (len(requests) != 1 or len(words(torch)) > 1 or missing):
             raise InputError("--git-bisect runs one repro on one build, afresh.", "Name just one.")
         finder = self._finder(repo)
         lay = patcher(word(patch), word(revert), self.settings, finder.checkout)
         how = run.Options(repeat, missing, check, lay, signature)
         batch = self._batch(finder.many(words(torch), own_only=git_bisect), requests, how)
-        failing = {result.repro for result in batch.results if result.outcome == "bug"}
-        for request in requests if not (signature or git_bisect) else ():
-            if request.repro.name in failing and verify.awaits_signature(request.repro):
-                verify.rejudge(self._store, batch, self._learned(request).repro)
-                failing.remove(request.repro.name)
+        if not (signature or git_bisect or plain):
+            verify.learn_in_batch(self._store, self._outputs, self._progress, chosen, batch)
         batch.unreadable = unreadable
         return _document(batch)
 
@@ -438,7 +435,9 @@ class Session:
         answer = explain.explain(
             self._trials, finder, self._store, case, corpus, budget, path, self._outputs
         )
-        return _document(answer) if metric else self._keep("explain", request, signature, answer)
+        return (
+            _document(answer) if metric else self._keep("explain", case.request, signature, answer)
+        )
 
     @_command
     def reduce(
@@ -536,6 +535,7 @@ class Session:
         **options: Unpack[TrialOptions],
     ) -> Document:
         """From a report to a finished comment. For several, the answers are under "triages"."""
+        from regtrack.builds.runtime import exported_settings
         from regtrack.status.loading import Filters, load_status
         from regtrack.workflows.triage import Steps, triage_all
 
@@ -550,7 +550,7 @@ class Session:
             posting=self.posting,
             status=lambda: load_status(self._store, self._catalog, Filters(scripts=True)),
         )
-        asked = [words(start), words(end), sorted(options.items())]
+        asked = [words(start), words(end), sorted(options.items()), exported_settings()]
         results = triage_all(
             steps,
             self._outputs,
@@ -917,9 +917,12 @@ class Session:
         from regtrack.workflows import doctor, gpu_checks
 
         if not gpu:
-            return _document(
-                {"checks": [check._asdict() for check in doctor.examine(self.settings)]}
-            )
+            with ExitStack() as stack:
+                cached = self._cache.builds()[-1:]
+                wanted = [self._finder().one(os.fspath(torch))] if torch else cached
+                builds = [stack.enter_context(self._provider.use(each)) for each in wanted]
+                checks = doctor.examine(self.settings, builds)
+            return _document({"checks": [check._asdict() for check in checks]})
         build = gpu_checks.gpu_build(self._executor.site, self._finder(), word(torch))
         with self._provider.use(build) as ready:
             checks = gpu_checks.examine(self._trials, self._progress, ready, Catalog(()))

@@ -159,7 +159,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
 
     from regtrack.model.failures import Failure, Link
     from regtrack.model.judging import judge
-    from regtrack.worker.chain import describe
+    from regtrack.worker.observe.chain import describe
 
     try:
         yield

@@ -26,9 +26,21 @@ CORE = """
 """
 # What no transplant of Python can change, as if it were compiled.
 IS_NEWER = "'torch-2.10' in str(__import__('os').listdir(__file__[:-14]))"
+# The names that `explain` counts compiled graphs by.
 COUNTERS = {
     "torch/_dynamo/__init__.py": "",
     "torch/_dynamo/utils.py": "counters = {'graph_break': {'item() is not supported': 1}}",
+    "torch/_dynamo/output_graph.py": "class OutputGraph:\n    def call_user_compiler(self): pass",
+    "torch/_dynamo/convert_frame.py": 'counters = {}  # ["frames"]["total"] ["frames"]["ok"]',
+    "torch/_dynamo/symbolic_convert.py": '# _stats("graph_break")',
+    "torch/_dynamo/backends/__init__.py": "",
+    "torch/_dynamo/backends/common.py": 'counters = {}  # ["not_ok"]',
+    "torch/export/__init__.py": "",
+    "torch/export/_trace.py": "def _produce_aten_artifact(): pass",
+    "torch/_functorch/__init__.py": "",
+    "torch/_functorch/aot_autograd.py": "def create_aot_state(): pass",
+    "torch/_inductor/__init__.py": "",
+    "torch/_inductor/graph.py": "class GraphLowering:\n    def compile_to_module(self): pass",
 }
 
 

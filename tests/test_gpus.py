@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -34,6 +35,10 @@ class cuda:
     memory_stats = lambda index: {"allocation.all.allocated": 1}
     get_device_name = lambda index: "H100"
     get_arch_list = lambda: ["sm_90"]
+    fault = None  # as on a real card, it is raised only by the next call that waits
+    def synchronize(index):
+        if cuda.fault:
+            raise RuntimeError(cuda.fault)
 """
 
 
@@ -114,6 +119,51 @@ def test_the_device_stored_is_the_one_really_used(box):
     assert shown(box, uses)[1:] == ["PCI_BUS_ID", "cuda"] and shown(box, uses)[0].isdigit()
     (on_cpu,) = box.results("ignores", "--device", "cpu")
     assert shown(box, on_cpu)[::2] == ["", "cpu"]
+
+
+def test_a_fault_in_the_last_kernel_is_no_pass(box):
+    box.repro("mine", SHOW + "torch.cuda.used = True\ntorch.cuda.fault = 'CUDA error: misaligned'")
+    (result,) = box.results("mine", "--device", "cuda")
+    assert result["outcome"] == "bug" and "misaligned" in result["failure"]
+
+
+def test_a_script_that_chooses_a_gpu_stays_within_its_lease(box):
+    body = """
+        import os, torch
+        os.environ["CUDA_VISIBLE_DEVICES"] = "0"
+        os.system("echo $CUDA_VISIBLE_DEVICES")
+    """
+    box.repro("mine", body)
+    assert shown(box, *box.results("mine", "--device", "cuda", "--gpus", "1")) == 1
+
+
+def test_with_fixes_inductor_compiles_in_the_process_that_has_them(box):
+    box.env["REGTRACK_FIXES"] = str(box.write("own/cure.py", "def plan(): return []").parent)
+    box.repro("mine", "import os, torch\nprint(os.getenv('TORCHINDUCTOR_COMPILE_THREADS', 0))")
+    stock, fixed = box.results("mine", "--device", "cuda", "--fix", "cure", "--compare-fixes")
+    assert (shown(box, stock), shown(box, fixed)) == (0, 1)
+
+
+def test_a_search_is_only_as_wide_as_the_gpus(box):
+    box.repro("mine")
+    code = """
+        from regtrack import Session
+        from regtrack.catalog.repro import load_repro
+        from regtrack.model.request import Request
+        from pathlib import Path
+        with Session(jobs=8) as session:
+            repro = load_repro(Path("mine/mine.py"))
+            print([session._trials.width(Request(repro, each)) for each in ("cpu", "cuda")])
+    """
+    command = [sys.executable, box.write("widths.py", code)]
+    assert json.loads(subprocess.check_output(command, cwd=box.folder, env=box.env)) == [8, 2]
+
+
+def test_ablate_tries_the_other_device(box):
+    body = "on = os.environ['REGTRACK_DEVICE']\ntorch.cuda.used = on == 'cuda'\n"
+    box.repro("mine", SHOW + body + "assert on == 'cpu'")
+    found = box.json("ablate", "mine", "--device", "cuda", code=None)
+    assert {rung["name"]: rung["outcome"] for rung in found["rungs"]}["on cpu"] == "pass"
 
 
 def test_a_slice_of_mig_is_leased_by_its_name(box):

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regtrack.model.verdict import Sample, settle
+from regtrack.model.verdict import COLD_RUNS_TO_OVERRULE, Sample, settle
 
 OUTCOMES = st.sampled_from(["pass", "bug", "other", "skip", "unusable"])
 SAMPLES = st.lists(st.builds(Sample, OUTCOMES, st.booleans(), st.sampled_from("ab"), st.booleans()))
@@ -40,6 +40,8 @@ def test_this_machine_goes_before_others(samples):
 
 
 def test_a_warm_run_that_cold_overrules_is_not_flaky():
-    verdict = settle([Sample("bug", cold=False), Sample("pass")])
+    once = settle([Sample("bug", cold=False), Sample("pass")])
+    assert (once.outcome, once.flaky) == ("bug", True)
+    verdict = settle([Sample("bug", cold=False), *[Sample("pass")] * COLD_RUNS_TO_OVERRULE])
     assert (verdict.outcome, verdict.flaky, verdict.overruled) == ("pass", False, True)
     assert settle([Sample("bug"), Sample("pass")]).flaky

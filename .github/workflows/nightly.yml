@@ -1,5 +1,5 @@
 # Runs the repros on each new nightly, bisects what changed, and publishes the status.
-# docs/triage.md says how to set it up.
+# docs/status.md says how to set it up.
 name: nightly
 
 on:
@@ -83,8 +83,37 @@ jobs:
           path: results/regtrack.db
           retention-days: 1
 
+  gpu:
+    needs: plan
+    if: vars.GPU_RUNNER != ''
+    runs-on: ${{ vars.GPU_RUNNER }}
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pip install .
+      - run: .ci/sandbox
+      - uses: actions/download-artifact@v7
+        with:
+          name: start
+          path: results
+      - env:
+          RANGE: ${{ needs.plan.outputs.range }}
+        run: regtrack run --all --torch "$RANGE" --device cuda --missing --check
+      - if: ${{ !cancelled() }}
+        run: regtrack doctor --gpu --torch nightly
+      - uses: actions/upload-artifact@v6
+        if: ${{ !cancelled() }}
+        with:
+          name: shard-gpu
+          path: results/regtrack.db
+          retention-days: 1
+
   report:
-    needs: [plan, run]
+    needs: [plan, run, gpu]
     # A failed gate is when the report matters most.
     if: ${{ !cancelled() && needs.plan.result == 'success' }}
     runs-on: ubuntu-latest

@@ -68,9 +68,7 @@ class Listing:
                 guesses = [guess for model in models if (guess := _redated(model, day, back))]
                 guesses = [guess for guess in guesses if guess.url not in self._asked]
                 self._asked.update(guess.url for guess in guesses)
-                if found := [
-                    guess for guess in guesses if web.peek(session, guess.url) is not None
-                ]:
+                if found := [guess for guess in guesses if web.is_served(session, guess.url)]:
                     self.wheels = self._remember(found)
                     return found
         return []

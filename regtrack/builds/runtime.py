@@ -21,7 +21,7 @@ _MACHINE = (
 )
 _PLAIN = "HOME USER LOGNAME LANG LC_ALL LC_CTYPE TZ SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE"
 _LAUNCHER = "from _regtrack_worker.main import main\n\nmain()\n"
-_SITE_HOOK = "from _regtrack_worker.watching import at_startup\n\nat_startup()\n"
+_SITE_HOOK = "from _regtrack_worker.process.children import at_startup\n\nat_startup()\n"
 
 
 def machine_variables() -> dict[str, str]:

@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from functools import cached_property
 
 import msgspec
+from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from regtrack.builds.channels import channels
@@ -174,7 +175,9 @@ def with_python(
     offers: Sequence[list[Wheel]], wanted: str | None, installed: Callable[[], set[str]]
 ) -> list[Wheel]:
     """One wheel of each offer, all for one Python wherever there is one that they share."""
-    supported = [{p: wheel for wheel in offer for p in pythons(wheel.filename)} for offer in offers]
+    # Like pip and uv, take the highest build tag, as in torch-2.10.0-3-cp311-...
+    ordered = [sorted(offer, key=lambda w: parse_wheel_filename(w.filename)[2]) for offer in offers]
+    supported = [{p: w for w in offer for p in pythons(w.filename)} for offer in ordered]
     coverage = Counter(python for each in supported for python in each)
     first = wanted or THIS_PYTHON
     present = set() if coverage[first] == len(offers) else installed()

@@ -1,5 +1,6 @@
 """The PEP 723 header of a repro: reading it and writing it."""
 
+import ast
 import math
 import re
 import tomllib
@@ -8,14 +9,15 @@ from typing import Any
 
 import msgspec
 
+from regtrack.model import script
 from regtrack.model.header import ENV_NAME, GPU_NEED, Header, SignatureTable, range_texts
 from regtrack.model.measurements import metric_named
 from regtrack.support.errors import InputError, did_you_mean
 from regtrack.support.settings import parse_size
 from regtrack.support.text import plain_spaces
 
-_OPEN = re.compile(r"#\s*///\s*script\s*", re.I)
-_CLOSE = re.compile(r"#\s*///\s*")
+_OPEN = re.compile(r"\s*#\s*///\s*script\s*", re.I)
+_CLOSE = re.compile(r"\s*#\s*///\s*")
 _MAX_HEADER = 64 * 2**10
 
 
@@ -29,15 +31,23 @@ class _KeyProblem(Exception):
     """Arguments: the key to point at, the cause, and optionally a tip."""
 
 
+def _in_string(lines: list[str], number: int) -> bool:
+    """An indented header may be only an example in a docstring."""
+    tree = script.parse("\n".join(lines))
+    constants = (node for node in ast.walk(tree or ast.Pass()) if isinstance(node, ast.Constant))
+    return any(node.lineno <= number < (node.end_lineno or 0) for node in constants)
+
+
 def header_span(lines: list[str], name: str) -> range:
     """The lines of the header, fences included. Empty when there is none."""
-    start = next((n for n, line in enumerate(lines) if _OPEN.fullmatch(line)), None)
+    fences = (n for n, line in enumerate(lines) if _OPEN.fullmatch(line))
+    start = next((n for n in fences if lines[n][0] == "#" or not _in_string(lines, n)), None)
     if start is None:
         return range(0)
     for number in range(start + 1, len(lines)):
         if _CLOSE.fullmatch(lines[number]):
             return range(start, number + 1)
-        if lines[number].strip() and not lines[number].startswith("#"):
+        if lines[number].strip() and not lines[number].lstrip().startswith("#"):
             break
     raise HeaderError(name, start + 1, "the header is never closed", "End it with a `# ///` line.")
 
@@ -61,6 +71,8 @@ def _normalise(table: dict[str, Any]) -> dict[str, Any]:
         table[key] = _lower_keys(table[key])
     if "issue_state" in table:
         table["issue_state"] = _lower(table["issue_state"])
+    if isinstance(symptom := table.get("symptom"), str):
+        table["symptom"] = re.sub(r"[ _]", "-", _lower(symptom))
     if isinstance(reported := table.get("reported"), dict):
         table["reported"] = {key: _lower(value) for key, value in reported.items()}
     if isinstance(env := table.get("env"), dict):
@@ -159,7 +171,7 @@ def read_header(source: str, name: str) -> tuple[Header, tuple[str, ...]]:
         raise HeaderError(
             name, span.start + 1, "the header is over the limit of 64 KB", "Cut it down."
         )
-    body = [re.sub(r"^# ?", "", plain_spaces(lines[number])) for number in span[1:-1]]
+    body = [re.sub(r"^\s*# ?", "", plain_spaces(lines[number])) for number in span[1:-1]]
     try:
         return _convert(tomllib.loads("\n".join(body) + "\n"))
     except tomllib.TOMLDecodeError as error:

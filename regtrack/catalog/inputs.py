@@ -10,7 +10,7 @@ from regtrack.catalog import first_format
 from regtrack.catalog.header import read_header
 from regtrack.model.repro import Repro
 from regtrack.support.errors import InputError
-from regtrack.worker.reads import TOO_MANY, stamp
+from regtrack.worker.observe.reads import TOO_MANY, stamp
 
 # A trial of format 0001 that had neighbours has this key, with the revision that it had then.
 FIRST_FORMAT = ""

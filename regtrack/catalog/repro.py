@@ -7,7 +7,7 @@ from regtrack.catalog.header import read_header
 from regtrack.model import script
 from regtrack.model.repro import Repro
 from regtrack.support.text import read_text, require_utf8
-from regtrack.worker.reads import is_unreviewed
+from regtrack.worker.observe.reads import is_unreviewed
 
 
 def repro_from(source: str, path: Path, test: str = "", *, listed: bool = False) -> Repro:

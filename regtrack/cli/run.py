@@ -58,6 +58,9 @@ def run(
     keep: Annotated[
         bool, Option("--keep", help="Keep the working folder and generated code.")
     ] = False,
+    plain: Annotated[
+        bool, Option("--plain", help="Run `python FILE` with no hook, and go by its exit status.")
+    ] = False,
     repeat: Annotated[
         int, Option(min=1, max=10000, metavar="N", help="Run N times, to find flakiness.")
     ] = 1,
@@ -84,6 +87,7 @@ def run(
             revert=revert,
             measure=measure,
             keep=keep,
+            plain=plain,
             repeat=repeat,
             missing=missing,
             shard=shard,

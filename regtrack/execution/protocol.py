@@ -27,6 +27,9 @@ class Executor(Protocol):
     def workers(self) -> int:
         """How many builds can be tried at once."""
 
+    def leases(self, gpus_each: int) -> int:
+        """How many trials that each need so many GPUs can hold them at once."""
+
     def gpus(self, build: Build) -> int:
         """How many GPUs this build can really use."""
 

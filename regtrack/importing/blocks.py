@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from markdown_it import MarkdownIt
 
+from regtrack.importing.notebooks import without_magics
 from regtrack.model import script
 from regtrack.support.errors import InputError
 from regtrack.support.text import plain_spaces
@@ -95,6 +96,9 @@ def python_in(text: str) -> str:
     """The code of a block, less prompts, echoed output, shell lines and a trailing traceback."""
     if not parse(text) and (heredoc := _heredoc(text)):
         text = heredoc
+    if "%" in text or "IPython" in text:
+        cell = "\n".join(map(without_magics, text.split("\n")))
+        text = cell if "IPython" in text or not parse(text) else text
     lines = text.split("\n")
     plain = plain_spaces(text).split("\n")
     if any(map(_PROMPT.match, plain)) and not parse(text):

@@ -25,6 +25,7 @@ USUAL_IMPORTS = {
         for name in ("copy", "functools", "random", "time", "traceback", "unittest")
     },
     **{name: f"from typing import {name}" for name in ("Any", "Dict", "List", "Optional", "Tuple")},
+    "display": "display = print",
     "Tensor": "from torch import Tensor",
     "Dim": "from torch.export import Dim",
     "export": "from torch.export import export",
@@ -128,6 +129,11 @@ class Choice:
         return self.undefined - USUAL_IMPORTS.keys()
 
     @property
+    def is_program(self) -> bool:
+        """Whether it compiles something, and runs by itself."""
+        return all(self.merit[:4])
+
+    @property
     def merit(self) -> tuple[object, ...]:
         first = self.parts[0].block
         return (
@@ -160,8 +166,10 @@ def _completed(parts: Sequence[_Part]) -> Iterator[Choice]:
             setups[part.block.post] = part
 
 
-def choose(blocks: Sequence[Block], numbers: Sequence[int]) -> Choice | None:
-    """The blocks with these numbers, or else those that make the best reproducer."""
+def choose(
+    blocks: Sequence[Block], numbers: Sequence[int], post: int | None = None
+) -> Choice | None:
+    """The blocks with these numbers, or else the best reproducer, from this post if it has one."""
     python = [block for block in blocks if block.code]
     if numbers:
         usable = {block.number: block for block in python}
@@ -174,6 +182,12 @@ def choose(blocks: Sequence[Block], numbers: Sequence[int]) -> Choice | None:
             raise InputError(f"Block {number} holds no Python code.", tip)
         parts = [_part(usable[number]) for number in numbers]
         return Choice.of(parts, {name for part in parts for name in part.undefined})
-    choices = _completed([*map(_part, python)])
-    about_torch = (c for c in choices if any(part.about_torch for part in c.parts))
-    return max(about_torch, key=lambda choice: choice.merit, default=None)
+    choices = candidates(python)
+    linked = [choice for choice in choices if choice.blocks[-1].post == post]
+    return max(linked or choices, key=lambda choice: choice.merit, default=None)
+
+
+def candidates(blocks: Sequence[Block]) -> list[Choice]:
+    """Each block that uses torch, with the earlier ones that it builds on."""
+    choices = _completed([_part(block) for block in blocks if block.code])
+    return [choice for choice in choices if any(part.about_torch for part in choice.parts)]

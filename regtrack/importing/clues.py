@@ -20,6 +20,7 @@ _COMMAND = re.compile(
     r"((?:export +|env +)?(?:\w{1,80}=|torchrun|python).*)",
     re.M,
 )
+_SUITE = re.compile(r"\bpytest\b|\b(tests?|benchmarks)/\S+\.py")
 _MAX_COMMAND = 20_000
 _ENVIRONMENT = re.compile(r"(versions|environment)\W*$|collecting environment", re.I)
 # These could point the trial at other code.
@@ -39,14 +40,19 @@ def _words(command: str) -> list[str]:
     return shlex.split(command)
 
 
-def command_line(text: str) -> tuple[dict[str, str], list[str], int | None]:
-    """The variables to adopt, the names of those left out, and torchrun's number of ranks."""
+def command_line(text: str, *, is_test: bool) -> tuple[dict[str, str], list[str], int | None]:
+    """The variables to adopt, the names of those left out, and torchrun's number of ranks.
+
+    A command that runs a suite or a benchmark is not the script's, unless the script `is_test`.
+    """
     variables: dict[str, str] = {}
     ranks = None
     for line in _COMMAND.findall(text.replace("\\\n", " ")) + re.findall(
         r"`((?:\w{1,80}=|torchrun )[^`\n]{1,2000})`", text
     ):
         if not re.search(r"^export |\b(python[\d.]*|torchrun|pytest) ", line):
+            continue
+        if _SUITE.search(line) and not is_test:
             continue
         if count := re.search(r"--nproc[-_]per[-_]node[= ]+(\d+)", line):
             ranks = max(int(count[1][:9]), 1)

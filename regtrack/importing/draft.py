@@ -4,18 +4,22 @@ import ast
 import os
 import re
 import sys
+import textwrap
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from regtrack.catalog.header import read_header, without_header, write_header
-from regtrack.importing import clues, errors, review, rewriting
+from regtrack.importing import clues, errors, reruns, review, rewriting, symptoms
 from regtrack.importing.blocks import Block, find_blocks, parse, python_in
-from regtrack.importing.choice import Choice, choose
-from regtrack.model.header import Header, Reported, SignatureTable
+from regtrack.importing.choice import Choice, candidates, choose
+from regtrack.model.header import Header, Reported, SignatureTable, SymptomName
 from regtrack.model.script import can_fail, imported
+from regtrack.model.signatures import Signature
 from regtrack.support.errors import InputError
 from regtrack.support.settings import Settings
 from regtrack.support.text import (
@@ -28,6 +32,9 @@ from regtrack.support.text import (
     size,
     visible,
 )
+
+if TYPE_CHECKING:
+    from regtrack.upstream.github import Issue
 
 WARNING = "warning: "  # begins each note on something that may keep the bug from showing
 _MAX_ISSUE = 4 * MAX_TEXT_BYTES  # with all its comments
@@ -45,6 +52,8 @@ _TAGS = {
 
 @dataclass(frozen=True)
 class Report:
+    """An issue or a saved text, as it came."""
+
     posts: list[str]
     stem: str  # for the file's name; never taken from the text
     title: str = ""
@@ -52,10 +61,13 @@ class Report:
     state: str = ""
     labels: Sequence[str] = ()
     is_script: bool = False
+    linked: int | None = None  # the post that the link named
 
 
 @dataclass
 class Draft:
+    """A repro that is not yet written."""
+
     name: str
     header: Header
     code: str
@@ -69,41 +81,64 @@ class Draft:
         return write_header(header, ("torch", *packages)) + self.code
 
 
+def _of_issue(issue: "Issue", stem: str, comment: int | None = None) -> Report:
+    url = issue.reference.url if issue.reference else ""
+    if sum(map(len, issue.texts)) > _MAX_ISSUE:
+        cause = f"{url} is larger than the limit of {size(_MAX_ISSUE)}."
+        raise InputError(cause, "Save the post with the script in a file, and import that.")
+    linked = (
+        issue.comment_ids.index(comment) + 1 if comment and comment in issue.comment_ids else None
+    )
+    stem = f"issue_{issue.reference.number}" if issue.reference else stem
+    return Report(issue.texts, stem, issue.title, url, issue.state, issue.labels, linked=linked)
+
+
 def read_report(source: str, settings: Settings) -> Report:
+    from regtrack.importing.saved import read_saved
     from regtrack.upstream.github import GitHub, parse_reference
 
     path = Path(os.path.expanduser(source))
     if source == "-":
-        text = decode(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "Standard input")
-        return Report([text], "imported", is_script=bool(parse(text)))
-    if not os.path.exists(path) and (reference := parse_reference(source)):
-        issue = GitHub(settings).issue(reference)
-        posts = [re.sub(r"\r\n?", "\n", text) for text in issue.texts]
-        if sum(map(len, posts)) > _MAX_ISSUE:
-            cause = f"{reference.url} is larger than the limit of {size(_MAX_ISSUE)}."
-            raise InputError(cause, "Save the post with the script in a file, and import that.")
-        return Report(
-            posts,
-            f"issue_{issue.reference.number}",
-            issue.title,
-            issue.reference.url,
-            issue.state,
-            issue.labels,
-        )
-    if "://" in source:
+        text, stem = decode(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "Standard input"), "imported"
+    elif not os.path.exists(path) and (reference := parse_reference(source)):
+        return _of_issue(GitHub(settings).issue(reference), "", reference.comment)
+    elif "://" in source:
         raise InputError(f"{source} is not a GitHub issue.", "Save its text, and import that file.")
-    text = read_text(path)
-    return Report(
-        [text], printable(path.stem), is_script=path.suffix.lower() == ".py" or bool(parse(text))
-    )
+    else:
+        text, stem = read_text(path), printable(path.stem)
+    if saved := read_saved(text):
+        return _of_issue(saved, stem)
+    return Report([text], stem, is_script=path.suffix.lower() == ".py" or bool(parse(text)))
+
+
+def _syntax_error(block: Block) -> str:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(textwrap.dedent(block.text))
+    except SyntaxError as error:
+        return f"{error.msg} (line {error.lineno})"
+    except (ValueError, RecursionError, MemoryError):
+        pass
+    return "it cannot be parsed"
+
+
+def _broken(blocks: Sequence[Block]) -> list[Block]:
+    """Those that look like a script, and are not valid Python."""
+    return [block for block in blocks if not block.code and _LOOKS_LIKE_CODE.search(block.text)]
 
 
 def _nothing_usable(text: str, blocks: Sequence[Block]) -> InputError:
+    if broken := _broken(blocks):
+        cause = f"Block {broken[0].number} is not valid Python: {_syntax_error(broken[0])}."
+        return InputError(cause, "Save the text, correct that line, and import the file.")
     if any(block.code for block in blocks):
         return InputError(
             "None of the Python in the report uses torch.", "Choose a block with --block N."
         )
-    if link := re.search(r"https?://[^\s)>]+", text):
+    # A link in a log is torch's own advice, and one into torch's source is no reproducer either.
+    text = re.sub(r"https://github\.com/pytorch/pytorch/blob/\w+/torch/\S*", "", text)
+    prose = "".join(re.split(r"(?m)^\s*(?:```|~~~).*", text)[::2])
+    if link := re.search(r"https?://[^\s<>\[\]()\"'`]*[^\s<>\[\]()\"'`.,;:]", prose):
         cause = (
             f"The report has no code; the reproducer seems to be behind a link: {one_line(link[0])}"
         )
@@ -112,34 +147,35 @@ def _nothing_usable(text: str, blocks: Sequence[Block]) -> InputError:
     return InputError(cause, "Write the script by hand, starting from `regtrack new NAME`.")
 
 
-def _pick(report: Report, numbers: Sequence[int], notes: list[str]) -> Choice:
+def _pick(report: Report, numbers: Sequence[int], notes: list[str]) -> tuple[Choice, list[Choice]]:
+    """The script, and the programs that the report runs before it on the same compile cache."""
     text = "\n".join(report.posts)
     script = python_in(text) if report.is_script else ""
     blocks = [Block(1, 0, text, script)] if script else find_blocks(report.posts)
-    choice = choose(blocks, numbers)
+    choice = choose(blocks, numbers, report.linked)
     if choice is None:
         raise _nothing_usable(text, blocks)
-    taken = " and ".join(str(block.number) for block in choice.blocks)
-    if len(blocks) > 1 or choice.blocks[0].post:
-        where = f", from comment {post}" if (post := choice.blocks[-1].post) else ""
+    post, earlier = choice.blocks[-1].post, []
+    if not numbers and not script and reruns.speaks_of_programs_in_turn(report.posts[post]):
+        programs = [c for c in candidates(blocks) if c.is_program and c.blocks[-1].post == post]
+        if len(programs) > 1:
+            *earlier, choice = programs
+            notes.append(f"The {len(programs)} programs run in turn, and share a compile cache.")
+    taken = " and ".join(str(block.number) for each in (*earlier, choice) for block in each.blocks)
+    if len(blocks) > 1 or post:
+        where = f", from comment {post}" if post else ""
         notes.append(f"Took block {taken} of {len(blocks)}{where}. --block N takes another.")
-    lost = [
-        b
-        for b in blocks
-        if not b.code and b.post == choice.blocks[-1].post and _LOOKS_LIKE_CODE.search(b.text)
-    ]
-    if lost:
-        notes.append(
-            f"{WARNING}Block {lost[0].number} looks like code, but is not valid"
-            " Python, and was left out."
-        )
+    if report.linked not in (None, post):
+        notes.append("The comment that the link names has no script.")
+    for block in [block for block in _broken(blocks) if block.post == post][:1]:
+        notes.append(f"{WARNING}Block {block.number} was left out: {_syntax_error(block)}.")
     if choice.missing:
         names = ", ".join(sorted(choice.missing))
         if not numbers and not script and len(choice.tree.body) < 2:
             cause = f"The report has only a fragment of code, which does not define {names}."
             raise InputError(cause, f"--block {choice.blocks[-1].number} imports it anyway.")
         notes.append(f"{WARNING}The code uses {names} without defining it. Complete it by hand.")
-    return choice
+    return choice, earlier
 
 
 def _own_header(report: Report, code: str) -> tuple[Header, list[str], str] | None:
@@ -186,9 +222,33 @@ def _complete(code: str, notes: list[str]) -> tuple[str, bool]:
     return code, on_cuda
 
 
+def _failure(
+    title: str, prose: str, code: str, notes: list[str]
+) -> tuple[SymptomName | None, Signature | None, bool]:
+    """The report's symptom and signature, and whether its words speak of wrong values."""
+    said, mention = symptoms.said(title, prose, code), errors.reported_error(prose)
+    signature = mention.signature if mention else None
+    lost = errors.only_eager_raises(prose)
+    if lost and not (signature and errors.is_compilers(signature)):
+        if signature:
+            notes.append(f"Took {signature} for eager's own error, since it says: {one_line(lost)}")
+        said, signature = "wrong-value", None
+    elif mention and not mention.printed and said not in (None, "error", "crash"):
+        is_aside = symptoms.of_signature(mention.signature) != said
+        if is_aside and mention.signature.type not in title:
+            notes.append(f"It mentions {signature} in passing, so that is not the signature.")
+            signature = None
+    symptom = symptoms.of_signature(signature) if signature else said
+    if symptom:
+        notes.append(f"The symptom is {symptom}. Any other kind of failure will be `other`.")
+    else:
+        notes.append("The report names no symptom, so any failure will count as the bug.")
+    return symptom, signature, said == "wrong-value"
+
+
 def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
     notes: list[str] = []
-    choice = _pick(report, numbers, notes)
+    choice, earlier = _pick(report, numbers, notes)
     name = "repro_" + (
         re.sub(r"\W+", "_", report.stem.lower(), flags=re.A).strip("_").removeprefix("repro_")[:60]
         or "imported"
@@ -200,18 +260,30 @@ def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
     text = plain_spaces("\n".join(posts))
     prose = _prose(report, choice, text)
     code, on_cuda = _complete(choice.code, notes)
-    signature = None if errors.only_eager_raises(prose) else errors.reported_error(prose)
-    env, ignored, ranks = clues.command_line(prose)
+    title = report.title or (not report.is_script and clues.title_of(text)) or ""
+    symptom, signature, of_values = _failure(title, prose, code, notes)
+    env, ignored, ranks = clues.command_line(prose, is_test="def test" in code)
+    ranks = ranks or (2 if "torchrun" in text else None)
     if ignored:
         names = ", ".join(ignored)
         notes.append(f"{WARNING}Left out of the header: {names}. Add them to `env` if they matter.")
     tree, version = parse(code) or choice.tree, clues.reported_version(text)
-    triton = "triton" in imported(tree)
-    oracles = review.choose_oracles(tree, code, f"{text} {env}", signature)
+    needs = ["cuda", "triton"] if "triton" in imported(tree) else []
+    if gpus := review.gpus_needed(choice.code, ranks, on_cuda=on_cuda):
+        needs.append(f"gpus>={gpus}")
+        notes.append(f"It was written for {gpus} GPUs, and is `skip` on fewer.")
+    oracles = review.choose_oracles(
+        tree, code, f"{text} {env}", signature, speaks_of_values=of_values
+    )
     notes += [f"Chose the oracle {name}: {why}." for name, why in oracles.items()]
     if not signature and not can_fail(tree):
         hope = "only an oracle can make it fail" if oracles else "it can never fail"
         notes.append(f"{WARNING}The script checks nothing, so {hope} on a wrong result.")
+    if earlier:
+        code = reruns.after_programs([_complete(each.code, [])[0] for each in earlier], code)
+    elif reruns.speaks_of_second_run(prose) and not ranks and "subprocess" not in code:
+        code = reruns.as_second_run(code)
+        notes.append("It speaks of a second run, so the script first runs once to fill the cache.")
     about = " ".join(
         [
             report.title,
@@ -225,22 +297,18 @@ def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
         iter(re.findall(r"\A# (https://github\.com/[\w./-]+/issues/\d+)", text)), ""
     )
     header = Header(
-        title=one_line(
-            report.title
-            or (not report.is_script and clues.title_of(text))
-            or report.stem.replace("_", " "),
-            120,
-        ),
+        title=one_line(title or report.stem.replace("_", " "), 120),
         issue=url,
         issue_state=("closed" if report.state == "closed" else "open") if report.state else None,
         tags=("imported", *(tag for tag, words in _TAGS.items() if re.search(words, about, re.I))),
-        needs=("cuda", "triton") if triton else (),
-        ranks=ranks or (2 if "torchrun" in text else None),
+        needs=tuple(needs),
+        ranks=ranks,
         reviewed=False,
         oracle=tuple(oracles),
         args=tuple(clues.script_arguments(prose)) if re.search(r"argv|argparse", code) else (),
         env=env,
         reported=Reported(version, "cuda" if on_cuda else None) if version or on_cuda else None,
+        symptom=symptom,
         signature=SignatureTable.of(signature) if signature else None,
     )
     return Draft(name, header, code, review.other_packages(tree), notes)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from regtrack.model.signatures import Signature, generalise
 from regtrack.support.text import printable
@@ -39,11 +40,26 @@ _GOES_ON = re.compile(
 _NO_ERROR = re.compile(
     r"(?i)\b(no|not|without|instead of|should|expected?s?|used to|previously)\b[^.:]{0,30}$"
 )
+_RAISES = r"\b(raises?|throws?|rejects?|errors)\b"
+_COMPILED = r"(compil|inductor)"
 _EAGER_ALONE = re.compile(
-    r"(?i)silently (accept|succeed|pass|ignor|allow)|(does ?n[o']t|fails to|no longer) (raise"
-    r"|throw|error|reject)"
-    r"|eager[^.\n]{0,40}\b(raises|throws|rejects|errors)\b[^\n]{0,200}\b(but|while|whereas|however)\b[^.\n]{0,40}(compil|inductor)"
-    r"|(compil|inductor)[^.\n]{0,120}\b(but|while|whereas|that|which)\b[^.\n]{0,20}eager[^.\n]{0,20}\b(raises|throws|rejects|errors)"
+    r"(?i)silently (accept|succeed|pass|ignor|allow)"
+    r"|(does ?n[o']t|fails to|no longer) (raise|throw|error|reject)"
+    rf"|{_COMPILED}.{{0,40}}\b(raises|throws) (nothing|no )"
+    rf"|no (error|exception) is (raised|thrown) (under|with|by|in)\b.{{0,20}}{_COMPILED}"
+    rf"|eager.{{0,40}}{_RAISES}.{{0,200}}\b(but|while|whereas|however)\b"
+    rf".{{0,40}}{_COMPILED}"
+    rf"|{_COMPILED}.{{0,120}}\b(but|while|whereas|that|which)\b.{{0,20}}eager"
+    rf".{{0,20}}{_RAISES}"
+)
+_WORKAROUND = re.compile(
+    r"(?i)\b(if|when|once|after|unless) (I|we|you|one|the \w+ is)\b"
+    r"|work.?around|^(with|without|using|removing|setting)\b"
+    r"|\b(eager|nightly|main|older)( mode)? (does ?n[o']t|no longer)"
+)
+_OF_THE_COMPILER = re.compile(
+    r"SymNode|Inductor|Dynamo|Unsupported\b|ConstraintViolation|Lowering|CompileError|Unbacked|u\\d"
+    r"|data-dependent|FakeTensor"
 )
 
 
@@ -74,7 +90,14 @@ def _lines(text: str) -> Iterator[tuple[str, bool]]:
         yield line, (fenced or traceback or raw.startswith("    ")) and not line.startswith("#")
 
 
-def reported_error(text: str) -> Signature | None:
+class Mention(NamedTuple):
+    """An error that a report names."""
+
+    signature: Signature
+    printed: bool  # in a traceback or a log, as against a sentence
+
+
+def reported_error(text: str) -> Mention | None:
     """The last error of the first traceback; else one quoted with its message; else one named."""
     printed: list[Signature] = []
     logged: list[Signature] = []
@@ -103,21 +126,23 @@ def reported_error(text: str) -> Signature | None:
                 (logged if output else quoted).append(generalise(name, message))
     crashes = [Signature(name) for name, words in _CRASHES.items() if re.search(words, text, re.I)]
     asserted = re.findall(r"(?m)^.{0,200}INTERNAL ASSERT FAILED at .{1,600}", text)
-    return next(
-        iter(
-            [
-                *printed[-1:],
-                *logged,
-                *quoted,
-                *(generalise("", x) for x in asserted[:1]),
-                *crashes,
-                *named,
-            ]
-        ),
-        None,
-    )
+    shown = [*printed[-1:], *logged]
+    told = [*quoted, *(generalise("", x) for x in asserted[:1]), *crashes, *named]
+    if shown or told:
+        return Mention([*shown, *told][0], printed=bool(shown or (asserted and not quoted)))
+    return None
 
 
-def only_eager_raises(text: str) -> bool:
-    """Whether the error in the report is the right one, and the bug is that compiling loses it."""
-    return any(_EAGER_ALONE.search(line) for line, output in _lines(text) if not output)
+def only_eager_raises(text: str) -> str:
+    """The sentence which says that the error is the right one, and that compiling loses it."""
+    for line, output in _lines(text):
+        sentences = [] if output else re.split(r"(?<=[.!?]) ", line)
+        for sentence in sentences:
+            if _EAGER_ALONE.search(sentence) and not _WORKAROUND.search(sentence):
+                return sentence
+    return ""
+
+
+def is_compilers(signature: Signature) -> bool:
+    """Whether only compiling or exporting could raise it."""
+    return bool(_OF_THE_COMPILER.search(f"{signature.type} {signature.message}"))

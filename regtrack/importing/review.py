@@ -44,22 +44,45 @@ _LOGS = re.compile(
 
 
 def choose_oracles(
-    tree: ast.Module, code: str, text: str, signature: Signature | None
+    tree: ast.Module, code: str, text: str, signature: Signature | None, *, speaks_of_values: bool
 ) -> dict[Oracle, str]:
     """Those that the script needs in order to fail, each with the reason."""
     chosen: dict[Oracle, str] = {}
     catches, checks = swallows(tree), can_fail(tree)
-    prints = any(called(node) == "print" for node in ast.walk(tree))
-    of_values = signature is None or signature.type == "AssertionError"
+    prints = any(called(node) in ("print", "display") for node in ast.walk(tree))
+    of_values = signature is None or signature.type == "AssertionError" or speaks_of_values
     if _COMPILES.search(code) and (
         catches or (of_values and not checks) or (signature is None and prints)
     ):
         chosen["eager"] = "it compares each compiled call with eager"
+    elif of_values and not checks and _COMPILES.search(text):
+        chosen["eager"] = "the script may compile nothing, and that must not count as a pass"
     if catches:
         chosen["caught"] = "the script catches errors and goes on"
     if _LOGS.search(text):
         chosen["logged"] = "torch may only log the failure"
     return chosen
+
+
+def gpus_needed(code: str, ranks: int | None, *, on_cuda: bool) -> int:
+    """How many GPUs a script that was written for several needs. Otherwise 0."""
+    spreads = re.search(
+        r"nccl|cuda:\{|set_device\(\s*[a-z]|\.(to|cuda)\((local_)?rank\)|device_count\(\)", code
+    )
+    named = [
+        int(index) + 1 for index in re.findall(r"(?:cuda:|\.cuda\(|set_device\()(\d{1,2})\b", code)
+    ]
+    compared = re.findall(r"device_count\(\)\s*(<=|<|>=|>|==|!=)\s*(\d{1,2})\b", code)
+    counts = [int(number) + (sign in (">", "<=")) for sign, number in compared]
+    if spreads or (on_cuda and ranks):
+        started = re.findall(r"(?i)\b(?:nprocs|world_size)\s*=\s*(\d{1,2})\b", code)
+        spawns = re.search(r"\bspawn\(|\bProcess\(", code)
+        counts += [
+            ranks or 0,
+            *([int(started[0])] if started and spawns else [2] if spawns else []),
+        ]
+    needed = max([0, *named, *counts])
+    return needed if needed > 1 else 0
 
 
 def uncalled(tree: ast.Module) -> list[ast.FunctionDef]:

@@ -132,6 +132,11 @@ def _preamble_end(tree: ast.Module) -> int:
     return end
 
 
+def after_preamble(code: str, text: str) -> str:
+    """The code, with this text as early in it as Python allows."""
+    return _insert(code, _preamble_end(parse(code) or ast.Module([], [])), text)
+
+
 def make_device_selectable(code: str) -> tuple[str, bool]:
     """The code, and whether it had CUDA hard-coded."""
     tree = parse(code)
@@ -181,5 +186,5 @@ def add_imports(code: str) -> tuple[str, list[str]]:
 
 def without_headers(code: str) -> str:
     """Disarm PEP 723 fences and encoding lines, so that our header is the only one."""
-    code = re.sub(r"^#[^\S\n]*///", "# (was ///)", code, flags=re.M)
+    code = re.sub(r"^([^\S\n]*)#[^\S\n]*///", r"\1# (was ///)", code, flags=re.M)
     return re.sub(r"\A(#!.*\n)?(#.*coding[:=].*\n)?", "", code)

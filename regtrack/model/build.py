@@ -45,6 +45,7 @@ class Facts(msgspec.Struct, frozen=True):
     triton: str | None = None
     gpus: int = 0
     architectures: tuple[str, ...] = ()  # such as sm_90, asked for together with `gpus`
+    hooks: dict[str, str] = {}  # the state of each, when that was asked for
     sites: tuple[str, ...] = ()  # where its packages are
 
 

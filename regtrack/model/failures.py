@@ -5,6 +5,7 @@ from typing import Literal
 
 import msgspec
 
+from regtrack.model.conduct import Conduct
 from regtrack.support.text import one_line
 
 Outcome = Literal["pass", "bug", "other", "skip"]
@@ -21,6 +22,7 @@ _PACKAGES = re.compile(r"(?<![\w.])/[^\s'\"]*/(site|dist)-packages/")
 _TELLING, _WRAPPERS = 20, 50
 
 MISMATCH = "EagerMismatch"  # what the eager oracle reports
+UNKNOWN_BASES = "?"  # a plain trial prints an exception's class, but not what that derives from
 
 
 class Link(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -31,6 +33,25 @@ class Link(msgspec.Struct, frozen=True, omit_defaults=True):
     bases: tuple[str, ...] = ()
     frames: tuple[tuple[str, int, str], ...] = ()  # file, line, function; innermost last
     line: str = ""  # the source line that raised it
+    # From the code that ran. Where they are None, as in a plain trial, only the line can tell.
+    deliberate: bool | None = None  # by `raise`, `assert` or an exit
+    reads_arguments: bool | None = None  # that line reads the command line
+    about_tensors: bool = False  # the function that raised it works with torch
+    in_worker: bool = False  # the worker's own code went wrong
+
+    @property
+    def kinds(self) -> set[str]:
+        return {self.type, *self.bases}
+
+    @property
+    def is_deliberate(self) -> bool:
+        if self.deliberate is None:
+            return bool(re.match(r"(raise|assert)\b|(sys\.)?exit\(", self.line))
+        return self.deliberate
+
+    @property
+    def is_about_arguments(self) -> bool:
+        return "argv" in self.line if self.reads_arguments is None else self.reads_arguments
 
     @property
     def first_line(self) -> str:
@@ -44,12 +65,15 @@ class Aside(msgspec.Struct, frozen=True, omit_defaults=True):
 
     source: Literal["thread", "child", "exit", "test", "caught", "logged", "eager", "limit"]
     chain: tuple[Link, ...]
-    grave: bool = False  # torch's work or a check failed, so it is no pass whatever it matches
+    grave: bool = False  # its source said that torch's work was lost, as a log of a fall back does
+    natural: bool = False  # the same call raises in eager too
 
 
 class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
-    # With `aside` the script itself ended well.
-    kind: Literal["exception", "signal", "timeout", "memory", "exit", "unmet", "aside"]
+    """All that a trial observed, unless it simply ended well."""
+
+    # With `aside` the script itself ended well. With `idle` it did, but compiled nothing to limit.
+    kind: Literal["exception", "signal", "timeout", "memory", "exit", "unmet", "aside", "idle"]
     detail: str = ""  # the signal's name, or a sentence
     chain: tuple[Link, ...] = ()  # outermost first
     limit: float = 0  # the timeout or memory cap that was hit
@@ -57,6 +81,9 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
     asides: tuple[Aside, ...] = ()
     natural: bool = False  # the same call raises in eager too
     unjudged: str = ""  # why an oracle could not do its work
+    status: int = 0  # that the process exited with
+    temporary: bool = False  # what kept it from running, or cut it short, may be gone next time
+    conduct: Conduct | None = None
 
     @classmethod
     def of(cls, type_: str, message: str) -> "Failure":

@@ -11,6 +11,7 @@ from regtrack.model.signatures import HANG, Signature, make_signature
 Device = Literal["cpu", "cuda"]
 Oracle = Literal["eager", "caught", "logged"]
 ORACLES: tuple[Oracle, ...] = ("eager", "caught", "logged")
+SymptomName = Literal["error", "wrong-value", "hang", "crash", "slowdown"]
 Ranges = str | tuple[str, ...]
 
 MAX_RANKS = 64
@@ -63,6 +64,7 @@ class Header(_Table, frozen=True):
     affected: dict[Device, Ranges] = {}
     fails_otherwise: dict[Device, Ranges] = {}
     reported: Reported | None = None
+    symptom: SymptomName | None = None  # only a failure of this kind is the bug
     signature: SignatureTable | None = None
 
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 import msgspec
 
 from regtrack.model.failures import Aside, Failure, Link
+from regtrack.model.judging import judge
 from regtrack.support.errors import InputError
 
 COUNTS = ("graphs", "graph-breaks", "recompiles", "kernels")  # every trial has these
@@ -67,7 +68,7 @@ def with_limits(
     failure: Failure | None, limits: Mapping[str, float], taken: Measurements
 ) -> Failure | None:
     """Going over a limit is the bug. Staying under it by compiling nothing is no pass."""
-    if failure and failure.kind != "aside":
+    if not limits or (failure and failure.kind != "aside") or judge(failure, None) == "skip":
         return failure
     for name, limit in limits.items():
         if (value := taken.get(name)) is None:
@@ -76,5 +77,5 @@ def with_limits(
             over = Link("OverLimit", f"{name} is over its limit: {value:g}, against {limit:g}")
             return Failure("aside", asides=(Aside("limit", (over,), True),))
         if name in OF_COMPILING and taken.graphs == 0:
-            return Failure("exit", f"it compiles no graph, so its {name} say nothing")
+            return Failure("idle", f"it compiles no graph, so its {name} say nothing")
     return failure

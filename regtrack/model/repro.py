@@ -47,7 +47,11 @@ class Repro:
 
     @cached_property
     def signature(self) -> Signature | None:
-        return self.header.signature.parsed() if self.header.signature else None
+        """The header's, or else its symptom until one is learned."""
+        header = self.header
+        if header.signature:
+            return header.signature.parsed()
+        return Signature(header.symptom) if header.symptom else None
 
     @property
     def tree(self) -> ast.Module:
@@ -82,7 +86,8 @@ class Repro:
             return False
         if script.swallows(tree) or "suppress_errors" in self.source:
             return not script.can_fail(tree)
-        return not self.signature and not script.can_fail(tree)
+        named = self.signature and self.signature.type not in ("wrong-value", "slowdown")
+        return not named and not script.can_fail(tree)
 
     @cached_property
     def revision(self) -> str:

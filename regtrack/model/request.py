@@ -1,7 +1,7 @@
 """What is asked of a trial. A TrialSpec is plain data that can cross to another machine."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import msgspec
@@ -33,6 +33,12 @@ class Variant:
     args: tuple[str, ...] = ()
     packages: tuple[str, ...] = ()
     forced: tuple[str, ...] = ()  # exact versions, laid over whatever torch asks for
+    plain: bool = False  # `python FILE`, with no hook
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether its findings are about torch as it is. An oracle only looks."""
+        return not replace(self, oracles=()).key
 
     @property
     def key(self) -> str:
@@ -42,6 +48,7 @@ class Variant:
             "oracle": sorted(set(self.oracles)),
             "args": self.args,
             "with": sorted({*self.packages, *self.forced}),
+            "plain": self.plain,
         }
         used = {name: part for name, part in parts.items() if part}
         return json.dumps(used, sort_keys=True) if used else ""
@@ -58,6 +65,7 @@ def describe_variant(key: str) -> str:
     words += [_described(name, value) for name, value in parts.get("env", {}).items()]
     words += [f"oracle {'+'.join(parts['oracle'])}"] if "oracle" in parts else []
     words += parts.get("with", ())
+    words += ["plain"] if "plain" in parts else []
     return " ".join([*words, *(["--", *parts["args"]] if "args" in parts else ())])
 
 
@@ -99,6 +107,15 @@ class Request:
     measure: tuple[str, ...] = ()
     instruments: Instruments | None = None
     confined: bool = False  # nobody wrote this script, so no path may lead out of its trial
+
+    @property
+    def plain(self) -> bool:
+        return self.variant.plain
+
+    def as_plain(self) -> "Request":
+        """The same script under plain Python, which has no oracle and takes no measurement."""
+        variant = replace(self.variant, plain=True, oracles=())
+        return replace(self, variant=variant, cold=True, measure=(), instruments=None)
 
     @property
     def arguments(self) -> tuple[str, ...]:

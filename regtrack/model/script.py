@@ -78,9 +78,14 @@ def called(node: ast.AST) -> str:
 
 def can_fail(tree: ast.AST) -> bool:
     """Whether it has any check of its own."""
+    nodes = [*ast.walk(tree)]
+    # Its own functions are judged by what they do, whatever they are called.
+    own = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    own |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     return any(
-        isinstance(node, ast.Assert | ast.Raise) or _FAILS.search(called(node))
-        for node in ast.walk(tree)
+        isinstance(node, ast.Assert | ast.Raise)
+        or (_FAILS.search(called(node)) and called(node) not in own)
+        for node in nodes
     )
 
 

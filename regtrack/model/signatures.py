@@ -6,8 +6,9 @@ import signal
 import time
 import warnings
 from dataclasses import dataclass
+from enum import StrEnum
 
-from regtrack.model.failures import MISMATCH, Failure, Link
+from regtrack.model.failures import MISMATCH, UNKNOWN_BASES, Failure, Link
 from regtrack.support.errors import InputError
 
 ANY = "any"
@@ -21,26 +22,50 @@ _TYPE_PREFIX = re.compile(r"(?:[A-Za-z_]\w*\.)*([A-Z][a-z]\w*[a-z][A-Z]\w*|\w+Er
 _NOISE = re.compile(r" \(unhinted:|\s*\(Size-like symbols| ?FakeTensor\(|(?<=[a-z)][.!]) +[A-Z]")
 _VARYING = re.compile(
     r"(?P<set>(?<=[{\[])(?:(?:u|s|zuf|zf)\d+(?:, )?)+(?=[}\]]))"
+    r"|(?P<values>(?<=tensor\()[^a-z)]*(?:(?:nan|inf|e|True|False)[^a-z)]*)*)"
+    r"|(?P<device>CUDA(?: driver)? error:|Triton Error \[CUDA\]:)"
     r"|(?P<address>0x[0-9a-fA-F]+)"
     r"|(?P<path>(?<![\w)/])(?:/[\w.+@-]+){2,})"
     r"|\b(?P<symbol>u|s|zuf|zf|buf|arg|primals_|tmp|ps|ks|op)\d+"
-    r"|(?P<number>(?<![\w.])\d+\.\d+(?:e[-+]?\d+)?|\b\d{3,}\b)"
+    r"|(?P<number>(?<![\w.])-?(?:\d+\.\d+(?:e[-+]?\d+)?|\d+\.(?=[,\]])|\d+e[-+]\d+|\d{3,}\b))"
+)
+_WRAPPER = re.compile(
+    r"(?:.{0,80} doesn't work unless it is captured completely with torch\.compile\. Got "
+    r"|Consider annotating your code using torch\._check\*\(\)\. "
+    r"|(?:Failed running|Dynamo failed to run FX node with fake tensors:) .*?: got \w+\(['\"])+"
+    r"(?=\w)"
 )
 _INTERNAL = re.compile(
     r'(.*?) ?INTERNAL ASSERT FAILED at "?(?:\S*/)?([\w.-]+)"?:\d+'
     r"(?:, please report a bug to PyTorch\.?)? *(.*)"
 )
+# One fault of a device is raised in these words by torch, by its launcher and by Triton's.
+DEVICE_FAULT = r"(?:CUDA(?: driver)? error|Triton Error \[CUDA\]):"
 _STAND_INS = {
     "set": r"[\w, ]+",
+    "values": ".*",
+    "device": DEVICE_FAULT,
     "address": "0x[0-9a-fA-F]+",
     "path": r"\S+",
     "number": r"[-+.e\d]+",
 }
 
 
+class Symptom(StrEnum):
+    """The kind of failure that a report is about. It serves as a signature until one is learned."""
+
+    ERROR = "error"
+    WRONG_VALUE = "wrong-value"
+    CRASH = "crash"
+    SLOWDOWN = "slowdown"
+
+
 @dataclass(frozen=True)
 class Signature:
-    """An exception type and message pattern. The type may be a signal's name, `hang` or `any`."""
+    """An exception type and message pattern.
+
+    The type may also be a signal's name, `hang`, `any`, or a symptom.
+    """
 
     type: str = ""
     message: str = ""
@@ -48,6 +73,10 @@ class Signature:
     def __str__(self) -> str:
         """The form that --signature takes."""
         return f"{self.type}:{self.message}" if self.message else self.type
+
+    @property
+    def symptom(self) -> Symptom | None:
+        return None if self.message else next((s for s in Symptom if s == self.type), None)
 
     @property
     def slow(self) -> bool:
@@ -69,20 +98,40 @@ class Signature:
         name = self.type.rpartition(".")[2]
         if not name or name == link.type or name in link.bases:
             return True
+        if name == "AcceleratorError" and re.match(DEVICE_FAULT, link.message):
+            return True
+        if UNKNOWN_BASES in link.bases and self.message:  # then the message must do
+            return True
         # A wrapper from another process keeps only the text "Type: message" of its cause.
         return bool(re.search(rf"(^|: |\.){re.escape(name)}: ", link.message, re.M))
+
+    @property
+    def _pattern(self) -> str:
+        """Any spelling of a device's fault stands for all of them, also in an older header."""
+        return re.sub(
+            r"^(CUDA( driver)? error|Triton Error \\\[CUDA\\\]):",
+            lambda _: DEVICE_FAULT,
+            self.message,
+        )
 
     def _found(self, link: Link, deadline: float) -> bool:
         import regex
 
         try:
             left = max(deadline - time.monotonic(), 1e-3)
-            return regex.search(self.message, link.message, regex.M, timeout=left) is not None
+            texts = [link.message] if link.message.strip() else [link.message, _place(link)]
+            return any(regex.search(self._pattern, text, regex.M, timeout=left) for text in texts)
         except TimeoutError:
             _too_slow.add(self.message)
             raise
         except regex.error:
             return False
+
+
+def _place(link: Link) -> str:
+    """What stands for the message of an error that has none: the function of torch that raised."""
+    file, _, function = link.frames[-1] if link.frames else ("", 0, "")
+    return f"raised in {function} of {file.rpartition('/')[2]}" if "/torch/" in file else ""
 
 
 def _check_pattern(pattern: str) -> None:
@@ -105,11 +154,15 @@ def make_signature(type_: str, message: str = "") -> Signature:
     type_ = type_.strip()
     if type_.lower() in (ANY, HANG, "timeout"):
         type_ = ANY if type_.lower() == ANY else HANG
+    elif type_.lower() == Symptom.WRONG_VALUE:
+        type_ = type_.lower()
     elif type_.upper() in signal.Signals.__members__:
         type_ = type_.upper()
     elif not re.fullmatch(r"([A-Za-z_][\w.]*)?", type_) or not (type_ or message):
         raise ValueError(f"{type_!r} is not an exception type, a signal, hang or any")
-    if message and (type_ in (ANY, HANG) or type_ in signal.Signals.__members__):
+    if message and (
+        type_ in (ANY, HANG, Symptom.WRONG_VALUE) or type_ in signal.Signals.__members__
+    ):
         raise ValueError(f"{type_} has no message to match")
     _check_pattern(message)
     return Signature(type_, message)
@@ -145,6 +198,10 @@ def generalise(type_: str, line: str) -> Signature:
     while wrapped := _TYPE_PREFIX.match(line):
         type_, line = wrapped[1], line[wrapped.end() :]
     type_ = type_.rpartition(".")[2]
+    if wrapped := _WRAPPER.match(line):  # its own words and its type change between releases
+        type_, line = "", line[wrapped.end() :]
+    if re.match(DEVICE_FAULT, line):  # newer releases raise a subclass, and Triton does not
+        type_ = "RuntimeError"
     if type_ == MISMATCH:
         return Signature(type_, _pattern(line.partition(": ")[0]))
     if found := _INTERNAL.match(line):
@@ -162,7 +219,7 @@ def generalise(type_: str, line: str) -> Signature:
 def learn(failure: Failure) -> Signature | None:
     """The signature of one failure. Two failures are the same error when these are equal."""
     if root := failure.root:
-        return generalise(root.type, root.first_line)
+        return generalise(root.type, root.first_line or _place(root))
     if failure.kind == "signal":
         return Signature(failure.detail)
     return Signature(HANG) if failure.kind == "timeout" else None

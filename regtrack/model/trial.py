@@ -14,6 +14,7 @@ from regtrack.model.repro import Repro
 from regtrack.model.request import TrialSpec
 from regtrack.model.signatures import Signature
 from regtrack.model.verdict import Sample
+from regtrack.worker.protocol import VERSION as WORKER_VERSION
 
 
 class FixResult(msgspec.Struct, frozen=True):
@@ -54,6 +55,9 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     env: dict[str, str] = {}  # what it inherited from the machine
     kept: str = ""
     notes: tuple[str, ...] = ()  # what the oracles and the runner of tests did
+    rounding: str = ""  # for a report of a difference: how far it was from eager all the same
+    worker: int = 0  # its version
+    hooks: dict[str, str] = {}  # each that it used: installed, absent or failed
     unreviewed: str = ""  # the file at which it was stopped; such a trial is never stored
 
 
@@ -67,7 +71,7 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
     device: str
     started: float
     duration: float
-    mode: str  # warm, cold, sandbox, or none when a need was unmet
+    mode: str  # warm, cold, sandbox, plain, or none when a need was unmet
     failure: Failure | None
     details: Details
     machine: Machine = Machine()
@@ -90,19 +94,21 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
             duration=0,
             mode="none",
             failure=failure,
-            details=Details(),
+            details=Details(worker=WORKER_VERSION),
             machine=machine,
             environment=spec.environment,
         )
 
     def unchecked(self, repro: Repro) -> bool:
         """Whether it passed without having checked anything."""
-        return not self.failure and '"oracle"' not in self.variant and repro.checks_nothing
+        passed = judge(self.failure, repro.signature) == "pass"
+        return passed and '"oracle"' not in self.variant and repro.checks_nothing
 
     def sample(self, signature: Signature | None) -> Sample:
         transient = bool(self.failure and is_transient(self.failure))
         cold = self.mode != "warm"
-        return Sample(judge(self.failure, signature), cold, self.machine.key, transient)
+        outdated = self.details.worker < WORKER_VERSION
+        return Sample(judge(self.failure, signature), cold, self.machine.key, transient, outdated)
 
     @property
     def applied(self) -> list[str]:

@@ -1,10 +1,14 @@
 """From the trials of one repro on one build to one verdict. Every command goes by this."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 State = Literal["pass", "bug", "other", "skip", "unusable"]
 EVIDENCE = ("pass", "bug")
+# A warm failure is put down to the fork only after so many cold runs without it. A bug that shows
+# in 30% of runs hides that long once in 25 times.
+COLD_RUNS_TO_OVERRULE = 9
 _WEIGHT = {"unusable": 0, "skip": 1, "other": 2, "pass": 3, "bug": 4}
 
 
@@ -15,6 +19,7 @@ class Sample(NamedTuple):
     cold: bool = True
     machine: str = ""
     transient: bool = False  # it was cut short, or ran out of something
+    outdated: bool = False  # an older worker observed it, and may have missed something
 
 
 class Verdict(NamedTuple):
@@ -30,9 +35,10 @@ class Verdict(NamedTuple):
 def settle(samples: Sequence[Sample], here: str | None = None) -> Verdict:
     """`samples` are oldest first. With `here`, other machines count only if that one is silent.
 
-    What says nothing (a skip, or a transient failure) counts only when there is nothing else. A
-    warm outcome is dropped once cold runs on its machine have failed to repeat it. Of the rest,
-    one sighting of the bug outweighs any number of passes.
+    What says nothing (a skip, or a transient failure) counts only when there is nothing else. An
+    older worker's outcome gives way to today's, unless it is a sighting of the bug. A warm outcome
+    is dropped once enough cold runs on its machine have failed to repeat it. Of the rest, one
+    sighting of the bug outweighs any number of passes.
     """
 
     def telling(sample: Sample) -> bool:
@@ -40,12 +46,21 @@ def settle(samples: Sequence[Sample], here: str | None = None) -> Verdict:
 
     ran = {n: s for n, s in enumerate(samples) if s.outcome != "unusable"}
     ran = {n: s for n, s in ran.items() if s.machine == here} or ran
-    ran = {n: s for n, s in ran.items() if telling(s)} or ran
-    cold = {(s.machine, s.outcome) for s in ran.values() if s.cold}
-    tested = {machine for machine, _ in cold}
-    kept = {
-        n: s for n, s in ran.items() if s.machine not in tested or (s.machine, s.outcome) in cold
+    renewed = {s.machine for s in ran.values() if not (s.outdated or s.transient)}
+    ran = {
+        n: s
+        for n, s in ran.items()
+        if not (s.outdated and s.outcome != "bug" and s.machine in renewed)
     }
+    ran = {n: s for n, s in ran.items() if telling(s)} or ran
+    cold = Counter(s.machine for s in ran.values() if s.cold)
+    seen_cold = {(s.machine, s.outcome) for s in ran.values() if s.cold}
+
+    def overruled(sample: Sample) -> bool:
+        needed = COLD_RUNS_TO_OVERRULE if sample.outcome == "bug" else 1
+        return cold[sample.machine] >= needed and (sample.machine, sample.outcome) not in seen_cold
+
+    kept = {n: s for n, s in ran.items() if not overruled(s)}
     outcomes = [sample.outcome for sample in kept.values()]
     outcome = max(outcomes, key=_WEIGHT.__getitem__) if outcomes else "unusable"
     seen = {(sample.machine, sample.outcome) for sample in kept.values()}

@@ -42,7 +42,8 @@ def batch_table(batch: Batch) -> tuple[list[str], list[list[str]]]:
                 one_line(shown.failure or "(the script checks nothing)" * shown.unchecked, 100),
             ]
         )
-    outcomes = [variant or "stock" for variant in variants] if len(variants) > 1 else ["outcome"]
+    base = "patch alone" if any(result.patch for result in batch.results) else "stock"
+    outcomes = [variant or base for variant in variants] if len(variants) > 1 else ["outcome"]
     return ["repro", "torch", "device", *outcomes, *["applied"] * patched, "trial", "failure"], rows
 
 
@@ -53,7 +54,7 @@ def batch_notes(batch: Batch) -> list[str]:
         for f in batch.flaky
     ]
     notes += [
-        f"{d.repro} is {d.warm} warm but {d.cold} cold on {d.torch}; the cold run counts."
+        f"{d.repro} is {d.warm} warm but {d.cold} cold on {d.torch}; the cold runs count."
         " It is flaky, or needs `cold = true` in its header."
         for d in batch.disagreements
     ]

@@ -141,7 +141,7 @@ def render_bisection(result: Bisection) -> str:
             plain(e.torch),
             e.outcome + " (another machine)" * e.elsewhere,
             ", ".join(f"{n} {o}" for o, n in e.trials.items()),
-            plain(e.failure, 140),
+            plain(e.failure or e.rounding, 140),
         ]
         for e in result.evidence
     )

@@ -23,7 +23,9 @@ def _history(answers: Answers) -> Iterator[str]:
     rows = {
         r.torch: [r.outcome, r.failure or ""] for r in (answers.run.results if answers.run else ())
     }
-    rows |= {e.torch: [e.outcome, e.failure] for e in (found.evidence if found else ())}
+    rows |= {
+        e.torch: [e.outcome, e.failure or e.rounding] for e in (found.evidence if found else ())
+    }
     if rows:
         yield "#### History"
         yield from map(describe_transition, found.transitions if found else ())
@@ -33,6 +35,18 @@ def _history(answers: Answers) -> Iterator[str]:
         yield table(
             ["torch", "outcome", "failure"],
             ([plain(v), outcome, plain(why, 110)] for v, (outcome, why) in ordered),
+        )
+
+
+def _another_failure(result: Triage, answers: Answers) -> Iterator[str]:
+    """One that is not the reported symptom may still be a bug of its own."""
+    results = answers.run.results if answers.run and not result.reproduced else []
+    for other in [each for each in results if each.outcome == "other" and each.failure][-1:]:
+        place = f", raised in {code(other.frame)}" if other.frame else ""
+        yield "#### Another failure"
+        yield (
+            f"This is not what was reported. On {plain(other.torch)} and {other.device} the script"
+            f" ends with {code(other.failure or '')}{place}."
         )
 
 
@@ -95,6 +109,7 @@ def render_comment(result: Triage, repro: Repro, answers: Answers) -> str:
     parts = [
         f"**{plain(result.verdict, 400)}**",
         *_history(answers),
+        *_another_failure(result, answers),
         *_cause(answers),
         *_script(repro, answers),
         *["#### Environment", about] * bool(about),

@@ -7,18 +7,22 @@ from regtrack.model.names import order
 from regtrack.model.repro import Repro
 from regtrack.model.results.triage import Answers
 
+# The labels follow PyTorch's rubric for triaging the compiler's issues.
 _LAYERS = {
-    "dynamo": "module: dynamo",
-    "export": "oncall: export",
-    "aot_autograd": "module: aotdispatch",
-    "inductor": "module: inductor",
+    "dynamo": ["module: dynamo"],
+    "export": ["oncall: export"],
+    "aot_autograd": ["module: aotdispatch", "module: pt2-dispatcher"],
+    "inductor": ["module: inductor"],
 }
+_CPU_BACKEND = re.compile(r"CppCompileError|_inductor/(codegen/cpp|cpu_vec_isa)|(?i:mkldnn)")
+# An outsider never sets `high priority`. These go to the on-call's review instead.
+_FOR_REVIEW = {"module: correctness (silent)", "module: crash", "module: regression"}
 _LABELS = {
     "module: dynamic shapes": r"(?i)unbacked|data.?dependent|\b(zuf|u)(\d|\\d)|dynamic=True"
     r"|mark_dynamic"
     r"|symbolic_shapes",
     "module: correctness (silent)": r"EagerMismatch|are not (close|equal)",
-    "module: crash": r"killed by SIG",
+    "module: crash": r"killed by SIG|illegal memory access|device-side assert",
     "module: fakeTensor": r"torch/_subclasses/fake_",
     "module: decompositions": r"torch/(_decomp|_refs)/",
     "module: higher order operators": r"torch\.cond\b|while_loop|_higher_order_ops",
@@ -75,6 +79,15 @@ def verdict(repro: Repro, answers: Answers) -> str:
     )
 
 
+def _is_cpus_alone(answers: Answers, text: str) -> bool:
+    """Whether Inductor's bug is shown to need the CPU. That no GPU was at hand shows nothing."""
+    ablation = answers.ablation
+    if not ablation or (ablation.layer, ablation.device) != ("inductor", "cpu"):
+        return False
+    on_cuda = {rung.outcome for rung in ablation.rungs if rung.name == "on cuda"}
+    return "pass" in on_cuda or ("bug" not in on_cuda and bool(_CPU_BACKEND.search(text)))
+
+
 def labels(repro: Repro, answers: Answers) -> list[str]:
     layer, found = answers.ablation and answers.ablation.layer, answers.bisection
     failures = [e.failure for e in found.evidence if e.outcome == "bug"] if found else []
@@ -87,12 +100,15 @@ def labels(repro: Repro, answers: Answers) -> list[str]:
         [answers.reduction.source if answers.reduction else repro.source, *failures, *files]
     )
     regressed = found and found.transitions and found.transitions[-1].kind == "regressed"
-    named = [label for label, words in _LABELS.items() if re.search(words, text)]
-    return [
-        *filter(None, [_LAYERS.get(layer or "")]),
-        *named,
-        *["module: regression"] * bool(regressed),
-    ]
+    named = [*_LAYERS.get(layer or "", [])]
+    named += [label for label, words in _LABELS.items() if re.search(words, text)]
+    if regressed:
+        named.append("module: regression")
+    if _is_cpus_alone(answers, " ".join([*failures, *files])):
+        named.append("oncall: cpu inductor")
+    if _FOR_REVIEW.intersection(named):
+        named.append("triage review")
+    return named
 
 
 def gaps(repro: Repro, answers: Answers) -> Iterator[str]:

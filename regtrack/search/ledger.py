@@ -28,17 +28,19 @@ class Ledger:
     def state(self, place: int) -> State:
         return self.verdict(place).outcome
 
+    def _is_own(self, sample: Sample) -> bool:
+        return sample.machine == self._here and not sample.outdated
+
     def proofs(self, place: int, *, cold: bool = False) -> int:
         """How many of this machine's trials count, and give evidence."""
         counted = (self.samples[place][number] for number in self.verdict(place).counted)
         return sum(
-            s.outcome in EVIDENCE and s.machine == self._here and (s.cold or not cold)
-            for s in counted
+            s.outcome in EVIDENCE and self._is_own(s) and (s.cold or not cold) for s in counted
         )
 
     def hearsay(self, place: int) -> bool:
-        """Whether only other machines have tried it."""
-        return all(s.machine != self._here and s.outcome != "unusable" for s in self.samples[place])
+        """Whether only other machines, or an older worker, have tried it."""
+        return all(not self._is_own(s) and s.outcome != "unusable" for s in self.samples[place])
 
     def disagrees(self, place: int) -> bool:
         return self.verdict(place).overruled

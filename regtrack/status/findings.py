@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from regtrack.catalog.inputs import unchanged
+from regtrack.model.judging import is_settled
 from regtrack.model.repro import Repro
 from regtrack.model.results.bisection import Bisection
 from regtrack.model.results.findings import Findings, Function
@@ -19,9 +20,9 @@ def current_bisections(
     holds = unchanged(repro, store.source, to_show=True)
     for stored in store.bisections(repro):
         found = msgspec.convert(stored, Bisection)
-        same = (
-            found.signature == str(signature) if signature else found.learned or not found.signature
-        )
+        same = found.signature == (str(signature) if signature else None)
+        if not is_settled(signature):
+            same = same or found.learned
         if same and holds(found.inputs):
             yield found
 

@@ -10,7 +10,7 @@ from regtrack.catalog.header import read_header
 from regtrack.catalog.inputs import unchanged
 from regtrack.catalog.repro import load_repro
 from regtrack.model.header import Header
-from regtrack.model.judging import decide
+from regtrack.model.judging import decide, is_settled, judge
 from regtrack.model.machine import Environment, differing
 from regtrack.model.repro import Repro
 from regtrack.model.signatures import learn
@@ -136,7 +136,11 @@ def _add_failures(rows: list[Row], store: Store) -> None:
         newest_failure, shown = (decide(found.get(n), row.repro.signature)[1] for n in (last, bug))
         row.failure = newest_failure.summary() if newest_failure else ""
         row.error = str((shown and learn(shown)) or "")
-        row.signature = str(row.repro.signature or row.error)
+        row.signature = str(row.repro.signature) if is_settled(row.repro.signature) else row.error
+        fails_otherwise = row.newest is not None and row.stock.cells[row.newest] == OTHER
+        crashes = fails_otherwise and not row.edited and judge(found.get(last), None) == "bug"
+        if crashes and row.issue_state == "closed":
+            row.flag = CLOSED_BUT_FAILING
         row.frame = shown.frame if shown else ""
 
 

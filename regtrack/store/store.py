@@ -20,6 +20,7 @@ from regtrack.model.judging import RULES, judge
 from regtrack.model.machine import Environment, Machine
 from regtrack.model.measurements import Measurements
 from regtrack.model.repro import Repro
+from regtrack.model.request import Request
 from regtrack.model.signatures import Signature
 from regtrack.model.trial import BuildInfo, Details, Trial
 from regtrack.store.models import (
@@ -268,13 +269,19 @@ class Store:
 
     def add_finding(
         self,
-        repro: Repro,
+        request: Request,
         kind: str,
         answer: object,
         asked: Signature | None,
         inputs: dict[str, str],
     ) -> None:
-        """`asked` is the signature that it was given, as against one that it learned."""
+        """`asked` is the signature that it was given, as against one that it learned.
+
+        Findings are shown as facts about stock torch, so no other is kept.
+        """
+        if not request.variant.is_stock:
+            return
+        repro = request.repro
         result = {"answer": answer, "asked": str(asked) if asked else None, "inputs": inputs}
         with self.writing() as connection:
             row = insert(FindingRow).values(

@@ -155,7 +155,9 @@ def _ending(row: Any) -> object:
         failure.kind,
         failure.detail,
         failure.unjudged,
-        [(a.source, a.grave) for a in failure.asides],
+        [(a.source, a.grave, a.natural) for a in failure.asides],
+        failure.natural,
+        failure.conduct,
     )
     return sides, links, row.inputs, row.machine, row.measurements
 

@@ -31,6 +31,10 @@ class ToolError(RegtrackError):
     """Trouble in the tool's own work. It is never stored as an outcome."""
 
 
+class NotStartedError(ToolError):
+    """The worker ended before it could start the script."""
+
+
 class OutageError(ToolError):
     """A server could not be reached, or kept answering 429 or 5xx."""
 

@@ -42,6 +42,7 @@ class Settings:
     slurm_partition: str | None = None
     slurm_account: str | None = None
     slurm_gpus: int = 0
+    slurm_gpu_type: str | None = None
     slurm_time: int = 60  # minutes
     slurm_width: int = 8
     slurm_cpus: int = 2
@@ -135,6 +136,7 @@ _CONVERTERS: dict[str, Callable[[object, Path], Any]] = {
     "slurm_partition": _word,
     "slurm_account": _word,
     "slurm_gpus": _number(0, 64),
+    "slurm_gpu_type": _word,
     "slurm_time": _number(1, 100_000),
     "slurm_width": _number(1, 999),
     "slurm_cpus": _number(1, 999),

@@ -1,7 +1,7 @@
 """HTTP that retries what is transient, and tells an absent file from an outage."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
 import requests
@@ -83,13 +83,29 @@ def peek(session: requests.Session, url: str) -> str | None:
     return " ".join(response.headers.get(name, "") for name in names)
 
 
-def reachable(url: str) -> str:
-    """Some networks block PyTorch's mirror, and its main host serves the same paths."""
-    if _MIRROR in url:
+def is_served(session: requests.Session, url: str) -> bool:
+    """Whether either of PyTorch's hosts has the file. One may lack it, or be blocked."""
+    hosts = dict.fromkeys([url, url.replace(_MIRROR, _MAIN), url.replace(_MAIN, _MIRROR)])
+    outage, answered = None, False
+    for address in hosts:
         try:
-            with new_session(RETRY.new(total=1)) as session:
-                if peek(session, url) is not None:
-                    return url
-        except OutageError:
-            pass
+            if peek(session, address) is not None:
+                return True
+            answered = True
+        except OutageError as error:
+            outage = error
+    if outage and not answered:
+        raise outage
+    return False
+
+
+def reachable(url: str) -> str:
+    """The address at whichever of PyTorch's hosts has the file. Some networks block one."""
+    mirror = url.replace(_MAIN, _MIRROR)
+    if _MIRROR in mirror:
+        with suppress(OutageError), new_session(RETRY.new(total=1)) as session:
+            # An index that points at the main host is believed, if the file is there.
+            for address in dict.fromkeys([url, mirror]):
+                if peek(session, address) is not None:
+                    return address
     return url.replace(_MIRROR, _MAIN)

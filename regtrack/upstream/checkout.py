@@ -15,6 +15,7 @@ try:
 except ImportError as error:  # GitPython looks for the program as it is imported
     raise ToolError("--repo needs git.", "Install git.") from error
 
+_GHSTACK = "[ghstack-poisoned]"  # ghstack writes this in every commit of a head branch
 _GENERATED = ("torch/version.py", "torch/testing/_internal/generated/")
 _FILE_MODES = ("100644", "100755", "000000")
 
@@ -168,10 +169,23 @@ class Checkout:
                 )
         return changes
 
+    def _base_of_stack(self, sha: str) -> str | None:
+        """For a ghstack pull request, what it lies on. Its head holds those below it as well."""
+        heads = self._git("for-each-ref", "--points-at", sha, "--format=%(refname)") or ""
+        stacked = [ref for ref in heads.split() if re.search(r"/gh/[^/]+/\d+/head$", ref)]
+        if stacked and (base := self.sha(stacked[0].removesuffix("head") + "base")):
+            return base
+        if stacked or _GHSTACK in self.entry(sha).body:
+            cause = f"{sha[:12]} is of a ghstack pull request, whose base branch is missing"
+            raise self.stale(cause, "+refs/heads/gh/*:refs/remotes/origin/gh/*")
+        return None
+
     def diff(self, sha: str) -> str:
         """What a commit on main changed, or a pull request's branch that has not landed."""
-        base = f"{sha}~1" if self.is_ancestor(sha, self.main) else f"{self.main}..."
-        words = [base + sha] if base.endswith("...") else [base, sha]
+        if self.is_ancestor(sha, self.main):
+            words = [f"{sha}~1", sha]
+        else:
+            words = [f"{self._base_of_stack(sha) or self.main}...{sha}"]
         return (
             self._git(
                 "diff", "--no-color", "--no-ext-diff", "--src-prefix=a/", "--dst-prefix=b/", *words

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -27,6 +27,7 @@ _REFERENCE = re.compile(
 class Reference:
     repository: str
     number: int
+    comment: int | None = field(default=None, compare=False)  # as in #issuecomment-N
 
     @property
     def url(self) -> str:
@@ -35,18 +36,38 @@ class Reference:
 
 @dataclass(frozen=True)
 class Issue:
-    reference: Reference
+    reference: Reference | None
     title: str
     state: str
     labels: list[str]
     texts: list[str]  # the body, then the comments
+    comment_ids: list[object]
+
+
+def issue_from(data: dict[str, Any], reference: Reference | None, comments: list[Any]) -> Issue:
+    """From the JSON of GitHub's API, or of `gh issue view`."""
+    comments = [comment for comment in comments if isinstance(comment, dict)]
+    listed = data.get("labels") if isinstance(data.get("labels"), list) else []
+    labels = [str(each.get("name") if isinstance(each, dict) else each) for each in listed or []]
+    texts = [re.sub(r"\r\n?", "\n", str(post.get("body") or "")) for post in (data, *comments)]
+    state = str(data.get("state") or "").lower()
+    return Issue(
+        reference,
+        str(data.get("title") or ""),
+        state and ("closed" if state == "closed" else "open"),
+        labels,
+        texts,
+        [each.get("id") for each in comments],
+    )
 
 
 def parse_reference(text: str) -> Reference | None:
     found = _REFERENCE.fullmatch(text.strip())
     if not found or (text.strip()[0].isdigit() and "/" in text and not found[2]):
         return None
-    return Reference(found[1] or found[2] or "pytorch/pytorch", int(found[3]))
+    comment = re.search(r"#issuecomment-(\d{1,19})$", text.strip())
+    repository = found[1] or found[2] or "pytorch/pytorch"
+    return Reference(repository, int(found[3]), int(comment[1]) if comment else None)
 
 
 def _wait_asked(response: requests.Response) -> float | None:
@@ -100,6 +121,10 @@ class GitHub:
                 f"{what.url} does not exist or is private.",
                 "Check the number, or set GITHUB_TOKEN.",
             ),
+            406: (
+                f"The diff of {what.url} is over GitHub's limit (20,000 lines or 300 files).",
+                "Add --repo PYTORCH_CHECKOUT, which has no such limit.",
+            ),
             410: (f"{what.url} was deleted.", "Import a saved copy of its text."),
         }
         if response.status_code in problems:
@@ -121,18 +146,14 @@ class GitHub:
             f"{self._root} did not answer as GitHub's API does.", "Check REGTRACK_GITHUB_API."
         )
 
-    def _comments(self, url: str, reference: Reference) -> list[str]:
-        texts = []
+    def _comments(self, url: str, reference: Reference) -> list[Any]:
+        comments = []
         for _ in range(_MAX_PAGES):
             response = self._get(url, reference)
-            texts += [
-                str(comment.get("body") or "")
-                for comment in self._json(response, list)
-                if isinstance(comment, dict)
-            ]
+            comments += self._json(response, list)
             url = response.links.get("next", {}).get("url", "")
             if urlsplit(url)[:2] != urlsplit(self._root)[:2]:  # the end, or not our host
-                return texts
+                return comments
         cause = f"{reference.url} has more comments than the limit of {_MAX_PAGES * 100:,}."
         raise InputError(cause, "Save the post with the script in a file, and import that.")
 
@@ -144,20 +165,15 @@ class GitHub:
         moved = (
             parse_reference(str(data.get("html_url"))) or reference
         )  # it may have been transferred
-        texts = [str(data.get("body") or "")]
+        replies = []
         if comments and data.get("comments", 1):
             base = (
                 response.url
                 if urlsplit(response.url)[:2] == urlsplit(self._root)[:2]
                 else response.history[0].url
             )
-            texts += self._comments(f"{base.partition('?')[0]}/comments?per_page=100", moved)
-        labels = [
-            str(label.get("name") if isinstance(label, dict) else label)
-            for label in data.get("labels") or ()
-        ]
-        state = "closed" if data.get("state") == "closed" else "open"
-        return Issue(moved, str(data.get("title") or ""), state, labels, texts)
+            replies = self._comments(f"{base.partition('?')[0]}/comments?per_page=100", moved)
+        return issue_from({"state": "open"} | data, moved, replies)
 
     def pull_diff(self, reference: Reference) -> bytes:
         url = f"{self._root}/repos/{reference.repository}/pulls/{reference.number}"

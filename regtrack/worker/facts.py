@@ -66,6 +66,10 @@ def main() -> None:
         usable = hasattr(torch, "cuda") and torch.cuda.is_available()
         facts["gpus"] = torch.cuda.device_count() if usable else 0
         facts["architectures"] = getattr(torch.cuda, "get_arch_list", list)() if usable else []
+    if "--hooks" in sys.argv:
+        from .hooking import survey
+
+        facts["hooks"] = survey()
     print("\n" + MARKER + json.dumps(facts), flush=True)
     os._exit(0)
 

@@ -9,7 +9,10 @@ import json
 import socket
 import sys
 
-from . import keeper, shortcuts, trial, warm
+from . import hooking, trial
+from .process import keeper, plain
+from .protocol import Job
+from .speedups import shortcuts, warm
 
 
 def _leave_quickly(code: int, hasty: bool) -> None:
@@ -28,12 +31,20 @@ def main() -> None:
     mode, descriptor, *shared = sys.argv[1:]
     line = socket.socket(fileno=int(descriptor))
     sys.modules["_regtrack_main"] = sys.modules["__main__"]
-    shortcuts.install(shared, kernels=mode == "warm")
-    line = warm.serve(line, shared) if mode == "warm" else line
+    hooking.start()
+    if mode == "warm":
+        shortcuts.install(shared, kernels=True)
+        line = warm.serve(line, shared)
     with line.makefile("rb") as file:
-        job = json.loads(file.readline() or sys.exit())
-    running = trial.Trial(job, keeper.keep(job, line))
-    code = running.run(mode == "warm")
+        job: Job = json.loads(file.readline() or sys.exit())
+    if mode == "cold" and job["speedups"]:
+        shortcuts.install(shared, kernels=False)
+    rank = keeper.keep(job, line)
+    if job["plain"]:
+        trial.enter(job, rank)
+        plain.become_script(job, trial.report_of(job, rank), shared[0])
+    running = trial.Trial(job, rank)
+    code = running.run(forked=mode == "warm")
     if mode == "warm" or running.hasty:
         _leave_quickly(code, running.hasty)
     sys.exit(code)

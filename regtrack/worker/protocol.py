@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
+
+# Raise this whenever what a trial observes changes. An older worker's trials confirm nothing.
+VERSION = 1
+# Why the eager oracle asks for another attempt: Inductor is to draw or to round as eager does.
+Retry = Literal["same draws", "same casts"]
 
 
 class ViewPlan(TypedDict):
@@ -20,3 +25,36 @@ class ViewPlan(TypedDict):
     sandboxed: bool
     watched: list[str]  # the folders of the view in which opened files are noted
     watched_outside: list[str]  # absolute paths that the script spells out, whole or their start
+
+
+class Job(TypedDict):
+    """One attempt at a trial."""
+
+    folder: str  # the trial's own, for its reports and caches
+    view: ViewPlan
+    prefix: str  # what precedes a user's path in the view; the keeper fills it in
+    tidy: bool  # the keeper deletes the folder, since the tool must not enter it
+    path: str
+    source: str
+    test: str  # a pytest node inside the file
+    args: list[str]
+    ranks: int | None
+    env: dict[str, str]
+    device: str
+    gpus: list[str]  # those leased to it, as CUDA_VISIBLE_DEVICES names them
+    plain: bool  # run `python FILE`, and observe nothing
+    experiment: bool  # it will not be stored
+    speedups: bool
+    seed: int
+    started: float
+    timeout: float
+    installed: list[str]  # folders whose files are not the user's
+    watch: bool  # stop before a file that is marked unreviewed
+    fixes: dict[str, str | None]  # by name: a user's file, or None for a bundled fix
+    strict_fixes: bool
+    oracles: list[str]
+    retry: Retry | None
+    checks: bool  # the script has checks of its own
+    needles: list[str]  # text from the signature, around which a long message is never cut
+    measure: list[str]
+    instruments: dict[str, Any] | None

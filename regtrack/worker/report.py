@@ -8,8 +8,12 @@ from typing import Any
 
 
 class Report:
+    """The file of one rank. The tool reads it as `execution.local.reports.Report`."""
+
     def __init__(self, path: str, *, child: bool = False) -> None:
-        self.path, self._pid = path, None if child else os.getpid()
+        self.path = path
+        self.muted = False  # in a process that only the worker knows of
+        self._pid = None if child else os.getpid()
 
     @property
     def in_child(self) -> bool:
@@ -22,6 +26,8 @@ class Report:
 
     def share(self, **event: Any) -> None:
         """For what any process of the trial may have to say."""
+        if self.muted:
+            return
         line = json.dumps(event, ensure_ascii=False, default=str) + "\n"
         descriptor = os.open(
             self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NONBLOCK, 0o600

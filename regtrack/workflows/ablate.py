@@ -8,9 +8,10 @@ from typing import Any
 
 import msgspec
 
+from regtrack.model import devices
 from regtrack.model.build import Build
 from regtrack.model.failures import MISMATCH
-from regtrack.model.judging import decide
+from regtrack.model.judging import decide, is_settled
 from regtrack.model.request import Instruments, Override, Request
 from regtrack.model.results.findings import Ablation, Layer, Rung
 from regtrack.model.signatures import Signature, learn
@@ -25,15 +26,23 @@ _BACKENDS: dict[str, Layer] = {
     "aot_eager_decomp_partition": "aot_autograd",
     "inductor": "inductor",
 }
+_NO_CACHES = "torch._inductor.config.force_disable_caches = True"
 _CAPTURES = ("capture_scalar_outputs", "capture_dynamic_output_shape_ops")
 _INDUCTOR = {
     "fallback_random": True,
     "emulate_precision_casts": True,
     "pattern_matcher": False,
     "layout_optimization": False,
+    "force_disable_caches": True,
 }
 _SUBSYSTEMS = {
-    "inductor": ("pre_grad_passes", "joint_graph_passes", "post_grad_passes", "lowerings"),
+    "inductor": (
+        "pre_grad_passes",
+        "joint_graph_passes",
+        "post_grad_passes",
+        "cudagraphs",
+        "lowerings",
+    ),
     "aot_eager_decomp_partition": ("decomposition",),
 }
 _TRACES_ITSELF = re.compile(
@@ -87,6 +96,21 @@ class _Ladder:
             self.progress.say(f"  {name:<48} {outcome}")
         return ran
 
+    def try_other_device(self) -> None:
+        """Whether the bug belongs to one device."""
+        other = "cpu" if self.request.device != "cpu" else "cuda"
+        gpus = self.trials.gpus(self.build) if self.trials.has_gpu else 0
+        name = f"on {other}"
+        if lacking := devices.unmet(self.build, self.request.repro, other, gpus):
+            self.rungs[name] = Rung(name, _NOT_APPLICABLE, f"it {lacking}")
+            return
+        (trial,) = self.trials.try_out(self.build, [replace(self.request, device=other)])
+        outcome, why = decide(trial.failure, self.signature)
+        if trial.device != other:
+            self.rungs[name] = Rung(name, _NOT_APPLICABLE, f"the script stays on {trial.device}")
+        else:
+            self.rungs[name] = Rung(name, outcome, why.summary() if why else "")
+
     def bisect_subsystem(self, backend: str) -> tuple[str, str | None] | None:
         """The first that cures it when off, and the use of it that brings the bug back."""
 
@@ -98,6 +122,8 @@ class _Ladder:
 
         for name in _SUBSYSTEMS[backend]:
             rung = f"without {name}"
+            if name == "cudagraphs" and self.request.device != "cuda":
+                continue
             (trial,) = self.climb({rung: keeping(name, 0)}).values()
             if trial.observed and not uses(trial):
                 absent = (
@@ -237,9 +263,8 @@ def ablate(
         )
         return result
     seen = learn(why)
-    ladder.signature = signature or (
-        Signature(MISMATCH) if seen and seen.type == MISMATCH else seen
-    )
+    if not is_settled(signature):
+        ladder.signature = Signature(MISMATCH) if seen and seen.type == MISMATCH else seen
     uses = _uses(first, repro.source)
     apis = {use["api"] for use in uses}
     ran = ladder.climb(_layers(apis, bool(_TRACES_ITSELF.search(repro.source))))
@@ -262,7 +287,10 @@ def ablate(
     result.workarounds = [
         name for name in settings if ladder.rungs[name].outcome == "pass"
     ] + backends[-1:] * bool(backend)
-    if backend in _SUBSYSTEMS:
+    if _NO_CACHES in result.workarounds:
+        result.subsystem = "the compile cache"
+    elif backend in _SUBSYSTEMS:
         result.subsystem, result.step = ladder.bisect_subsystem(backend) or (None, None)
+    ladder.try_other_device()
     result.rungs = [*ladder.rungs.values()]
     return result

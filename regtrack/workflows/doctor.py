@@ -1,19 +1,24 @@
 """Whether this machine can do regtrack's work."""
 
+import functools
 import shutil
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from regtrack.builds import machine
+from regtrack.builds.probe import probe
+from regtrack.builds.runtime import build_environment
 from regtrack.builds.sources import Sources
 from regtrack.builds.uv import run_uv
 from regtrack.execution.local import sandbox
+from regtrack.model.build import Build
 from regtrack.store.store import Store
 from regtrack.support.errors import RegtrackError, ToolError
 from regtrack.support.progress import Progress
 from regtrack.support.settings import OFF, Settings
 from regtrack.support.text import counted, one_line, size
+from regtrack.worker.torch_hooks import TABLE
 
 _ONE_BUILD = 6 * 2**30
 
@@ -79,7 +84,22 @@ def _database(settings: Settings) -> Finding:
     return "ok", str(settings.db)
 
 
-def examine(settings: Settings) -> list[Check]:
+def _hooks(settings: Settings, build: Build) -> Finding:
+    """Which of the places where the worker touches torch this build lacks."""
+    env = build_environment(settings.home, build)
+    states = probe(build.interpreter, env, settings.home, f"torch {build.version}", "--hooks").hooks
+    lacking = {name: state for name, state in states.items() if state != "installed"}
+    if not lacking:
+        return "ok", f"all {len(states)} fit"
+    # A torch with no compiler at all has nothing to watch.
+    grave = states["compile"] == "installed" and any(
+        TABLE[name].role == "needed" for name in lacking
+    )
+    words = ", ".join(f"{name} ({TABLE[name].role}, {state})" for name, state in lacking.items())
+    return "problem" if grave else "note", words
+
+
+def examine(settings: Settings, builds: Sequence[Build]) -> list[Check]:
     sources = Sources(settings, Progress(), machine.hardware)
     checks: dict[str, Callable[[], Finding]] = {
         "uv": lambda: ("ok", run_uv(settings.home, "--version").strip()),
@@ -90,12 +110,16 @@ def examine(settings: Settings) -> list[Check]:
         "nightly index": lambda: _index(sources, nightly=True),
         "database": lambda: _database(settings),
         "sandbox": lambda: (
-            ("note", why) if (why := sandbox.unavailable()) else ("ok", "bubblewrap works")
+            ("note", f"{why}. {sandbox.INSTALL}")
+            if (why := sandbox.unavailable())
+            else ("ok", "bubblewrap works")
         ),
         "git": lambda: (
             ("ok", git) if (git := shutil.which("git")) else ("note", "--patch and --repo need it")
         ),
     }
+    for build in builds:
+        checks[f"hooks in {build.version}"] = functools.partial(_hooks, settings, build)
     results = []
     for name, check in checks.items():
         try:

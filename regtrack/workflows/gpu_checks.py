@@ -15,7 +15,7 @@ from regtrack.execution.local import sandbox
 from regtrack.model.build import Build, Candidate
 from regtrack.model.judging import decide
 from regtrack.model.machine import Site
-from regtrack.model.request import Request, Variant
+from regtrack.model.request import Instruments, Override, Request, Variant
 from regtrack.model.signatures import Signature
 from regtrack.model.trial import Trial
 from regtrack.support import resources
@@ -57,8 +57,9 @@ class GpuChecks:
         self._trials, self._build, self._corpus, self._device = trials, build, corpus, device
         self._script = load_repro(resources.REPROS / "checks" / "gpu.py")
 
-    def _request(self, name: str, *, cold: bool = False) -> Request:
-        return Request(self._script, self._device, Variant(args=(name,)), cold, timeout=_SECONDS)
+    def _request(self, name: str, variant: Variant | None = None, *, cold: bool = False) -> Request:
+        variant = replace(variant or Variant(), args=(name,))
+        return Request(self._script, self._device, variant, cold, timeout=_SECONDS)
 
     def _run(self, *requests: Request) -> list[Trial]:
         return self._trials.try_out(self._build, requests)
@@ -75,8 +76,20 @@ class GpuChecks:
             or f"{trials[0].mode} on {trials[0].details.device_name}, {trials[0].duration:.1f} s",
         )
 
-    def plain(self, name: str) -> Finding:
-        return self._passed(self._run(self._request(name)))
+    def healthy(self, name: str, variant: Variant | None = None) -> Finding:
+        return self._passed(self._run(self._request(name, variant)))
+
+    def with_oracle(self, name: str) -> Finding:
+        """A `skip` is a problem too, since the oracle is to judge these."""
+        return self.healthy(name, Variant(oracles=("eager",)))
+
+    def cudagraphs(self) -> Finding:
+        off = Instruments(override=Override(subsystem=("inductor", "cudagraphs", 0)))
+        request = self._request("cudagraphs")
+        trials = self._run(request, replace(request, instruments=off))
+        if not trials[1].failure and not (trials[1].observed and trials[1].observed.subsystem):
+            return "problem", "torch did not ask whether to use them"
+        return self._passed(trials, "it passes with them and without")
 
     def warm_against_cold(self) -> Finding:
         warm, cold = self._run(self._request("inductor"), self._request("inductor", cold=True))
@@ -93,7 +106,7 @@ class GpuChecks:
         count = min(max(self._trials.gpus(self._build), 1), 8) + 2
         trials = self._run(*[self._request("lease")] * count)
         for a, b in combinations(
-            [t for t in trials if not t.failure and self._device == "cuda"], 2
+            [t for t in trials if t.measurements.own and self._device == "cuda"], 2
         ):
             shared = a.details.env.get("CUDA_VISIBLE_DEVICES") == b.details.env.get(
                 "CUDA_VISIBLE_DEVICES"
@@ -101,12 +114,10 @@ class GpuChecks:
             times = a.measurements.own, b.measurements.own
             if shared and max(t["began"] for t in times) < min(t["ended"] for t in times):
                 return "problem", "two trials had one GPU at the same time"
-        return self._passed(
-            trials, f"{count} trials, {self._trials.width} at once, and no two shared a GPU"
-        )
+        return self._passed(trials, f"{count} trials, and no two shared a GPU")
 
-    def device_assert(self) -> Finding:
-        outcome, why = decide(self._run(self._request("device_assert"))[0].failure, _ASSERTED)
+    def device_assert(self, name: str) -> Finding:
+        outcome, why = decide(self._run(self._request(name))[0].failure, _ASSERTED)
         if outcome != "bug":
             return "problem", f"the bad index gave {why.summary() if why else outcome}"
         return self._passed(
@@ -141,13 +152,22 @@ class GpuChecks:
         founding = [
             r.name for r in self._corpus.all(lambda problem: None) if "founding" in r.header.tags
         ]
+        patched = Variant(select_fixes((), ()))
         return {
-            "a CUDA op": lambda: self.plain("op"),
-            "a Triton kernel": lambda: self.plain("triton"),
-            "an Inductor compile": lambda: self.plain("inductor"),
+            "a CUDA op": lambda: self.healthy("op"),
+            "a Triton kernel": lambda: self.healthy("triton"),
+            "an Inductor compile": lambda: self.healthy("inductor"),
             "warm against cold": self.warm_against_cold,
             "a lease under contention": self.lease,
-            "a device-side assert, then a healthy trial": self.device_assert,
+            "a device-side assert, then a healthy trial": lambda: self.device_assert(
+                "device_assert"
+            ),
+            "a fault in the last kernel": lambda: self.device_assert("last_kernel"),
+            "a script that chooses its GPU": lambda: self.healthy("chosen_gpu"),
+            "the eager oracle on CUDA's first use": lambda: self.with_oracle("first_use"),
+            "the eager oracle on half the card": lambda: self.with_oracle("half_the_card"),
+            "fixes in Inductor's compile workers": lambda: self.healthy("compile_workers", patched),
+            "ablating CUDA graphs": self.cudagraphs,
             "the sandbox": self.contained,
             **{name: functools.partial(self.founding, name) for name in founding},
         }

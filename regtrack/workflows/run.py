@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from regtrack.builds.provider import Provider
 from regtrack.model import devices, gate
 from regtrack.model.build import Build, Candidate
+from regtrack.model.failures import Failure
 from regtrack.model.header import expected_outcome
 from regtrack.model.judging import decide
 from regtrack.model.measurements import metric_named
@@ -15,7 +16,7 @@ from regtrack.model.request import Request, describe_variant
 from regtrack.model.results.batch import Batch, Disagreement, Flaky, Result, Unusable
 from regtrack.model.signatures import Signature
 from regtrack.model.trial import Trial
-from regtrack.model.verdict import settle
+from regtrack.model.verdict import COLD_RUNS_TO_OVERRULE, settle
 from regtrack.support.errors import InputError, UnusableBuildError
 from regtrack.support.files import digest
 from regtrack.support.progress import Progress
@@ -48,10 +49,19 @@ def in_shard(repros: Sequence[Repro], shard: str | None) -> list[Repro]:
 
 
 def planned(
-    requests: Sequence[Request], compare_fixes: bool, keep: bool, measure: Sequence[str]
+    requests: Sequence[Request],
+    compare_fixes: bool,
+    keep: bool,
+    measure: Sequence[str],
+    plain: bool,
 ) -> list[Request]:
     metrics = tuple(map(metric_named, measure))
     asked = [replace(request, keep=keep, measure=metrics) for request in requests]
+    if plain:
+        if any(request.variant.fixes or request.variant.oracles or metrics for request in asked):
+            cause = "--plain has no hooks, so it cannot apply fixes, use an oracle or measure."
+            raise InputError(cause, "Leave out one or the other.")
+        return [request.as_plain() for request in asked]
     pairs = (
         (replace(request, variant=replace(request.variant, fixes=())), request) for request in asked
     )
@@ -68,19 +78,50 @@ class _Run:
     def signature(self, request: Request) -> Signature | None:
         return self.options.signature or request.repro.signature
 
-    def missing(self, slot: str, build: Build | None, requests: Sequence[Request]) -> list[Request]:
-        def has_result(request: Request) -> bool:
-            device = self.trials.device_for(build, request) if build else request.device
-            if device == "auto" and not self.trials.has_gpu:  # with one, only the build can say
-                device = devices.automatic(request.repro, 0)
-            return self.trials.has_result(
-                slot, build, replace(request, device=device), self.signature(request)
-            )
+    def stored(self, slot: str, build: Build | None, request: Request) -> list[Trial]:
+        device = self.trials.device_for(build, request) if build else request.device
+        if device == "auto" and not self.trials.has_gpu:  # with one, only the build can say
+            device = devices.automatic(request.repro, 0)
+        request = replace(request, device=device)
+        return self.trials.results(slot, build, request, self.signature(request))
 
-        return [r for r in requests if not (self.options.missing and has_result(r))]
+    def missing(self, slot: str, build: Build | None, requests: Sequence[Request]) -> list[Request]:
+        return [r for r in requests if not (self.options.missing and self.stored(slot, build, r))]
+
+    def check_stored(self, slot: str, build: Build | None, requests: Sequence[Request]) -> None:
+        """A result that --missing leaves out must still get through the gate."""
+        if not (self.options.missing and self.options.check):
+            return
+        for request in requests:
+            signature, trials = self.signature(request), self.stored(slot, build, request)
+            shown = settle([trial.sample(signature) for trial in trials]).shown
+            if shown is None:
+                continue
+            trial = trials[shown]
+            others = [each for each in self.history(request, trial) if each.id != trial.id]
+            if gate.check(request.repro, trial, signature, others) == "failed":
+                result = self.result(request, trial)
+                result.check, result.stored = "failed", True
+                self.batch.results.append(result)
+
+    def hooked_objection(self, request: Request, plain: Trial) -> str:
+        """Why a plain exit 0 is no pass: it cannot see what made other trials skip or fail."""
+        if request.oracles:
+            return f"it exits 0, but only an oracle ({', '.join(request.oracles)}) can see its bug"
+        hooked = replace(request, variant=replace(request.variant, plain=False))
+        for trial in reversed(self.history(hooked, plain)):
+            outcome, why = decide(trial.failure, self.signature(request))
+            same = (
+                trial.build.key == plain.build.key and trial.inputs.items() <= plain.inputs.items()
+            )
+            if same and why and outcome in ("bug", "skip"):
+                return f"it exits 0, but trial {trial.id} was {outcome}: {why.summary()}"
+        return ""
 
     def result(self, request: Request, trial: Trial) -> Result:
         outcome, why = decide(trial.failure, self.signature(request))
+        if request.plain and outcome == "pass" and (doubt := self.hooked_objection(request, trial)):
+            outcome, why = "skip", Failure("unmet", doubt)
         return Result(
             repro=trial.repro,
             torch=trial.build.version,
@@ -101,6 +142,7 @@ class _Run:
             unchecked=trial.unchecked(request.repro),
             oracles=[*request.oracles],
             notes=trial.details.notes,
+            frame=why.frame if why else "",
             metrics=trial.measurements.numbers(),
         )
 
@@ -114,9 +156,11 @@ class _Run:
             self.progress.say(" ".join(filter(None, words)) + f" ({result.duration:.1f} s)")
         return grouped
 
+    def history(self, request: Request, like: Trial) -> list[Trial]:
+        return self.trials.history(replace(request, device=like.asked_device))
+
     def earlier(self, request: Request, first: Trial) -> list[Trial]:
-        history = self.trials.history(replace(request, device=first.asked_device))
-        return [trial for trial in history if trial.id < first.id]
+        return [trial for trial in self.history(request, first) if trial.id < first.id]
 
     def surprises(self, request: Request, trial: Trial) -> bool:
         """Whether it would change the repro's state, or goes against its header."""
@@ -147,8 +191,22 @@ class _Run:
         again = self.run(build, [replace(plan[n], cold=True) for n in doubted], 1)
         for number, cold in zip(doubted, again, strict=True):
             ran[number] += cold
+            self.insist(build, plan[number], ran[number])
         for number, (request, trials) in enumerate(zip(plan, ran, strict=True)):
-            self.conclude(request, trials, trials[-1:] if number in doubted else trials)
+            verdict = settle([trial.sample(self.signature(request)) for trial in trials])
+            self.conclude(
+                request, trials, [trials[verdict.shown or 0]] if number in doubted else trials
+            )
+
+    def insist(self, build: Build, request: Request, trials: list[Trial]) -> None:
+        """Add cold trials until one repeats a warm bug, or enough blame the fork for it."""
+        signature, cold = self.signature(request), replace(request, cold=True)
+        while True:
+            warm, *outcomes = (trial.sample(signature).outcome for trial in trials)
+            owed = COLD_RUNS_TO_OVERRULE - len(outcomes)
+            if warm != "bug" or "bug" in outcomes or owed <= 0:
+                return
+            trials += self.run(build, [cold], min(owed, self.trials.width(cold)))[0]
 
     def conclude(self, request: Request, trials: list[Trial], shown: list[Trial]) -> None:
         signature, name, version = self.signature(request), trials[0].repro, trials[0].build.version
@@ -180,21 +238,25 @@ def run_batch(
     options: Options,
 ) -> Batch:
     run = _Run(trials, progress, options)
-    wanted = [
-        c
-        for c in candidates
-        if options.patch or run.missing(c.slot, provider.installed(c), requests)
-    ]
+    wanted = []
+    for candidate in candidates:
+        installed = provider.installed(candidate)
+        if options.patch or run.missing(candidate.slot, installed, requests):
+            wanted.append(candidate)
+        else:
+            run.check_stored(candidate.slot, installed, requests)
     for number, candidate in enumerate(wanted):
         provider.expect(wanted[number : number + 2] if number else [])
         try:
             with provider.use(candidate) as build:
                 provider.expect(wanted[number + 1 : number + 2])
                 build = options.patch(build) if options.patch else build
+                run.check_stored(build.slot, build, requests)
                 run.on_build(build, run.missing(build.slot, build, requests))
         except UnusableBuildError as error:
             run.batch.unusable.append(Unusable(candidate.version, str(error)))
         trials.cool()
     asked = (len(candidates) - len(run.batch.unusable)) * len(requests)
-    run.batch.already_stored = asked - len(run.batch.results) // options.repeat
+    fresh = sum(not result.stored for result in run.batch.results)
+    run.batch.already_stored = asked - fresh // options.repeat
     return run.batch

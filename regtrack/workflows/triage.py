@@ -12,6 +12,9 @@ from typing import Any
 
 import msgspec
 
+from regtrack.catalog.header import without_header, write_header
+from regtrack.catalog.repro import neighbours
+from regtrack.importing import reruns
 from regtrack.model.repro import Repro
 from regtrack.model.results.triage import Answers, Triage
 from regtrack.report import verdicts
@@ -81,7 +84,7 @@ class _Run:
         repro: Repro,
         folder: Path,
         deadline: float,
-        question: str,
+        asked: object,
     ) -> None:
         self._steps, self._progress, self._folder, self._deadline = (
             steps,
@@ -93,10 +96,16 @@ class _Run:
         self._outputs = outputs
         self._script = repro.path
         self.state = outputs.near(folder / _STATE, "note")
-        self.answers = Answers(question)
+        self._asked = asked
+        self.answers = Answers(question := self._question())
         with suppress(OSError, msgspec.MsgspecError):
             earlier = msgspec.json.decode(self.state.path.read_bytes(), type=Answers)
             self.answers = earlier if earlier.question == question else self.answers
+
+    def _question(self) -> str:
+        """What the answers depend on. Those about the newest build are good for the day."""
+        repro = self._steps.find(self._name)  # a step may have filled in its signature
+        return digest(repro.revision, str(repro.signature), repr(self._asked), time.strftime("%F"))
 
     @property
     def _left(self) -> float:
@@ -120,19 +129,24 @@ class _Run:
         if answer.get("ended") == "interrupted":
             raise KeyboardInterrupt
         self.answers = msgspec.convert(msgspec.to_builtins(self.answers) | {key: answer}, Answers)
+        self.answers.question = self._question()
         self.state.write(msgspec.json.encode(self.answers).decode())
 
     def _place(self, name: str, kind: str) -> Path:
         return self._outputs.near(self._folder / name, kind, [self._script]).path
 
+    @property
+    def reproduced(self) -> bool:
+        return "bug" in verdicts.outcomes(self.answers).values()
+
+    def reproduce(self) -> None:
+        self._step("run", "reproduce", lambda: self._steps.reproduce(self._name), always=True)
+
     def go(self) -> None:
         steps, name = self._steps, self._name
-        self._step("run", "reproduce", lambda: steps.reproduce(name), always=True)
+        self.reproduce()
         self._step("bisection", "bisect", lambda: steps.bisect(name))
-        failing = [
-            build for build, outcome in verdicts.outcomes(self.answers).items() if outcome == "bug"
-        ]
-        if not failing:
+        if not self.reproduced:
             return
         found = self.answers.bisection
         seen: dict[str, Any] = {"oracles": found.oracles} if found else {}
@@ -172,7 +186,7 @@ def _conclude(
     steps: Steps, outputs: Outputs, source: str, folder: Path, repro: Repro, run: _Run
 ) -> Triage:
     answers, explained = run.answers, run.answers.explanation
-    reproduced = "bug" in verdicts.outcomes(answers).values()
+    reproduced = run.reproduced
     result = Triage(
         source=source,
         repro=repro.argument,
@@ -205,6 +219,19 @@ def _conclude(
     return result
 
 
+def _second_run(steps: Steps, outputs: Outputs, repro: Repro, folder: Path) -> Repro | None:
+    """The repro made to run twice, since a trial's empty cache hides some bugs."""
+    code = without_header(repro.source)
+    if repro.test or repro.header.ranks or "compile" not in code or reruns.runs_twice(code):
+        return None
+    if neighbours(repro):  # the copy would not find them
+        return None
+    file = outputs.near(folder / f"{repro.path.stem}_second_run.py", "repro")
+    header = msgspec.structs.replace(repro.header, affected={}, fails_otherwise={})
+    file.write(write_header(header, repro.dependencies) + reruns.as_second_run(code))
+    return steps.find(str(file.path))
+
+
 def _triage(
     steps: Steps,
     outputs: Outputs,
@@ -215,18 +242,18 @@ def _triage(
     asked: object,
 ) -> Triage:
     repro = _own_repro(steps, source) or _imported(steps, outputs, source, folder)
-    # Answers about the newest build are good for the day.
-    run = _Run(
-        steps,
-        outputs,
-        progress,
-        repro,
-        folder,
-        deadline,
-        digest(repro.revision, repr(asked), time.strftime("%F")),
-    )
+    run = _Run(steps, outputs, progress, repro, folder, deadline, asked)
     try:
         run.go()
+        if not run.reproduced and (again := _second_run(steps, outputs, repro, folder)):
+            progress.say("It has not shown so far; trying a second run on a filled compile cache")
+            second = _Run(steps, outputs, progress, again, folder, deadline, asked)
+            second.reproduce()
+            if second.reproduced:
+                second.go()
+                repro, run = again, second
+            else:
+                again.path.unlink()
     except KeyboardInterrupt:
         progress.say(f"What has ended is kept in {folder}; the same command goes on from there.")
         raise

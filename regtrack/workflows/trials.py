@@ -24,6 +24,7 @@ from regtrack.store.store import Store
 from regtrack.support.errors import InputError
 from regtrack.support.progress import Progress
 from regtrack.support.settings import Settings
+from regtrack.workflows.plain import why_not_plain
 from regtrack.workflows.trust import Trust
 
 DEFAULT_TIMEOUT = 600.0
@@ -47,9 +48,13 @@ class Trials:
         self._inputs: dict[Path, dict[str, str]] = {}
         self._packages: dict[str, dict[str, str]] = {}
 
-    @property
-    def width(self) -> int:
-        return self._executor.width
+    def width(self, request: Request) -> int:
+        """How many such trials can really run at once. On a GPU, that is one for each lease."""
+        if request.device != "cuda":
+            return self._executor.width
+        return max(
+            min(self._executor.width, self._executor.leases(devices.gpus_needed(request.repro))), 1
+        )
 
     @property
     def workers(self) -> int:
@@ -125,21 +130,23 @@ class Trials:
             f"needs {', '.join((*needed, *variant.forced))}, which cannot be installed: {refusal}"
         )
 
-    def _spec(self, build: Build, request: Request, *, experiment: bool) -> tuple[TrialSpec, str]:
+    def _spec(
+        self, build: Build, request: Request, *, experiment: bool
+    ) -> tuple[TrialSpec, Failure | None]:
         """The spec, and the need that is unmet if there is one."""
         device, (containment, readable) = (
             self.device_for(build, request),
             self._trust.terms(request.repro),
         )
         asked = device == "cuda" and (self.has_gpu or request.device == "cuda")
-        unmet, layer = (
-            devices.unmet(build, request.repro, device, self.gpus(build) if asked else 0),
-            "",
-        )
+        lacking = devices.unmet(build, request.repro, device, self.gpus(build) if asked else 0)
+        if request.plain and (needed := why_not_plain(request)):
+            lacking = lacking or f"needs {needed}, which a plain trial cannot have"
+        unmet, layer = Failure("unmet", lacking) if lacking else None, ""
         try:
             layer = "" if unmet else self._layer(build, request, stranger=containment == "sandbox")
         except UvRefusal as error:
-            unmet = str(error)
+            unmet = Failure("unmet", str(error), temporary=True)
         environment = Environment(self.packages(build), versions_in([layer]) if layer else {})
         beside = not experiment and any(path.suffix == ".py" for path in neighbours(request.repro))
         limits = self._timeout(request), self._memory
@@ -164,13 +171,15 @@ class Trials:
         for number, (build, request) in enumerate(plan):
             spec, unmet = self._spec(build, request, experiment=experiment)
             if unmet:
-                yield Finished(number, Trial.of(spec, self.machine, Failure("unmet", unmet)), "")
+                yield Finished(number, Trial.of(spec, self.machine, unmet), "")
             elif not more_to_come and sum(b is build and not r.cold for b, r in plan) == 1:
                 specs[number] = replace(spec, why_cold="a warm parent does not pay for one trial")
             else:
                 specs[number] = spec
         order, stopped = [*specs], []
-        if len(order) > self.width > 1 and not experiment:  # so that the cores finish together
+        if (
+            len(order) > self._executor.width > 1 and not experiment
+        ):  # so that the cores finish together
             order.sort(key=lambda n: -(self._store.usual_duration(plan[n][1].repro) or 1.0))
         with closing(self._executor.run([specs[number] for number in order])) as running:
             for place, trial, log in running:
@@ -243,18 +252,19 @@ class Trials:
         current = [trial for trial in same if holds(trial.inputs)]
         return reuse.standing(current, self._conditions(request, build), signature)
 
-    def has_result(
+    def results(
         self, slot: str, build: Build | None, request: Request, signature: Signature | None
-    ) -> bool:
-        """Whether this machine has run it. A need that was unmet may be met by now."""
+    ) -> list[Trial]:
+        """This machine's runs of it. A need that was unmet may be met by now."""
         now = self._conditions(request, build)
-        return any(
-            reuse.is_local(trial, now)
+        return [
+            trial
+            for trial in self.stored(slot, build, request, signature)
+            if reuse.is_local(trial, now)
             and (trial.machine.key or first_format.self_contained(request.repro))
             and None not in map(trial.measurements.get, request.measure)
-            and not (trial.failure and "cannot be installed" in trial.failure.detail)
-            for trial in self.stored(slot, build, request, signature)
-        )
+            and not (trial.failure and trial.failure.temporary)
+        ]
 
     def history(self, request: Request) -> list[Trial]:
         """The trials of its revision on all builds, whatever the files that they read are now."""

@@ -11,7 +11,7 @@ from regtrack.support.errors import InputError
 from regtrack.support.files import digest, file_digest, write_whole
 from regtrack.support.progress import Progress
 from regtrack.support.settings import OFF, Settings
-from regtrack.worker.reads import is_unreviewed
+from regtrack.worker.observe.reads import is_unreviewed
 
 Terms = tuple[Containment, tuple[str, ...]]  # and what it may read in the sandbox
 

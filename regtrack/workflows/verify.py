@@ -2,20 +2,22 @@
 
 import dataclasses
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from regtrack.builds.resolver import Resolver
 from regtrack.catalog.header import without_header, write_header
+from regtrack.model import judging
 from regtrack.model.build import Candidate
 from regtrack.model.header import SignatureTable
-from regtrack.model.judging import decide, judge
+from regtrack.model.judging import decide, is_settled, judge
 from regtrack.model.names import Nightly, Release, order, parse_name
 from regtrack.model.repro import Repro
 from regtrack.model.request import Request
 from regtrack.model.results.batch import Batch
-from regtrack.model.signatures import Signature, learn
+from regtrack.model.signatures import Signature
 from regtrack.model.trial import Trial
 from regtrack.store.store import Store
 from regtrack.support.errors import InputError, OutageError, UnusableBuildError
@@ -50,15 +52,13 @@ def first_builds(resolver: Resolver, progress: Progress, repro: Repro) -> list[C
 
 def _observed(repro: Repro, trial: Trial) -> Signature | None:
     """What that build shows, if the header has no signature or only a misreading of this one."""
-    outcome, failure = decide(trial.failure, None)
-    if outcome != "bug" or failure is None:
-        return None
-    if said := repro.signature:
+    said = repro.signature
+    if said and is_settled(said):
         start = re.match(r"\w*( \w+)?", said.message)
         loose = Signature(said.type, start[0] if start else "")
         if judge(trial.failure, said) == "bug" or judge(trial.failure, loose) != "bug":
             return None
-    return learn(failure)
+    return judging.learn_from(trial.failure, said)
 
 
 def learn_signature(outputs: Outputs, progress: Progress, repro: Repro, trial: Trial) -> Repro:
@@ -83,7 +83,7 @@ def awaits_signature(repro: Repro) -> bool:
     """Whether it is as `import` wrote it, from a report that names a version but no error."""
     header = repro.header
     reported = header.reported and header.reported.torch
-    return bool(reported and not (header.reviewed or repro.signature or repro.recalled))
+    return bool(reported and not (header.reviewed or is_settled(repro.signature) or repro.recalled))
 
 
 def rejudge(store: Store, batch: Batch, repro: Repro) -> None:
@@ -92,6 +92,28 @@ def rejudge(store: Store, batch: Batch, repro: Repro) -> None:
     ):
         result.outcome, why = decide(store.trial(result.trial).failure, repro.signature)
         result.failure = why.summary() if why else None
+
+
+def _is_reported(repro: Repro, version: str) -> bool:
+    reported = order(repro.header.reported.torch if repro.header.reported else "").release
+    return order(version).release[: len(reported)] == reported
+
+
+def learn_in_batch(
+    store: Store, outputs: Outputs, progress: Progress, repros: Sequence[Repro], batch: Batch
+) -> None:
+    """From the reported version, if it has been run. No other build is installed for this."""
+    failing = {result.repro for result in batch.results if result.outcome == "bug"}
+    for repro in repros:
+        if repro.name in failing and awaits_signature(repro):
+            trials = [
+                t for t in store.history(repro) if t.revision == repro.revision and not t.variant
+            ]
+            reported = [
+                t for t in trials if _is_reported(repro, t.build.version) and not t.build.overlay
+            ]
+            if reported:
+                rejudge(store, batch, learn_signature(outputs, progress, repro, reported[-1]))
 
 
 def learn_from(

@@ -68,6 +68,43 @@ def check_device_assert():
     torch.ones(3, device=device)[torch.tensor([7], device=device)].sum().item()
 
 
+def check_last_kernel():
+    """Nothing here waits for the kernel, so plain Python exits with 0."""
+    torch.ones(3, device=device)[torch.tensor([7], device=device)]
+
+
+def check_chosen_gpu():
+    leased = os.environ["CUDA_VISIBLE_DEVICES"]
+    os.environ["CUDA_VISIBLE_DEVICES"] = "63"
+    card = f"GPU-{torch.cuda.get_device_properties(0).uuid}"
+    assert torch.cuda.device_count() == 1 and (card == leased or leased.isdigit()), (card, leased)
+
+
+def check_first_use():
+    torch.compile(lambda: torch.randn(8, device=device) * 2, backend="aot_eager")()
+
+
+def check_half_the_card():
+    width = 4096
+    count = int(torch.cuda.mem_get_info()[1] / 2 / (4 * width * width))
+    layers = [torch.nn.Linear(width, width, bias=False, device=device) for _ in range(count)]
+    with torch.no_grad():
+        model = torch.compile(torch.nn.Sequential(*layers), backend="eager")
+        model(torch.randn(1, width, device=device))
+
+
+def check_compile_workers():
+    check_inductor()
+    assert torch._inductor.config.compile_threads == 1, "kernels compile where no fix is applied"
+
+
+def check_cudagraphs():
+    function = torch.compile(lambda x: x.sin() * 2, mode="reduce-overhead")
+    for _ in range(4):
+        x = torch.randn(8, device=device)
+        torch.testing.assert_close(function(x), x.sin() * 2)
+
+
 def check_sandbox():
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "it can see the network"
     assert not os.access(torch.__file__, os.W_OK), "it can write to the build"

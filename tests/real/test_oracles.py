@@ -1,8 +1,11 @@
 """The oracles, `ablate`, metrics and companions, on real torch."""
 
+from textwrap import dedent
+
 import pytest
 
 from benchmarks.burying import script
+from tests.support import programs
 
 pytestmark = pytest.mark.real
 BUILD = ("--torch", "2.12.1", "--device", "cpu")
@@ -47,6 +50,52 @@ def test_the_eager_oracle_tells_wrong_results_from_rounding(real):
     assert [r["outcome"] for r in results] == [outcome for _, outcome in SCRIPTS.values()]
     assert "grad" in results[3]["failure"]
     assert real.outcomes(*paths[:2], *BUILD) == ["pass", "pass"]
+
+
+ALL_ORACLES = ("--oracle", "eager", "--oracle", "caught", "--oracle", "logged")
+# Once CUDA has started there is no fork, and the eager runs are made in the script's own process.
+NO_FORK = "import sys\nsys.modules['_regtrack_worker.oracles.references'].can_fork = lambda *_: 0\n"
+
+
+@pytest.mark.parametrize("way", ["", NO_FORK], ids=["forked", "on twins"])
+def test_the_oracles_leave_healthy_programs_alone_and_find_planted_faults(real, way):
+    bodies = programs.HEALTHY | programs.PLANTED
+    paths = [real.write(f"{n}.py", programs.START + way + dedent(b)) for n, b in bodies.items()]
+    results = dict(zip(bodies, real.results(*paths, *ALL_ORACLES, *BUILD), strict=True))
+    wrong = {
+        name: (result["outcome"], result["failure"])
+        for name, result in results.items()
+        if result["outcome"] != ("pass" if name in programs.HEALTHY else "bug")
+        or (name in programs.PLANTED and "EagerMismatch" not in result["failure"])
+    }
+    assert not wrong
+
+
+def test_a_wrong_value_is_traced_to_its_module(real):
+    body = """
+        class Drifts(torch.nn.Module):
+            def forward(self, t): return t + torch.compiler.is_compiling()
+        net = torch.nn.Sequential(torch.nn.Linear(8, 8), Drifts(), torch.nn.Linear(8, 2))
+        healthy(net)(x)
+    """
+    (result,) = real.results(
+        real.write("a.py", programs.START + dedent(body)), *ALL_ORACLES, *BUILD
+    )
+    assert "first goes wrong in the module" in result["failure"] and "1" in result["failure"][-12:]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("drift", "outcome"), [(0, "pass"), (1, "bug")])
+def test_the_eager_oracle_checks_an_aotinductor_package(real, drift, outcome):
+    body = f"""
+        import torch
+        class Net(torch.nn.Module):
+            def forward(self, t): return t.sin() + {drift} * torch.compiler.is_exporting()
+        x = torch.ones(4)
+        path = torch._inductor.aoti_compile_and_package(torch.export.export(Net(), (x,)))
+        torch._inductor.aoti_load_package(path)(x)
+    """
+    assert real.outcomes(real.write("packaged.py", body), *ALL_ORACLES, *BUILD) == [outcome]
 
 
 def test_the_logged_oracle_counts_a_suppressed_compile_error(real):

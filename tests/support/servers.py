@@ -140,5 +140,6 @@ class GitHubApi(Server):
         size, page = min(query.get("per_page", 30), 100), query.get("page", 1)
         more = len(issue["comments"]) > page * size
         link = f'<{base}/{number}/comments?per_page={size}&page={page + 1}>; rel="next"'
-        comments = [{"body": text} for text in issue["comments"][(page - 1) * size : page * size]]
+        posts = [{"id": 900 + n, "body": text} for n, text in enumerate(issue["comments"])]
+        comments = posts[(page - 1) * size : page * size]
         return 200, {"Link": link} if more else {}, json.dumps(comments).encode()

@@ -54,6 +54,7 @@ def why_cold(spec: TrialSpec) -> str:
     """
     request, repro, alone = spec.request, spec.request.repro, not spec.experiment
     reasons = {
+        "it is plain": request.plain,
         "it is sandboxed": spec.containment == "sandbox" and (alone or request.keep),
         "it was asked for": request.cold or repro.header.cold,
         "it is measured": request.measured,

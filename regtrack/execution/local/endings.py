@@ -1,4 +1,6 @@
-"""How a trial ended, from what its ranks reported and what the supervisor saw."""
+"""Put what a trial's ranks reported, and what its supervisor saw, into one record. Nothing here
+decides an outcome, but trouble with the machine or with a hook is raised as an error.
+"""
 
 import re
 import signal
@@ -7,48 +9,18 @@ import msgspec
 
 from regtrack.execution.local.reports import Report
 from regtrack.execution.local.supervisor import Watched
-from regtrack.model.failures import Failure
+from regtrack.model.conduct import Conduct
+from regtrack.model.failures import Aside, Failure
+from regtrack.model.judging import grave_links, text_of
+from regtrack.model.request import TrialSpec
+from regtrack.model.tracebacks import chains_in, exit_link
+from regtrack.model.trouble import DISK_FULL, trouble_in
 from regtrack.support.errors import ToolError
 from regtrack.support.text import size
+from regtrack.worker.hooking import ABSENT
+from regtrack.worker.torch_hooks import TABLE
 
 _FULL = 8 * 2**20
-_DISK = (
-    "The disk filled up during a trial.",
-    "Free some space, for example with `regtrack builds prune`.",
-)
-_DOCTOR = "`regtrack doctor --gpu` checks the rest."
-_MACHINE_TROUBLE = {
-    r"InvalidCxxCompiler|No working C\+\+ compiler|Failed to find C compiler": (
-        "The trial needs a C++ compiler, and torch found none.",
-        "Install g++, or set CXX.",
-    ),
-    r"fatal error: '?Python\.h": (
-        "The trial needs Python's C headers, and the compiler found none.",
-        "Install your Python's development package, such as python3-dev.",
-    ),
-    r"No space left on device|Disk quota exceeded|database or disk is full": _DISK,
-    r"busy or unavailable|cudaErrorDevicesUnavailable|CUDA_ERROR_DEVICE_UNAVAILABLE": (
-        "The GPU is held by another process.",
-        "Wait for it, or choose another with --gpus.",
-    ),
-    r"uncorrectable (ECC|NVLink) error|cudaErrorECCUncorrectable|fallen off the bus|GPU is lost": (
-        "The GPU has a hardware fault.",
-        "Choose another with --gpus, and have this one looked at.",
-    ),
-    r"libcuda\.so\S* (cannot|can't|not)|cannot find -lcuda|-lcuda: No such": (
-        "The trial needs the driver's libcuda, and it was not found.",
-        f"Add its folder to LD_LIBRARY_PATH or TRITON_LIBCUDA_PATH. {_DOCTOR}",
-    ),
-    r"CalledProcessError: .*(cuda_utils|triton_launcher|main)\.c\b.*-lcuda": (
-        "Triton could not build its launcher.",
-        f"It needs a C compiler, Python's headers and libcuda; check CC. {_DOCTOR}",
-    ),
-    r"Error 80[234]\b|system not yet initialized|unsupported display driver|Driver/library version"
-    r" mismatch|forward compatibility was attempted|compiled with an unsupported toolchain": (
-        "The GPU's driver is not in a state to run this build.",
-        _DOCTOR,
-    ),
-}
 _FORK_TROUBLE = re.compile(
     r"in forked subprocess|CUDA (driver initialization failed|error: initialization)"
 )
@@ -61,70 +33,118 @@ def _signal_name(number: int) -> str:
         return f"signal {number}"
 
 
-def _ending(watched: Watched, reports: list[Report], timeout: float, cap: int) -> Failure | None:
+def _printed_error(log: str, status: int, rank: int | None) -> Failure:
+    """A plain trial has only its output. unittest prints one error for each test that failed."""
+    chains = chains_in(log)
+    exited = Failure("exception", chain=(exit_link(log, status),), rank=rank, status=status)
+    if chains and re.search(r"^FAILED \(", log, re.M):
+        return msgspec.structs.replace(exited, asides=tuple(Aside("test", c) for c in chains))
+    if chains:
+        return msgspec.structs.replace(exited, chain=chains[-1 if rank is None else 0])
+    return exited
+
+
+def _ending(spec: TrialSpec, watched: Watched, reports: list[Report]) -> Failure | None:
     def rank(number: int) -> int | None:
         return number if len(reports) > 1 else None
 
-    exits = [(number, code) for number, code in watched.exits or [] if 0 <= number < len(reports)]
+    exits = {number: code for number, code in watched.exits or [] if 0 <= number < len(reports)}
     if any(report.malformed for report in reports):
         return Failure("exit", "the script damaged its trial's report")
     # A rank that died without a word comes first: its peers then fail for losing it.
-    for number, code in exits:
+    for number, code in exits.items():
         report = reports[number]
         if not report.chain and code < 0:
             return Failure("signal", _signal_name(-code), rank=rank(number))
-        if not report.chain and (code or not report.finished):
+        if spec.request.plain:
+            if code:
+                return _printed_error(watched.log.text(), code, rank(number))
+        elif not report.chain and (code or not report.finished):
             detail = f"exited with status {code} without raising or reaching its end"
-            return Failure("exit", detail, rank=rank(number))
+            return Failure("exit", detail, rank=rank(number), status=code)
     if raised := [(report.ended or 0, n) for n, report in enumerate(reports) if report.chain]:
         number = min(raised)[1]
+        report, status = reports[number], exits.get(number, 0)
         return Failure(
             "exception",
-            chain=reports[number].chain,
-            natural=reports[number].natural,
+            chain=report.chain,
+            natural=report.natural,
             rank=rank(number),
+            status=status,
         )
     if watched.stopped == "timeout":
-        return Failure("timeout", f"timed out after {timeout:g} s", limit=timeout)
+        return Failure("timeout", f"timed out after {spec.timeout:g} s", limit=spec.timeout)
     if watched.stopped == "memory":
+        cap = spec.memory
         return Failure("memory", f"went over the memory cap of {size(cap)}", limit=cap)
     if len(exits) < len(reports):
-        return Failure("exit", "the process that watched over it was killed")
-    return next((Failure("unmet", report.skip) for report in reports if report.skip), None)
+        return Failure("exit", "the process that watched over it was killed", temporary=True)
+    return None
 
 
-def failure_of(watched: Watched, reports: list[Report], timeout: float, cap: int) -> Failure | None:
-    ending = _ending(watched, reports, timeout, cap)
+def _conduct(spec: TrialSpec, reports: list[Report]) -> Conduct:
+    return Conduct(
+        compiled=sum(len(report.work) for report in reports),
+        questions=tuple(question for report in reports for question in report.questions),
+        left_where_it_asked=any(report.left_where_it_asked for report in reports),
+        offered_gpu=spec.device != "cpu",
+        used_gpu=any(report.gpu for report in reports),
+        tests=next((report.tests for report in reports if report.tests), None),
+        rounding=next((report.rounding for report in reports if report.rounding), None),
+    )
+
+
+def failure_of(spec: TrialSpec, watched: Watched, reports: list[Report]) -> Failure | None:
+    """None for a script that ended well, and did nothing that a rule could object to."""
+    ending, conduct = _ending(spec, watched, reports), _conduct(spec, reports)
     asides = tuple(aside for report in reports for aside in report.asides)
     unjudged = next((report.unjudged for report in reports if report.unjudged), "")
-    if not asides and not unjudged:
-        return ending
-    return msgspec.structs.replace(ending or Failure("aside"), asides=asides, unjudged=unjudged)
-
-
-def _text(failure: Failure | None) -> str:
-    if failure is None:
-        return ""
-    links = [*failure.chain, *(link for a in failure.asides if a.grave for link in a.chain)]
-    return "\n".join(f"{link.type}: {link.message}" for link in links)
+    if not (ending or asides or unjudged) and conduct.is_unremarkable:
+        return None
+    ending = ending or Failure("aside")
+    return msgspec.structs.replace(
+        ending, asides=ending.asides + asides, unjudged=unjudged, conduct=conduct
+    )
 
 
 def blames_fork(failure: Failure | None) -> bool:
-    return bool(_FORK_TROUBLE.search(_text(failure)))
+    return bool(failure and _FORK_TROUBLE.search(text_of(grave_links(failure))))
 
 
 def raise_machine_trouble(failure: Failure | None, watched: Watched) -> None:
     """What is wrong with the machine says nothing about torch, and is never stored."""
-    if failure is None or failure.kind == "unmet":
+    if failure is None or (failure.kind == "aside" and not failure.asides):
         return
-    if watched.free is not None and watched.free < _FULL:
-        raise ToolError(*_DISK)
-    text, log = _text(failure), watched.log.text()
+    text = text_of(grave_links(failure))
     # A program that failed, or the worker itself, gives its reason only in the log.
     if failure.kind == "exit" or re.search(
-        r"CalledProcessError|CompileError|inline_container", text
+        r"CalledProcessError|CompileError|inline_container|Error building extension", text
     ):
-        text += "\n" + log
-    for pattern, (cause, tip) in _MACHINE_TROUBLE.items():
-        if any(re.search(pattern, line[:4000]) for line in text.split("\n")):
-            raise ToolError(cause, tip)
+        text += "\n" + watched.log.text()
+    full = watched.free is not None and watched.free < _FULL
+    if trouble := DISK_FULL if full else trouble_in(text):
+        raise ToolError(trouble.cause, trouble.tip)
+
+
+def speed_up_failed(reports: list[Report]) -> bool:
+    faults = (name for report in reports for name in report.faults)
+    return any(name in TABLE and TABLE[name].role == "speed-up" for name in faults)
+
+
+def raise_hook_trouble(spec: TrialSpec, failure: Failure | None, reports: list[Report]) -> None:
+    """A trial that lacked a hook which it needed, or in which the worker itself failed."""
+    problems = {name: reason for report in reports for name, reason in report.faults.items()}
+    for report in reports:
+        for name, state in report.hooks.items():
+            if state == ABSENT and report.work and name in TABLE and TABLE[name].role == "needed":
+                problems[name] = "this build lacks it"
+    causes = [
+        f"its hook {name} ({TABLE[name].module}.{TABLE[name].attribute}) does not fit: {reason}"
+        for name, reason in problems.items()
+        if name in TABLE and TABLE[name].role in ("needed", "optional")
+    ]
+    links = grave_links(failure) if failure else []
+    causes += [f"its worker raised {x.type}: {x.first_line}" for x in links if x.in_worker]
+    if causes:
+        tip = "This is regtrack's fault, not torch's. Please report it; --plain needs no hook."
+        raise ToolError(f"regtrack cannot watch torch {spec.build.label}: {causes[0]}.", tip)

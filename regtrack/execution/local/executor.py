@@ -4,6 +4,7 @@ import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import cached_property
+from pathlib import Path
 
 import psutil
 
@@ -41,6 +42,7 @@ class LocalExecutor:
         self._threads = ThreadPoolExecutor(self.width)
         self._parents = Parents(settings.home, max(self._room // 2, 3))
         self._views = Views(settings.home)
+        self._primed: set[Path] = set()
         scratch.sweep(settings.home)
 
     @cached_property
@@ -71,6 +73,9 @@ class LocalExecutor:
             return 0
         return min(facts.gpus, self._pool.most or facts.gpus)
 
+    def leases(self, gpus_each: int) -> int:
+        return len(self._pool.gpus) // gpus_each
+
     def gpus(self, build: Build) -> int:
         if build.interpreter not in self._counts:
             self._counts[build.interpreter] = self._count(build) if build.facts.cuda else 0
@@ -79,7 +84,9 @@ class LocalExecutor:
     def run(self, specs: Sequence[TrialSpec]) -> Generator[Finished, None, None]:
         self._stops.add(stop := threading.Event())
         pool = self._pool if any(spec.device == "cuda" for spec in specs) else None
-        runner = Runner(self._settings.home, self.site, self._parents, self._views, pool, stop)
+        runner = Runner(
+            self._settings.home, self.site, self._parents, self._views, pool, stop, self._primed
+        )
         futures = {self._threads.submit(runner.run, spec): n for n, spec in enumerate(specs)}
         try:
             for future in as_completed(futures):

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from regtrack.execution.local.reports import Report
 from regtrack.model.request import TrialSpec
-from regtrack.worker.reads import TOO_MANY, stamp
+from regtrack.worker.observe.reads import TOO_MANY, stamp
 
 
 def _opened_natively(spec: TrialSpec, opened: Sequence[str], started: float) -> dict[str, str]:

@@ -25,8 +25,9 @@ from regtrack.execution.local.views import View
 from regtrack.model.request import TrialSpec, Variant
 from regtrack.model.script import can_fail
 from regtrack.support.scratch import kept_folder, scratch
-from regtrack.worker.patching import VARIABLE
-from regtrack.worker.protocol import ViewPlan
+from regtrack.worker.process.lease import within
+from regtrack.worker.process.patching import VARIABLE
+from regtrack.worker.protocol import Job, Retry, ViewPlan
 
 _CACHES = {
     "TORCHINDUCTOR_CACHE_DIR": "inductor",
@@ -59,6 +60,15 @@ def _rank_variables(ranks: int | None) -> dict[str, str]:
     }
 
 
+def _gpu_variables(spec: TrialSpec, given: Mapping[str, str]) -> dict[str, str]:
+    """A header or --env may choose among the GPUs of the lease, and cannot go beyond it."""
+    name = "CUDA_VISIBLE_DEVICES"
+    chosen, leased = declared_variables(spec).get(name), given.get(name)
+    if leased and chosen is not None:
+        return {**given, name: within(leased.split(","), chosen)}
+    return {**given}
+
+
 @contextmanager
 def _temporary(folder: Path, sandboxed: bool) -> Iterator[str]:
     path = folder / "tmp"
@@ -72,28 +82,53 @@ def _temporary(folder: Path, sandboxed: bool) -> Iterator[str]:
             yield f"{short}/t"
 
 
-def _job(spec: TrialSpec, folder: Path, env: dict[str, str]) -> dict[str, object]:
+@dataclass(frozen=True)
+class Manner:
+    """How one attempt at a trial is made."""
+
+    view: View
+    gpus: Mapping[str, str]  # the variables that give it its GPUs, or hide them
+    parent: WarmParent | None = None
+    speedups: bool = True
+    retry: Retry | None = None
+
+
+def _job(
+    spec: TrialSpec, manner: Manner, plan: ViewPlan, folder: Path, env: dict[str, str], seed: int
+) -> Job:
     request, repro = spec.request, spec.request.repro
     pattern = repro.signature.message if repro.signature else ""
-    return {
-        "folder": str(folder),
-        "path": str(repro.path),
-        "source": repro.source,
-        "test": repro.test,
-        "args": request.arguments,
-        "ranks": repro.header.ranks,
-        "env": {name: value for name, value in env.items() if name != "PYTHONPATH"},
-        "installed": [spec.build.folder, str(Path(spec.build.facts.file).parent), env["TMPDIR"]],
-        "started": time.time(),
-        "watch": spec.containment == "watch",
-        "fixes": {fix.name: fix.path for fix in request.variant.fixes},
-        "strict_fixes": request.variant.named,
-        "oracles": request.oracles,
-        "checks": "eager" in request.oracles and can_fail(repro.tree),
-        "needles": sorted(re.findall(r"(?<!\\)[\w ']{6,}", pattern), key=len)[-2:],
-        "measure": request.measured,
-        "instruments": msgspec.to_builtins(request.instruments),
-    }
+    leased = manner.gpus.get("CUDA_VISIBLE_DEVICES", "")
+    return Job(
+        folder=str(folder),
+        view=plan,
+        prefix="",
+        tidy=bool(manner.parent) and spec.containment == "sandbox",
+        path=str(repro.path),
+        source=repro.source,
+        test=repro.test,
+        args=[*request.arguments],
+        ranks=repro.header.ranks,
+        env={name: value for name, value in env.items() if name != "PYTHONPATH"},
+        device=spec.device,
+        gpus=leased.split(",") if leased else [],
+        plain=request.plain,
+        experiment=spec.experiment,
+        speedups=manner.speedups,
+        seed=seed,
+        started=time.time(),
+        timeout=spec.timeout,
+        installed=[spec.build.folder, str(Path(spec.build.facts.file).parent), env["TMPDIR"]],
+        watch=spec.containment == "watch",
+        fixes={fix.name: fix.path for fix in request.variant.fixes},
+        strict_fixes=request.variant.named,
+        oracles=[*request.oracles],
+        retry=manner.retry,
+        checks="eager" in request.oracles and can_fail(repro.tree),
+        needles=sorted(re.findall(r"(?<!\\)[\w ']{6,}", pattern), key=len)[-2:],
+        measure=request.measured,
+        instruments=msgspec.to_builtins(request.instruments),
+    )
 
 
 def _keep_work(folder: Path, plan: ViewPlan) -> None:
@@ -115,45 +150,36 @@ def _keep_log(folder: Path, log: str) -> None:
 
 @dataclass(frozen=True)
 class Attempt:
+    """What came back from one."""
+
     watched: Watched
     reports: list[Report]
     seed: int
     kept: str = ""
 
 
-def attempt(
-    home: Path,
-    spec: TrialSpec,
-    view: View,
-    gpus: Mapping[str, str],
-    parent: WarmParent | None,
-    stop: threading.Event,
-    *,
-    fallback_random: bool = False,
-) -> Attempt:
+def attempt(home: Path, spec: TrialSpec, manner: Manner, stop: threading.Event) -> Attempt:
+    parent = manner.parent
     request, sandboxed = spec.request, spec.containment == "sandbox"
     seed = random.SystemRandom().randrange(2**31)
     with ExitStack() as stack:
         # Other trials can write to a sandboxed parent's folder, so only the keeper goes there.
-        if theirs_alone := bool(parent and sandboxed):
-            assert parent
+        if parent and sandboxed:
             folder = parent.folder / f"{seed:x}"
         else:
             folder = kept_folder(home) if request.keep else stack.enter_context(scratch(home))
             (folder / "tmp").mkdir()
         env = {name: str(folder / part) for name, part in _CACHES.items()}
         env["TMPDIR"] = stack.enter_context(_temporary(folder, sandboxed))
-        env |= _rank_variables(request.repro.header.ranks) | {**gpus} | declared_variables(spec)
+        env |= (
+            _rank_variables(request.repro.header.ranks)
+            | declared_variables(spec)
+            | _gpu_variables(spec, manner.gpus)
+        )
         env["REGTRACK_DEVICE"] = spec.device
+        plan = stack.enter_context(manner.view.for_trial(folder, [spec.build.folder]))
         # The worker applies its own fixes, and reports them. The variable is for its children.
-        job = _job(spec, folder, env | fix_variables(request.variant))
-        plan = stack.enter_context(view.for_trial(folder, [spec.build.folder]))
-        job |= {
-            "view": plan,
-            "seed": seed,
-            "tidy": theirs_alone,
-            "fallback_random": fallback_random,
-        }
+        job = _job(spec, manner, plan, folder, env | fix_variables(request.variant), seed)
         ours, theirs = socket.socketpair()
         stack.enter_context(ours)
         ask_who_speaks(ours)

@@ -11,7 +11,7 @@ from regtrack.execution.local.spawning import declared_variables, start_worker
 from regtrack.model.request import TrialSpec
 from regtrack.support.files import digest
 from regtrack.support.scratch import scratch
-from regtrack.worker.warm import WITH_PATTERNS
+from regtrack.worker.speedups.warm import WITH_PATTERNS
 
 _START_SECONDS = 600
 _MAX_STARTS = 3  # in a row without serving a trial

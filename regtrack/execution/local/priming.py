@@ -21,6 +21,7 @@ def primer(spec: TrialSpec) -> tuple[TrialSpec, Path] | None:
     if (
         spec.containment != "sandbox"
         or spec.build.overlay
+        or spec.request.plain
         or not re.search("compile|export", source)
     ):
         return None

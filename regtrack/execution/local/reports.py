@@ -4,13 +4,16 @@ from typing import Annotated, Any
 
 import msgspec
 
+from regtrack.model.conduct import Question, Rounding, Tests
 from regtrack.model.failures import Aside, Link
+from regtrack.model.judging import is_grave
 from regtrack.model.measurements import Measurements
 from regtrack.model.observation import Observation
 from regtrack.model.trial import FixResult
+from regtrack.worker.protocol import Retry
 
-_GROWING = ("asides", "inputs", "written", "notes")
-_MAX_EVENTS, _MAX_ASIDES = 20_000, 100
+_GROWING = ("asides", "inputs", "written", "notes", "work", "questions", "faults")
+_MAX_EVENTS, _MAX_ASIDES = 20_000, 200
 Text = Annotated[str, msgspec.Meta(max_length=4096, pattern=r"^[^\x00]*$")]
 
 
@@ -20,6 +23,8 @@ class Loaded(msgspec.Struct, frozen=True):
 
 
 class Report(msgspec.Struct, forbid_unknown_fields=True):
+    """All that one rank, and the processes that it started, observed."""
+
     started: bool = False
     needs_cold: Text = ""
     unreviewed: Text = ""
@@ -30,10 +35,17 @@ class Report(msgspec.Struct, forbid_unknown_fields=True):
     ended: float | None = None
     chain: tuple[Link, ...] = ()
     natural: bool = False
-    skip: str = ""
+    cuda_started: bool = False
+    work: list[Text] = []  # an item for each frame or graph that torch began to trace
+    questions: list[Question] = []
+    left_where_it_asked: bool = False
+    tests: Tests | None = None
+    rounding: Rounding | None = None
+    hooks: dict[Text, Text] = {}
+    faults: dict[Text, Text] = {}  # of hooks, with the reason
     asides: list[Aside] = []
     unjudged: str = ""
-    retry: bool = False  # dropout kept the eager oracle from judging
+    retry: Retry | None = None  # what would let the eager oracle judge
     notes: list[Text] = []
     inputs: dict[Text, Text] = {}
     written: list[Text] = []
@@ -59,7 +71,8 @@ def _read(text: str) -> Report:
                 old.update(new) if isinstance(old, dict) else old.extend(new)
             elif not (old and key in ("unjudged", "malformed")):
                 setattr(report, key, new)
-    report.asides = [aside for aside in report.asides if aside.chain][:_MAX_ASIDES]
+    asides = [aside for aside in report.asides if aside.chain]
+    report.asides = sorted(asides, key=lambda aside: not is_grave(aside))[:_MAX_ASIDES]
     return report
 
 

@@ -6,28 +6,40 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from regtrack.execution.local.coldness import why_cold
-from regtrack.execution.local.endings import blames_fork, failure_of, raise_machine_trouble
+from regtrack.execution.local.endings import (
+    blames_fork,
+    failure_of,
+    raise_hook_trouble,
+    raise_machine_trouble,
+    speed_up_failed,
+)
 from regtrack.execution.local.inputs import inputs_of
-from regtrack.execution.local.launch import Attempt, attempt
+from regtrack.execution.local.launch import Attempt, Manner, attempt
 from regtrack.execution.local.leases import GpuPool
 from regtrack.execution.local.parents import Parents
 from regtrack.execution.local.priming import primer
 from regtrack.execution.local.reports import Report
-from regtrack.execution.local.views import View, Views
+from regtrack.execution.local.views import Views
 from regtrack.model.build import Build
 from regtrack.model.devices import gpus_needed
+from regtrack.model.failures import Failure
+from regtrack.model.judging import grave_links, is_grave, text_of
 from regtrack.model.machine import Site
 from regtrack.model.measurements import reported_in, with_limits
 from regtrack.model.request import TrialSpec
+from regtrack.model.signatures import DEVICE_FAULT
 from regtrack.model.trial import Details, Trial
-from regtrack.support.errors import InputError, ToolError
+from regtrack.support.errors import InputError, NotStartedError, ToolError
 from regtrack.support.files import locked
 from regtrack.support.text import one_line
+from regtrack.worker.hooking import FAILED
+from regtrack.worker.protocol import VERSION as WORKER_VERSION
 
 
 class StoppedError(Exception):
@@ -58,9 +70,10 @@ def _check(spec: TrialSpec, done: Attempt) -> None:
     if not silenced and not any(r.started or r.malformed or r.ended for r in done.reports):
         reason = watched.stopped or one_line(watched.log.text()[-400:], 400) or "no output"
         tip = "Check the trial's env, --timeout and --memory; `regtrack doctor` checks the rest."
-        raise ToolError(f"{spec.request.repro.name} did not start on torch {label}: {reason}", tip)
+        cause = f"{spec.request.repro.name} did not start on torch {label}: {reason}"
+        raise NotStartedError(cause, tip)
     for report in done.reports:
-        if report.started and not report.malformed:
+        if report.started and not (report.malformed or spec.request.plain):
             _check_loaded(spec.build, report)
     for fix in done.reports[0].fixes:
         if fix.status == "incompatible" and spec.request.variant.named:
@@ -68,7 +81,17 @@ def _check(spec: TrialSpec, done: Attempt) -> None:
             raise InputError(cause, "--fixes applies only those that fit.")
 
 
+def _mode(spec: TrialSpec, why_cold: str) -> str:
+    if spec.request.plain:
+        return "plain"
+    if spec.containment == "sandbox":
+        return "sandbox"
+    return "cold" if why_cold else "warm"
+
+
 class Runner:
+    """Makes as many attempts at a trial as it takes to get one that counts."""
+
     def __init__(
         self,
         home: Path,
@@ -77,6 +100,7 @@ class Runner:
         views: Views,
         pool: GpuPool | None,
         stop: threading.Event,
+        primed: set[Path],
     ) -> None:
         self._home = home
         self._site = site
@@ -84,6 +108,7 @@ class Runner:
         self._views = views
         self._pool = pool
         self._stop = stop
+        self._primed = primed
         self._hidden = {"CUDA_VISIBLE_DEVICES": ""} if site.hardware.may_have_gpu else {}
 
     @contextmanager
@@ -94,26 +119,66 @@ class Runner:
         with self._pool.lease(gpus_needed(spec.request.repro), self._stop) as gpus:
             yield self._pool.variables(gpus)
 
-    def _prime(self, spec: TrialSpec) -> None:
-        if (found := primer(spec)) and not found[1].exists():
-            with locked(found[1].with_suffix(".lock")):
-                if not found[1].exists():
-                    attempt(
-                        self._home, *self._views.choose(found[0]), self._hidden, None, self._stop
-                    )
-                    found[1].touch()
+    def _attempt(self, spec: TrialSpec, manner: Manner) -> Attempt:
+        done = attempt(self._home, spec, manner, self._stop)
+        if self._stop.is_set():
+            raise StoppedError
+        return done
 
-    def _warm(self, spec: TrialSpec, view: View, gpus: Mapping[str, str]) -> tuple[Attempt, str]:
+    def _prime(self, spec: TrialSpec) -> None:
+        found = primer(spec)
+        if found is None or found[1].exists():
+            return
+        ours, mark = found
+        with locked(mark.with_suffix(".lock")):
+            if not mark.exists() and mark not in self._primed:
+                self._primed.add(mark)  # one that fails is tried again by the next command
+                ours, view = self._views.choose(ours)
+                done = self._attempt(ours, Manner(view, self._hidden))
+                if failure_of(ours, done.watched, done.reports) is None:
+                    mark.touch()
+
+    def _warm(self, spec: TrialSpec, manner: Manner) -> tuple[Attempt, str]:
         """The attempt, and why it must be made again cold, if it must."""
         parent = self._parents.get(spec, self._hidden if spec.device == "cpu" else {})
-        done = attempt(self._home, spec, view, gpus, parent, self._stop)
+        done = self._attempt(spec, replace(manner, parent=parent))
         first = done.reports[0]
-        lost = (
-            first.needs_cold or done.watched.exits is None or not (first.started or first.malformed)
-        )
-        if lost or blames_fork(failure_of(done.watched, done.reports, spec.timeout, spec.memory)):
+        lost = done.watched.exits is None or not (first.started or first.malformed)
+        if first.needs_cold or lost or blames_fork(failure_of(spec, done.watched, done.reports)):
             return done, first.needs_cold or "the warm parent failed"
-        return done, "its random numbers must match eager's" * self._only_dropout(done)
+        return done, ""
+
+    def _attempts(self, spec: TrialSpec, manner: Manner, reason: str) -> tuple[Attempt, str]:
+        """The attempt that counts, and why that was cold."""
+        if not reason:
+            done, reason = self._warm(spec, manner)
+        if reason:
+            done = self._attempt(spec, manner)
+        if speed_up_failed(done.reports):
+            faults = {name: why for report in done.reports for name, why in report.faults.items()}
+            manner, reason = replace(manner, speedups=False), "a speed-up failed"
+            done = self._attempt(spec, manner)
+            done.reports[0].hooks |= dict.fromkeys(faults, FAILED)
+        objected = any(r.chain or any(map(is_grave, r.asides)) for r in done.reports)
+        if not objected and any(report.retry for report in done.reports):
+            manner = replace(manner, retry="same draws")
+            done, reason = self._attempt(spec, manner), reason or "it must draw as eager does"
+        if not objected:
+            self._weigh_rounding(spec, manner, done.reports[0])
+        return done, reason
+
+    def _weigh_rounding(self, spec: TrialSpec, manner: Manner, report: Report) -> None:
+        """Where a report is about a difference, even a small one is worth a note."""
+        if not report.rounding or spec.request.repro.header.symptom != "wrong-value":
+            return
+        text = report.rounding.text
+        if report.rounding.low_precision and not spec.experiment:
+            again = self._attempt(spec, replace(manner, retry="same casts")).reports[0]
+            if again.finished and not (again.chain or again.asides or again.unjudged):
+                verb = "leaves a difference" if again.rounding else "removes it"
+                text += f"; emulate_precision_casts {verb}"
+        report.rounding = msgspec.structs.replace(report.rounding, text=text)
+        report.notes.append(text)
 
     def run(self, spec: TrialSpec) -> tuple[Trial, str]:
         """The trial and its log."""
@@ -123,66 +188,63 @@ class Runner:
             reason = reason or "torch starts the driver to count MIG slices"
         self._prime(spec)
         with self._gpus(spec) as gpus:
-            done = None
-            if not reason:
-                done, reason = self._warm(spec, view, gpus)
-            if reason and not self._stop.is_set() and not (done and self._only_dropout(done)):
-                done = attempt(self._home, spec, view, gpus, None, self._stop)
-            if done and not self._stop.is_set() and self._only_dropout(done):
-                done = attempt(self._home, spec, view, gpus, None, self._stop, fallback_random=True)
-            if done is None or self._stop.is_set():
+            if self._stop.is_set():
                 raise StoppedError
+            done, reason = self._attempts(spec, Manner(view, gpus), reason)
         trial = self._record(spec, done, reason, gpus)
         opened = done.watched.opened if view.complete else None
         inputs = inputs_of(spec, done.reports, opened, started)
         trial = msgspec.structs.replace(trial, started=started, inputs=inputs)
         return trial, done.watched.log.text()
 
-    @staticmethod
-    def _only_dropout(done: Attempt) -> bool:
-        return any(r.retry for r in done.reports) and not any(
-            r.chain or r.asides for r in done.reports
-        )
+    def _gpu_used(self, spec: TrialSpec, failure: Failure | None, reports: list[Report]) -> str:
+        """Its name, or an empty string for a trial that stayed on the CPU."""
+        if named := next((report.gpu for report in reports if report.gpu), ""):
+            return named
+        if spec.device != "cuda":
+            return ""
+        # A plain trial cannot say, and a crash leaves no last word.
+        silent = any(report.cuda_started and not report.ended for report in reports)
+        raised = failure and re.search(DEVICE_FAULT, text_of(grave_links(failure)))
+        return (self._site.machine.gpu or "a GPU") if spec.request.plain or silent or raised else ""
 
     def _record(
         self, spec: TrialSpec, done: Attempt, reason: str, gpus: Mapping[str, str]
     ) -> Trial:
         first, reports, repro = done.reports[0], done.reports, spec.request.repro
-        failure = failure_of(done.watched, reports, spec.timeout, spec.memory)
-        unreviewed = next((report.unreviewed for report in reports if report.unreviewed), "")
+        failure = failure_of(spec, done.watched, reports)
+        stopped_at = next((report.unreviewed for report in reports if report.unreviewed), "")
+        unreviewed = stopped_at if spec.containment == "watch" else ""
         raise_machine_trouble(failure, done.watched)
-        if not (unreviewed and spec.containment == "watch"):
+        if not unreviewed:
             _check(spec, done)
-        measurements = msgspec.structs.replace(
-            first.measurements, own=reported_in(done.watched.log.text())
-        )
-        gpu = next((report.gpu for report in reports if report.gpu), "")
-        # It may fail before its first allocation, and a crash leaves no word.
-        meant = (
-            spec.device == "cuda"
-            and failure
-            and re.search(r"(?i)cuda|REGTRACK_DEVICE", repro.source)
-        )
+            raise_hook_trouble(spec, failure, reports)
+        own = reported_in(done.watched.log.text())
+        measurements = msgspec.structs.replace(first.measurements, own=own)
+        gpu = self._gpu_used(spec, failure, reports)
         details = Details(
-            device_name=gpu
-            or (self._site.machine.gpu if meant else self._site.machine.architecture),
+            device_name=gpu or self._site.machine.architecture,
             torch_version=first.torch.version if first.torch else "",
             torch_file=first.torch.file if first.torch else "",
-            seed=done.seed,
+            seed=None if spec.request.plain else done.seed,
             why_cold=reason,
             fixes=first.fixes,
             env=self._site.variables | dict(gpus),
             kept=done.kept,
-            notes=tuple(first.notes[:10]),
-            unreviewed=unreviewed * (spec.containment == "watch"),
+            notes=tuple(dict.fromkeys(first.notes))[:10],
+            rounding=first.rounding.text
+            if first.rounding and repro.header.symptom == "wrong-value"
+            else "",
+            worker=WORKER_VERSION,
+            hooks=first.hooks,
+            unreviewed=unreviewed,
         )
+        failure = with_limits(failure, repro.header.limits, measurements)
         return msgspec.structs.replace(
-            Trial.of(
-                spec, self._site.machine, with_limits(failure, repro.header.limits, measurements)
-            ),
-            device="cuda" if gpu or meant else "cpu",
+            Trial.of(spec, self._site.machine, failure),
+            device="cuda" if gpu else "cpu",
             duration=done.watched.seconds,
-            mode="sandbox" if spec.containment == "sandbox" else "cold" if reason else "warm",
+            mode=_mode(spec, reason),
             details=details,
             measurements=measurements,
             observed=first.observed,

@@ -20,7 +20,12 @@ def shared_folder(build: Build) -> Path:
 
 
 def declared_variables(spec: TrialSpec) -> dict[str, str]:
-    return {**spec.request.repro.header.env, **spec.request.variant.env}
+    """The header's and those of --env, after any that the request itself implies."""
+    request, implied = spec.request, {}
+    # Inductor compiles Triton kernels in other processes, where a change to torch would be missing.
+    if spec.device != "cpu" and (request.variant.fixes or request.instruments):
+        implied["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    return implied | request.repro.header.env | request.variant.env
 
 
 def _readable(home: Path, spec: TrialSpec) -> list[str | Path]:

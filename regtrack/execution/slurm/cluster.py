@@ -3,6 +3,7 @@
 import shutil
 import signal
 import subprocess
+import time
 import warnings
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -15,8 +16,12 @@ from regtrack.support.errors import InputError, ToolError
 from regtrack.support.settings import Settings
 from regtrack.support.text import one_line
 
+SILENT_SECONDS = 600
+
 
 class Cluster:
+    """One Slurm cluster, or submitit's local stand-in for one."""
+
     def __init__(self, settings: Settings, logs: Path) -> None:
         try:
             import submitit
@@ -30,10 +35,11 @@ class Cluster:
                 "--executor slurm needs sbatch, and there is none here.", "Run it on a login node."
             )
         self._submitit: Any = submitit.AutoExecutor(logs, cluster=settings.slurm_cluster)
+        resource = f"gpu:{settings.slurm_gpu_type}" if settings.slurm_gpu_type else "gpu"
         given = {
             "slurm_partition": settings.slurm_partition,
             "slurm_account": settings.slurm_account,
-            "slurm_gres": settings.slurm_gpus and f"gpu:{settings.slurm_gpus}",
+            "slurm_gres": settings.slurm_gpus and f"{resource}:{settings.slurm_gpus}",
             "slurm_mem": settings.memory
             and f"{settings.memory * settings.slurm_cpus // 2**20 + 1024}M",
         }
@@ -45,6 +51,7 @@ class Cluster:
             slurm_signal_delay_s=10,
             **{name: value for name, value in given.items() if value},
         )
+        self._answered = time.monotonic()
         self._jobs: list[Any] = []  # a local one is stopped when it is dropped
 
     def submit(self, function: Callable[..., None], *columns: Sequence[object]) -> list[str]:
@@ -57,6 +64,7 @@ class Cluster:
         except (FailedJobError, FailedSubmissionError) as error:
             tip = "Check the settings slurm_partition, slurm_account, slurm_gpus and slurm_time."
             raise ToolError(f"Slurm refused the jobs: {one_line(str(error), 400)}", tip) from error
+        self._answered = time.monotonic()
         self._jobs += jobs * self._local
         return [str(job.job_id) for job in jobs]
 
@@ -66,7 +74,15 @@ class Cluster:
             return {job for job in jobs if _running(int(job))}
         command = ["squeue", "--noheader", "--array", "--name=regtrack", "--format=%i"]
         done = subprocess.run(command, capture_output=True, text=True)
-        return set(jobs) if done.returncode else set(jobs) & set(done.stdout.split())
+        if done.returncode == 0:
+            self._answered = time.monotonic()
+            return set(jobs) & set(done.stdout.split())
+        if time.monotonic() - self._answered > SILENT_SECONDS:
+            cause = f"squeue has failed for {SILENT_SECONDS} s: {one_line(done.stderr, 300)}"
+            raise ToolError(
+                cause, "Repeat the command once Slurm answers; it collects what finished."
+            )
+        return set(jobs)  # the controller may be restarting
 
     def cancel(self, jobs: Collection[str]) -> None:
         if jobs and not self._local:

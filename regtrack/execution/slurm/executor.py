@@ -49,6 +49,7 @@ class SlurmExecutor:
             settings.slurm_cluster,
             settings.slurm_partition,
             settings.slurm_gpus,
+            settings.slurm_gpu_type,
             settings.slurm_cpus,
             machine_variables(),
         )
@@ -61,6 +62,7 @@ class SlurmExecutor:
             try:
                 while not path.exists() and self._cluster.alive(jobs):
                     time.sleep(1)
+                ticket.refresh()
             finally:
                 self._cluster.cancel([] if path.exists() else jobs)
         if not path.exists():
@@ -73,6 +75,9 @@ class SlurmExecutor:
             " at the same paths."
         )
         return ToolError(f"Job {name} ended without an answer, and so did any before it.", tip)
+
+    def leases(self, gpus_each: int) -> int:
+        return self.workers * (self._settings.slurm_gpus // gpus_each)
 
     def gpus(self, build: Build) -> int:
         return (
@@ -132,6 +137,8 @@ class SlurmExecutor:
                     )
                     alive = self._cluster.alive(set(jobs.values()) - {""})
                     orphans = [number for number, name in jobs.items() if name not in alive]
+                    for number in orphans:
+                        waiting[number].refresh()
                 for number, ticket in [*waiting.items()]:
                     if outcome := ticket.outcome:
                         outcome.raise_error()

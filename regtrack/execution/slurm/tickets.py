@@ -52,6 +52,10 @@ class Ticket:
     def note(self, name: str, text: str) -> None:
         write_whole(self.folder / name, text.encode())
 
+    def refresh(self) -> None:
+        """Look afresh. NFS remembers that a file was absent until it sees the folder change."""
+        self.note("looked", "")
+
     @property
     def job(self) -> str:
         return self._read("job").decode()

@@ -26,6 +26,8 @@ class Result(msgspec.Struct):
     unchecked: bool = False  # a pass of a script that checks nothing
     oracles: list[str] = []
     notes: tuple[str, ...] = ()
+    frame: str = ""  # the function of torch that raised
+    stored: bool = False  # it did not run now, and is listed because it fails --check
     metrics: dict[str, float] = {}
 
 

@@ -57,6 +57,7 @@ class Evidence(msgspec.Struct):
     outcome: str
     trials: dict[str, int]
     failure: str
+    rounding: str = ""  # for a report of a difference: how far a passing build is from eager
     elsewhere: bool = False  # only other machines, or an earlier format, have run it
 
 
@@ -100,6 +101,7 @@ class Bisection(msgspec.Struct, kw_only=True):
     oracles: list[str] = []
     unchecked: bool = False  # the script checks nothing, so its passes say little
     blamed: dict[str, tuple[str | None, str | None]] = {}  # packages that faked a transition
+    held: list[str] = []  # the versions of those on every build, for the rest of the search
     inputs: dict[str, str] = {}
     machine: str = ""
     package: str | None = None  # whose releases were searched, on `torch`

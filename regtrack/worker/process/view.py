@@ -13,6 +13,7 @@ import contextlib
 import json
 import os
 import sys
+import tokenize
 
 from ..protocol import ViewPlan
 from . import copying, linux
@@ -117,6 +118,22 @@ def enter(plan: ViewPlan) -> str:
     """Give this process and its children the view. Returns what precedes a user's path in it."""
     os.makedirs(plan["root"], exist_ok=True)
     return _enter_overlay(plan) if plan["way"] == "overlay" else _enter_copy(plan)
+
+
+def put(path: str, text: str) -> None:
+    """Replace a file of the view. It may be a link, which must not be followed."""
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+    with open(path, "w", encoding="utf-8") as file:
+        file.write(text)
+
+
+def put_script(path: str, source: str) -> None:
+    """A stored revision, or a candidate of `reduce`, is also what child processes then run."""
+    with contextlib.suppress(OSError, SyntaxError, UnicodeError), tokenize.open(path) as file:
+        if file.read() == source:
+            return
+    put(path, source)
 
 
 def _rehearse() -> None:

@@ -124,7 +124,7 @@ def bisect(
     prober = replace(
         prober, request=on_one_device(trials, finder, prober.request, timeline.main.builds)
     )
-    policy = replace(policy, batch=max(trials.width, 3) if trials.width > 1 else 1)
+    policy = replace(policy, batch=max(prober.width, 3) if prober.width > 1 else 1)
     found, transitions = _with_oracles(prober, timeline, policy)
     blamed: dependencies.Changes = {}
     pending = [*transitions]
@@ -154,4 +154,5 @@ def bisect(
             find_commit(found.prober, finder, found.next_policy, transition)
     result = conclude(found, transitions, flags)
     result.blamed = blamed
+    result.held = [*found.prober.request.variant.packages[len(prober.request.variant.packages) :]]
     return result

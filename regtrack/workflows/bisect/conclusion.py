@@ -89,7 +89,8 @@ def conclude(found: Narrowing, transitions: list[Transition], flags: Sequence[st
     prober, request, builds = found.prober, found.prober.request, found.timeline.main.builds
     tried = sorted({b.slot: b for stage in found.done for b in _tried(stage)}.values(), key=public)
     trials = [trial for build in tried for trial in prober.known(build)]
-    used = {t.device for b in tried for t in prober.known(b) if prober.state(b) in ("pass", "bug")}
+    telling = (t for b in tried for t in prober.known(b) if prober.state(b) in ("pass", "bug"))
+    used = {trial.device for trial in telling if trial.mode != "plain"}
     decided = all(stage.finding.decided for stage in found.done)
     notes, verdict = _notes(found), verdict_of({*map(prober.state, tried)}, decided, transitions)
     if request.device == "cuda" and "cpu" in used:

@@ -43,8 +43,11 @@ class Gauge:
 
     def _value(self, trial: Trial) -> float | None:
         """A build that fails gives no measurement. Going over a limit is not such a failure."""
-        outcome, why = decide(trial.failure, None)
-        over = why is not None and why.summary().startswith(("OverLimit", "it compiles no graph"))
+        failure = trial.failure
+        outcome = decide(failure, None)[0]
+        over = failure and (
+            failure.kind == "idle" or any(a.source == "limit" for a in failure.asides)
+        )
         return trial.measurements.get(self.question.metric) if outcome == "pass" or over else None
 
     def values(self, build: Candidate) -> list[float]:

@@ -33,6 +33,7 @@ class _History:
     seen: dict[str, Candidate] = field(default_factory=dict)
     unknown: list[tuple[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    gradual: bool = False
 
     def _step(self, builds: Sequence[Candidate], low: int, high: int, found: Difference) -> Step:
         gauge, metric, both = self.gauge, self.gauge.question.metric, (builds[low], builds[high])
@@ -74,6 +75,7 @@ class _History:
         ).run(len(builds), marks)
         self.seen |= {build.slot: build for build in builds if gauge.tried(build)}
         self.unknown += [(builds[a].label, builds[b].label) for a, b in found.unknown]
+        self.gradual = self.gradual or bool(found.gradual)
         self.notes += [
             f"It changes from {builds[a].label} to {builds[b].label},"
             " but no one step reaches the threshold."
@@ -195,7 +197,7 @@ def bisect_metric(
         else "no evidence"
         if measured < 2
         else "unknown"
-        if history.unknown or any("no one step" in n for n in history.notes)
+        if history.unknown or history.gradual
         else "steady",
         transitions=steps,
         unknown=history.unknown,

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 
 from regtrack.model.build import Build, Candidate
-from regtrack.model.judging import decide
+from regtrack.model.judging import is_settled, learn_from
 from regtrack.model.names import order
 from regtrack.model.results.bisection import Side, Transition
-from regtrack.model.signatures import learn
 from regtrack.search.line import Boundary, Finding, Policy, search
 from regtrack.support.text import counted
 from regtrack.workflows.bisect.previews import narrowed
@@ -33,15 +32,14 @@ class Narrowing:
         self.done: list[Searched] = []
         self.notes: list[str] = []
         self.learned = False
+        self._symptom = prober.signature  # only a failure of its kind may be learned
         self.sides: dict[int, tuple[Candidate, Candidate]] = {}  # by the id of each transition
 
     def _learn(self, builds: list[Candidate]) -> bool:
         """Take the signature from the newest build that fails. Returns whether it changed."""
         for build in reversed(builds):
             for trial in reversed(self.prober.known(build)):
-                outcome, failure = decide(trial.failure, None)
-                if failure and outcome == "bug":
-                    signature = learn(failure)
+                if signature := learn_from(trial.failure, self._symptom):
                     if signature == self.prober.signature:
                         return False
                     self.prober.signature, self.learned = signature, True
@@ -67,7 +65,7 @@ class Narrowing:
             f"Searching {counted(len(builds), 'build')} from {builds[0].label} to"
             f" {builds[-1].label}"
         )
-        learning = prober.signature is None
+        learning = not is_settled(prober.signature)
         for place in (
             sorted({len(builds) - 1, *(landmarks or ())}, reverse=True) if learning else ()
         ):

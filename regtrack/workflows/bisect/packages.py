@@ -12,10 +12,9 @@ from packaging.version import InvalidVersion, Version
 from regtrack.builds.index import DEFAULT_INDEX, list_wheels, pythons
 from regtrack.builds.layers import allows
 from regtrack.model.build import Build, Candidate
-from regtrack.model.judging import decide
+from regtrack.model.judging import is_settled, learn_from
 from regtrack.model.machine import differing
 from regtrack.model.results.bisection import Bisection, Flakiness, Transition
-from regtrack.model.signatures import learn
 from regtrack.search.line import Line, Policy, search
 from regtrack.support.errors import InputError
 from regtrack.workflows.bisect.bisect import on_one_device
@@ -96,7 +95,7 @@ def bisect_package(
         versions = _releases(build, name, bounds)
         probers = [_with_version(prober, build, name, version) for version in versions]
         policy, signature = (
-            replace(policy, batch=prober.trials.width, insist=False),
+            replace(policy, batch=prober.width, insist=False),
             prober.signature,
         )
         while True:
@@ -109,9 +108,9 @@ def bisect_package(
                 here=prober.trials.machine.key,
             )
             found = search(line, policy)
-            seen = (decide(t.failure, None) for each in probers[::-1] for t in each.known(build))
-            failure = next((why for outcome, why in seen if outcome == "bug"), None)
-            if prober.signature or not failure or not (learned := learn(failure)):
+            trials = (trial for each in probers[::-1] for trial in each.known(build))
+            seen = (learn_from(trial.failure, prober.signature) for trial in trials)
+            if is_settled(prober.signature) or not (learned := next(filter(None, seen), None)):
                 break
             for each in (prober, *probers):
                 each.signature = learned

@@ -13,6 +13,7 @@ from regtrack.builds.overlay import discard
 from regtrack.builds.previews import Previews
 from regtrack.builds.ranges import NoRangesError
 from regtrack.model.build import Candidate, Wheel
+from regtrack.model.judging import is_settled
 from regtrack.model.request import Instruments
 from regtrack.model.verdict import EVIDENCE
 from regtrack.search.line import Policy
@@ -54,12 +55,12 @@ def _round(
 ) -> list[str]:
     """Previews run side by side, while this thread runs and stores trials of installed builds."""
     absent = [each for each in some if not (prober.samples(each) or prober.provider.is_ready(each))]
-    with ThreadPoolExecutor(prober.trials.width) as threads:
+    with ThreadPoolExecutor(prober.width) as threads:
         coming = {
             each.slot: threads.submit(_preview, prober, previews, each, each == likely)
             for each in absent
         }
-        if prober.trials.width == 1:
+        if prober.width == 1:
             wait(coming.values())
         states = {e.slot: _preview(prober, previews, e) for e in some if e.slot not in coming}
     return [coming[e.slot].result() if e.slot in coming else states[e.slot] for e in some]
@@ -73,7 +74,7 @@ def _halve(prober: Prober, builds: Sequence[Candidate], previews: Previews) -> s
     low, high = 0 if oldest in EVIDENCE else -1, len(builds) - 1
     places, misses = [*range(1, high)], 0
     while between := [place for place in places if low < place < high]:
-        count = min(prober.trials.width, len(between))
+        count = min(prober.width, len(between))
         tried = sorted({between[n * len(between) // (count + 1)] for n in range(1, count + 1)})
         likely = builds[tried[-1]] if tried == between else None
         found = _round(prober, previews, [builds[place] for place in tried], likely)
@@ -97,7 +98,7 @@ def narrowed(prober: Prober, builds: Sequence[Candidate], policy: Policy) -> sli
     ]
     if len(absent) < _FEWEST or policy.scan or policy.repeat > 1 or prober.trials.workers > 1:
         return None
-    if not prober.signature or not Previews.pay(absent[len(absent) // 2]):
+    if not is_settled(prober.signature) or not Previews.pay(absent[len(absent) // 2]):
         return None
     with suppress(UnusableBuildError), prober.use_unchecked(builds[-1]) as base:
         return _halve(prober, builds, Previews(base))

@@ -1,7 +1,7 @@
 """Real trials behind the pure search: reuse what is stored, run the rest, say each outcome."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,18 +10,30 @@ from regtrack.builds.probe import UnimportableError
 from regtrack.builds.provider import Provider
 from regtrack.model.build import Build, Candidate
 from regtrack.model.failures import Failure
-from regtrack.model.judging import decide
+from regtrack.model.judging import decide, fails_by_itself
 from regtrack.model.request import Request
 from regtrack.model.results.bisection import Evidence
 from regtrack.model.signatures import Signature
 from regtrack.model.trial import Trial
-from regtrack.model.verdict import Sample, Verdict, settle
+from regtrack.model.verdict import Sample, State, Verdict, settle
 from regtrack.search.line import Line
 from regtrack.support.errors import UnusableBuildError
 from regtrack.support.progress import Progress
+from regtrack.workflows.plain import blame_hooks, why_not_plain
 from regtrack.workflows.trials import Trials
 
 Use = Callable[[], AbstractContextManager[Build]]
+
+
+def _plain_last(ran: Iterable[tuple[int, Trial]]) -> Iterator[tuple[int, Trial]]:
+    """A plain trial is weighed against the others, so it waits for them."""
+    plain = []
+    for place, trial in ran:
+        if trial.mode == "plain":
+            plain.append((place, trial))
+        else:
+            yield place, trial
+    yield from plain
 
 
 @dataclass
@@ -37,15 +49,57 @@ class Prober:
     _known: dict[str, list[Trial]] = field(default_factory=dict, init=False)
     _unusable: dict[str, str] = field(default_factory=dict, init=False)
     _own: set[int] = field(default_factory=set, init=False)
+    _tried_plain: set[str] = field(default_factory=set, init=False)
     _told: set[str] = field(default_factory=set, init=False)
+
+    @property
+    def width(self) -> int:
+        return self.trials.width(self.request)
 
     def known(self, candidate: Candidate) -> list[Trial]:
         if candidate.slot not in self._known:
             build = self.provider.installed(candidate)
             stored = self.trials.stored(candidate.slot, build, self.request, self.signature)
             # An unmet need is a fact about the machine as it was then.
-            self._known[candidate.slot] = [trial for trial in stored if trial.mode != "none"]
+            ran = [trial for trial in stored if trial.mode != "none"]
+            if ran:
+                plain = self.trials.stored(
+                    candidate.slot, build, self.request.as_plain(), self.signature
+                )
+                ran += [trial for trial in plain if self._confirms(trial, ran)]
+            self._known[candidate.slot] = ran
         return self._known[candidate.slot]
+
+    def _confirms(self, plain: Trial, others: Sequence[Trial]) -> bool:
+        """A plain trial counts if it shows the bug, or passes where hooked ones do."""
+        outcome = plain.sample(self.signature).outcome
+        hooked = {trial.sample(self.signature).outcome for trial in others}
+        return outcome == "bug" or (outcome == "pass" and hooked == {"pass"})
+
+    def _wants_plain(self, candidate: Candidate) -> bool:
+        """Whether the next confirmation of this build should be by plain Python."""
+        if candidate.slot in self._tried_plain or why_not_plain(self.request):
+            return False
+        if any(trial.mode == "plain" for trial in self.known(candidate)):
+            return False
+        trials = (trial for known in self._known.values() for trial in known)
+        return any(fails_by_itself(trial.failure, self.signature) for trial in trials)
+
+    def _weigh_plain(self, candidate: Candidate, build: Build, plain: Trial) -> Trial:
+        """The trial that counts in its place: itself, or a cold one if it confirms nothing."""
+        hooked = self.known(candidate)
+        if self._confirms(plain, hooked):
+            return plain
+        cold = replace(self.request, cold=True)
+        all_bugs = all(fails_by_itself(trial.failure, self.signature) for trial in hooked)
+        if hooked and all_bugs and plain.sample(self.signature).outcome == "pass":
+
+            def outcome_of(request: Request) -> State:
+                return self.trials.try_out(build, [request])[0].sample(self.signature).outcome
+
+            blame_hooks(self.request, build.label, outcome_of)
+        ((_, trial),) = self.trials.run(build, [cold])
+        return trial
 
     def _sample(self, trial: Trial) -> Sample:
         """What this search ran counts as this machine's, whichever node of a cluster took it."""
@@ -64,8 +118,12 @@ class Prober:
 
     def shown(self, candidate: Candidate) -> Trial | None:
         """The latest trial behind the build's state."""
-        number = self.verdict(candidate).shown
-        return None if number is None else self.known(candidate)[number]
+        verdict, known = self.verdict(candidate), self.known(candidate)
+        alike = [
+            known[n] for n in verdict.counted if self._sample(known[n]).outcome == verdict.outcome
+        ]
+        # A plain trial knows the least of its failure.
+        return max(reversed(alike), key=lambda trial: trial.mode != "plain", default=None)
 
     def failure(self, candidate: Candidate) -> Failure | None:
         trial = self.shown(candidate)
@@ -75,9 +133,17 @@ class Prober:
         failure, trial = self.failure(candidate), self.shown(candidate)
         counts = Counter[str](t.sample(self.signature).outcome for t in self.known(candidate))
         detail = failure.summary() if failure else self._unusable.get(candidate.slot, "")
-        elsewhere = trial is not None and self._sample(trial).machine != self.trials.machine.key
+        sample = self._sample(trial) if trial else None
+        elsewhere = sample is not None and (
+            sample.outdated or sample.machine != self.trials.machine.key
+        )
         return Evidence(
-            label or candidate.label, self.state(candidate), dict(counts), detail, elsewhere
+            label or candidate.label,
+            self.state(candidate),
+            dict(counts),
+            detail,
+            trial.details.rounding if trial else "",
+            elsewhere,
         )
 
     def _tell(self, label: str, outcome: str, detail: str) -> None:
@@ -116,9 +182,19 @@ class Prober:
                     self._tell(label, "unusable", str(error))
                     fresh[number].append(Sample("unusable"))
             pairs = [(build, request) for _, build in plan]
-            for place, trial in self.trials.run_across(pairs, more_to_come=self.shared):
+            for number, (candidate, _, _) in enumerate(jobs):
+                places = [place for place, (job, _) in enumerate(plan) if job == number]
+                hooked_too = len(places) > 1 or self.known(candidate)
+                if cold and places and hooked_too and self._wants_plain(candidate):
+                    self._tried_plain.add(candidate.slot)
+                    pairs[places[0]] = plan[places[0]][1], request.as_plain()
+            for place, trial in _plain_last(
+                self.trials.run_across(pairs, more_to_come=self.shared)
+            ):
                 candidate, label, _ = jobs[number := plan[place][0]]
-                if trial.mode != "none":
+                if pairs[place][1].plain:
+                    trial = self._weigh_plain(candidate, plan[place][1], trial)
+                elif trial.mode != "none":
                     self.provider.vouch(plan[place][1])
                 outcome, why = decide(trial.failure, self.signature)
                 self._tell(
@@ -161,7 +237,7 @@ class Prober:
     def probe_together(self, candidates: Sequence[Candidate], count: int) -> None:
         """Cold trials on those that have none yet, on one while the next installs."""
         untried = [each for each in candidates if not self.samples(each)]
-        width, later = self.trials.width, list[Candidate]()
+        width, later = self.width, list[Candidate]()
         with closing(self.provider.prepared(untried)) as arriving:
             for number, candidate in enumerate(arriving, 1):
                 # Trials that would leave cores idle wait for the next build's.

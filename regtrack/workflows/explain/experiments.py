@@ -12,7 +12,7 @@ from regtrack.model.failures import Failure, Outcome
 from regtrack.model.observation import Observation
 from regtrack.model.request import Instruments, Request
 from regtrack.model.trial import Trial
-from regtrack.support.errors import InputError, ToolError
+from regtrack.support.errors import InputError, NotStartedError, ToolError
 from regtrack.transplant.transplant import Transplant
 from regtrack.workflows.trials import Trials
 
@@ -36,7 +36,7 @@ class Experiments:
         self, trials: Trials, home: Path, request: Request, judge: Judge, budget: float
     ) -> None:
         self._trials, self._home, self.request, self._judge = trials, home, request, judge
-        self.width, self.started = trials.width, time.monotonic()
+        self.width, self.started = trials.width(request), time.monotonic()
         self._deadline = self._latest = self.started + budget
         self._slowest = 4.0
         self.count = 0
@@ -85,7 +85,7 @@ class Experiments:
             )
             return self.run(laid, requests, judge)
         except (InputError, ToolError) as error:
-            if laid and "did not start" not in str(error):
+            if laid and not isinstance(error, NotStartedError):
                 raise
             return [Run("other", Failure("exit", str(error)), None)] * len(requests)
         finally:

@@ -93,7 +93,7 @@ def _shortened(
             if found.ended == "interrupted":
                 raise KeyboardInterrupt
             source = found.source if found.confirmed else None
-            store.add_finding(repro, "reduce", found, repro.signature, trials.inputs_of(repro))
+            store.add_finding(request, "reduce", found, repro.signature, trials.inputs_of(repro))
     if not source:
         return case
     short = replace(repro_from(source, repro.path), name=repro.name)

@@ -56,9 +56,10 @@ def _of_bug(request: Request, found: Bisection, transitions: list[Transition]) -
         for name in ORACLES
         if name in found.oracles and name not in request.repro.header.oracle
     )
-    request = replace(
-        request, device=found.device, variant=replace(request.variant, oracles=oracles)
-    )
+    # Where a package faked a transition, this one was found with its failing version held.
+    held = tuple(found.held)
+    variant = replace(request.variant, oracles=oracles, packages=(*request.variant.packages, *held))
+    request = replace(request, device=found.device, variant=variant)
     passes = found.flaky.passes_needed if found.flaky else _PASSES
     notes = _others(transitions) + [
         f"Swapping {', '.join(change.blamed)} alone makes the same change."
@@ -134,7 +135,7 @@ def choose(
             f"{metric} is too noisy to judge a transplant by.",
             f"Give {', '.join(COUNTS)} or compile-calls.",
         )
-    plain = not (metric or replace(variant, oracles=()).key)
+    plain = variant.is_stock and not metric
     for found in current_bisections(store, repro, signature) if plain else ():
         if (
             request.device in ("auto", found.device)

@@ -16,9 +16,11 @@ from regtrack.model.judging import decide, judge
 from regtrack.model.request import Instruments, Override, Request
 from regtrack.model.signatures import Signature
 from regtrack.model.trial import Trial
+from regtrack.model.verdict import State
 from regtrack.reduction import check
 from regtrack.reduction.script import Script
 from regtrack.report.posting import Posting
+from regtrack.workflows.plain import blame_hooks
 from regtrack.workflows.trials import Trials
 
 _CHECKING_LIBRARY = re.compile(r"/(testing|unittest|_pytest)/|/contextlib\.py|/_sitebuiltins")
@@ -147,10 +149,26 @@ class Criteria:
         self.good_seconds = time.monotonic() - started
         return passes
 
-    def confirmed(self, source: str) -> bool:
-        """In new processes, which also draw other random numbers and share no kernels."""
+    def _outcomes(self, source: str, plan: Sequence[tuple[Build, Request]]) -> list[State]:
+        # A plain trial has no shared caches, so it may take much longer than the original did.
+        patient = replace(self, seconds={})
+        return [judge(trial.failure, self.signature) for trial in patient._run_all(source, plan)]
+
+    def confirmed(self, source: str, *, plain: bool) -> tuple[bool, State]:
+        """Whether new processes agree, and with `plain` the outcome under plain Python too.
+
+        New processes also draw other random numbers, and share no kernels.
+        """
         cold = replace(self.request, cold=True)
-        bugs = [(self.failing, cold)] * 2 + [(self.failing, self.request)] * 4
-        trials = self._run_all(source, [*((good, cold) for good in self.goods), *bugs])
-        wanted = ["pass"] * len(self.goods) + ["bug"] * len(bugs)
-        return [judge(trial.failure, self.signature) for trial in trials] == wanted
+        first = cold.as_plain() if plain else cold
+        hooked = [(self.failing, cold), *[(self.failing, self.request)] * 4]
+        goods = [(good, cold) for good in self.goods]
+        outcome, *rest = self._outcomes(source, [(self.failing, first), *hooked, *goods])
+        agreed = rest == ["bug"] * len(hooked) + ["pass"] * len(goods)
+        return (agreed, outcome) if plain else (agreed and outcome == "bug", "skip")
+
+    def blame_hooks(self, source: str) -> None:
+        def outcome_of(request: Request) -> State:
+            return self._outcomes(source, [(self.failing, request)])[0]
+
+        blame_hooks(self.request, self.failing.label, outcome_of)

@@ -17,11 +17,11 @@ from regtrack.catalog.header import without_header, write_header
 from regtrack.model.build import Build
 from regtrack.model.failures import MISMATCH, Failure, Link
 from regtrack.model.header import SignatureTable
-from regtrack.model.judging import decide, judge
+from regtrack.model.judging import decide, fails_by_itself, is_settled
 from regtrack.model.request import Request
 from regtrack.model.results.findings import Reduction
 from regtrack.model.script import parse
-from regtrack.model.signatures import Signature, learn
+from regtrack.model.signatures import ANY, Signature, learn
 from regtrack.model.trial import Trial
 from regtrack.model.variables import settings_in
 from regtrack.reduction import plain
@@ -32,6 +32,7 @@ from regtrack.report.posting import ANY_TEXT, Posting
 from regtrack.support.errors import InputError, NoAnswerError
 from regtrack.support.outputs import Output
 from regtrack.support.progress import Progress
+from regtrack.workflows.plain import why_not_plain
 from regtrack.workflows.reduce.criteria import Criteria, with_header, without_oracles
 from regtrack.workflows.trials import Trials
 
@@ -66,6 +67,7 @@ class _Reducer:
         self.versions = [self.best]
         self.notes: list[str] = []
         self.minimal = False
+        self.standalone = False  # it fails under plain Python
         self._without_oracles: dict[str, Trial] = {}  # by source
 
     @property
@@ -117,7 +119,7 @@ class _Reducer:
         criteria.seconds[criteria.failing.key] = criteria.bug_seconds = first.duration
         if not criteria.request.oracles:
             self._without_oracles[self.best.source] = first
-        if not criteria.signature or criteria.signature.type == "any":
+        if not is_settled(criteria.signature) or criteria.signature == Signature(ANY):
             criteria.signature = learn(why)
         if why.chain and why.chain[0].type == MISMATCH:  # which value differs changes as it shrinks
             criteria.signature = Signature(MISMATCH)
@@ -180,8 +182,7 @@ class _Reducer:
         trial = self._without_oracles.get(self.best.source) or self.criteria.run(
             self.criteria.failing, self.best.source, without_oracles(self.criteria.request)
         )
-        ended = trial.failure and msgspec.structs.replace(trial.failure, asides=())
-        return judge(ended, self.criteria.signature) == "bug" and not trial.details.notes
+        return fails_by_itself(trial.failure, self.criteria.signature)
 
     def make_plain(self) -> bool:
         """Whether it now fails with no oracle and no runner of tests."""
@@ -250,9 +251,12 @@ class _Reducer:
         asked = Judge(criteria.shows_bug, criteria.passes_on_good, self.keep, stopped)
         engine = Engine(self.best, asked, min(criteria.good_seconds, self._budget / 8))
         # One thread more than trials, since edits take time to make.
-        threads = ThreadPoolExecutor(criteria.trials.width + 1)
+        threads = ThreadPoolExecutor(criteria.trials.width(criteria.request) + 1)
         try:
-            pending = {threads.submit(engine.work) for _ in range(criteria.trials.width + 1)}
+            pending = {
+                threads.submit(engine.work)
+                for _ in range(criteria.trials.width(criteria.request) + 1)
+            }
             while pending:
                 done, pending = wait(pending, _PROGRESS_SECONDS, FIRST_EXCEPTION)
                 for future in done:
@@ -271,13 +275,20 @@ class _Reducer:
         self.versions, self.minimal = engine.versions, engine.finished
 
     def confirm(self) -> bool:
-        """A version that fails only by luck gives way to an earlier one."""
+        """A version that fails only by luck, or only with hooks, gives way to an earlier one."""
+        criteria = self.criteria
+        plain = self.standalone and not why_not_plain(criteria.request)
         backs = [back for back in (1, 2, 4, 8, 16, 32) if back < len(self.versions)]
         for script in [self.versions[-back] for back in backs] + self.versions[:1]:
             self._progress.say(f"Confirming {code_lines(script.source)} lines in new processes")
-            if self.criteria.confirmed(self.text(script)):
+            confirmed, plainly = criteria.confirmed(self.text(script), plain=plain)
+            if confirmed and (plainly != "pass" or not plain):
+                self.standalone = plainly == "bug"
                 self.keep(script)
                 return True
+        if confirmed:
+            criteria.blame_hooks(self.text(self.versions[0]))
+        self.standalone = False
         self.notes.append("New processes did not always show the bug, so it may be flaky.")
         return False
 
@@ -310,26 +321,28 @@ def reduce(
         f" {' and '.join(g.label for g in goods) or 'no known build'}"
     )
     reducer.baseline(insisted)
-    standalone = confirmed = interrupted = False
+    confirmed = interrupted = False
     try:
         reducer.drop_secrets()
         reducer.use_cheaper_backend()
-        of_values = reducer.criteria.signature == Signature(MISMATCH)
-        if of_values or not (standalone := reducer.make_plain()):
+        if reducer.criteria.signature != Signature(MISMATCH):
+            reducer.standalone = reducer.make_plain()
+        if not reducer.standalone:
             reducer.shrink(0.7)
-            standalone = reducer.make_plain()
+            reducer.standalone = reducer.make_plain()
         reducer.shrink(1)
-        standalone = standalone or reducer.make_plain()  # a shorter script is easier to rewrite
+        # A shorter script is easier to rewrite.
+        reducer.standalone = reducer.standalone or reducer.make_plain()
         reducer.drop_settings()
         confirmed = reducer.confirm()
     except KeyboardInterrupt:
         interrupted = True
     last, inputs = reducer.criteria.request, trials.inputs_of(repro)
-    header = last.repro.header
+    header, standalone = last.repro.header, reducer.standalone and confirmed
     if header.limits or header.ranks or last.arguments or header.env or last.variant.env:
         standalone = False
     reducer.notes += ["It shows its bug only under regtrack, with what its header asks for."] * (
-        not standalone and not interrupted
+        confirmed and not standalone
     )
     if used := [name for name in inputs if Path(name).stem in reducer.best.source]:
         reducer.notes.append(

@@ -1,0 +1,52 @@
+"""What a script did in a trial, apart from failing. The rules in `judging` read these facts."""
+
+import msgspec
+
+
+class Question(msgspec.Struct, frozen=True):
+    """One time that the script's own code asked about GPUs."""
+
+    call: str  # such as cuda.is_available
+    answer: int
+    line: int
+    compiled: int  # how much it had compiled by then
+
+
+class Tests(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What a script's tests came to. Each one that failed is an Aside."""
+
+    passed: int = 0
+    skipped: tuple[str, ...] = ()  # the reasons
+    started: bool = False  # a runner did
+    unprompted: bool = False  # the worker ran them, since the script itself does not
+
+
+class Rounding(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A difference from eager that the oracle put down to rounding."""
+
+    text: str
+    notable: bool = False  # it is more than the output's own type explains
+    low_precision: bool = False  # the call uses a type of 16 bits or fewer
+
+
+class Conduct(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The facts of one trial, over all of its processes."""
+
+    compiled: int = 0  # frames and graphs that torch began to trace, counted up to a limit
+    questions: tuple[Question, ...] = ()
+    left_where_it_asked: bool = False  # it ended inside the `if` or `assert` that asked
+    offered_gpu: bool = False
+    used_gpu: bool = False
+    tests: Tests | None = None
+    rounding: Rounding | None = None
+
+    @property
+    def is_unremarkable(self) -> bool:
+        """Whether no rule could find fault with a script that ended well after this."""
+        return not (self.questions or self.tests or (self.rounding and self.rounding.notable))
+
+    @property
+    def refusal(self) -> Question | None:
+        """The last question whose answer may have put the script off, if it then used no GPU."""
+        doubtful = (q for q in reversed(self.questions) if not q.answer or "count" in q.call)
+        return None if self.used_gpu else next(doubtful, None)

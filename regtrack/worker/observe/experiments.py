@@ -1,0 +1,183 @@
+"""For experiments: change how a script is compiled, and note what torch's compiler did."""
+
+from __future__ import annotations
+
+import contextlib
+import cProfile
+import functools
+import importlib
+import os
+import sys
+from typing import Any, Callable
+
+from fixes._grafts import graft_patches
+from fixes._patch import install
+
+from .. import torch_hooks
+from ..hooking import AbsentHookError, Intercepted, attach, is_present, lookup, place_of, wrap
+from ..importing import when_imported
+from ..speedups import warm
+from . import covering, marks, recording, resolving
+
+_MAX_TEXT = 200_000
+
+
+def _calls(profile: cProfile.Profile, root: str) -> list[Any]:
+    """[file, first line, name, names of the callees, calls] of each function of torch that ran."""
+
+    def ours(code: Any) -> bool:
+        return getattr(code, "co_filename", "").startswith(root + "/torch/")
+
+    entries: list[Any] = [entry for entry in profile.getstats() if ours(entry.code)]
+    return [
+        [
+            entry.code.co_filename[len(root) + 1 :],
+            entry.code.co_firstlineno,
+            entry.code.co_name,
+            sorted({call.code.co_name for call in entry.calls or () if ours(call.code)}),
+            entry.callcount,
+        ]
+        for entry in entries
+    ]
+
+
+def _configure(torch: Any, settings: dict[str, Any]) -> None:
+    """Set these, and keep the script from setting them back."""
+    for path, value in settings.items():
+        module, _, name = path.partition(".config.")
+        config = importlib.import_module(f"torch.{module}.config")
+        *outer, last = name.split(".")
+        setattr(functools.reduce(getattr, outer, config), last, value)
+        kind: Any = type(config)
+
+        def put(
+            owner: Any,
+            key: str,
+            new: Any,
+            stock: Any = kind.__setattr__,
+            held: Any = (config, name),
+        ) -> None:
+            if (owner, key) != held:
+                stock(owner, key, new)
+
+        kind.__setattr__ = put
+
+
+class Observer:
+    """The instruments of one experiment."""
+
+    def __init__(self, instruments: dict[str, Any]) -> None:
+        self._asked = instruments
+        self._profile = cProfile.Profile(builtins=False, subcalls=not self._asked.get("hasty"))
+        self._lines: dict[str, set[int]] = {}
+        self._stages = dict.fromkeys(torch_hooks.STAGES, 0)
+        self._seen: dict[str, Any] = {"graphs": [], "code": [], "values": {}}
+
+    def _count_graphs(self, stage: str) -> None:
+        def count(call: Intercepted) -> Any:
+            result = call.proceed()
+            self._stages[stage] += 1
+            return result
+
+        wrap(torch_hooks.STAGES[stage], count)
+
+    def _cut_short(self, backend: str, subsystem: str, kept: int) -> None:
+        """Torch's bisector reads its variables once. Answering for it needs no new process."""
+        uses: list[str] = []
+
+        def disable(asking: str, name: str, about: Any = None, *_: Any, **__: Any) -> bool:
+            if (asking, name) != (backend, subsystem):
+                return False
+            uses.append(str(about() if about else name)[:200])
+            return len(uses) > kept
+
+        with contextlib.suppress(AbsentHookError):
+            bisector, name = place_of(torch_hooks.BISECTOR)
+            setattr(bisector, name, staticmethod(disable))
+            bisector.bisection_enabled = True
+            self._seen["subsystem"] = uses
+
+    def _capture(self, torch: Any) -> None:
+        def graph(call: Intercepted) -> Any:
+            """With its subgraphs, such as the branches of a cond."""
+            modules = call.args[1].modules()
+            parts = (part.code for part in modules if isinstance(part, torch.fx.GraphModule))
+            self._seen["graphs"].append("".join(parts)[:_MAX_TEXT])
+            return call.proceed()
+
+        def program(call: Intercepted) -> Any:
+            exported = call.proceed()
+            self._seen["graphs"].append(str(exported.graph_module.code)[:_MAX_TEXT])
+            return exported
+
+        def code(text: str, *_: Any, **__: Any) -> None:
+            self._seen["code"].append(text[:_MAX_TEXT])
+
+        wrap(torch_hooks.CAPTURE_GRAPH, graph)
+        wrap(torch_hooks.EXPORT, program)
+        attach(
+            torch_hooks.CAPTURE_CODE, lambda owner, name: setattr(owner, name, staticmethod(code))
+        )
+
+    def _prepare(self, torch: Any) -> None:
+        asked = self._asked
+        override = asked.get("override") or {}
+        if asked.get("grafts"):
+            install(graft_patches(asked["grafts"], warm.functions, lenient=True))
+        for stage in torch_hooks.STAGES:
+            self._count_graphs(stage)
+        _configure(torch, override.get("config", {}))
+        if override.get("subsystem"):
+            self._cut_short(*override["subsystem"])
+        if asked.get("capture"):
+            self._capture(torch)
+        if asked.get("resolve"):
+            self._seen["unresolved"] = resolving.unresolved(asked["resolve"])
+        # On a GPU, backward runs in a thread of its own, where the profiler would not see it.
+        threads = getattr(getattr(torch, "autograd", None), "set_multithreading_enabled", None)
+        if (asked.get("profile") or asked.get("cover")) and threads:
+            threads(False)
+        if asked.get("cover"):
+            self._lines = covering.follow(torch, asked["cover"])
+
+    def run(self, script: Callable[[], None]) -> None:
+        if self._asked.get("record"):
+            recording.install(self._seen["values"])
+        when_imported("torch", self._prepare)
+        self._profile.runcall(script) if self._asked.get("profile") else script()
+
+    def read(self, interceptor: Any, profile: cProfile.Profile | None) -> dict[str, Any] | None:
+        torch = sys.modules.get("torch")
+        if torch is None or not torch.__file__:
+            return None
+        counters: dict[str, Any] = {}
+        stages = dict(self._stages)
+        if "torch._dynamo" in sys.modules:  # a torch without a compiler has nothing to count
+            with contextlib.suppress(AbsentHookError):
+                counters = lookup(torch_hooks.COUNTERS)
+            for stage, hook in torch_hooks.STAGES.items():
+                if not is_present(hook):
+                    stages[stage] = -1
+            counted = (
+                torch_hooks.COUNTERS,
+                torch_hooks.FRAMES,
+                torch_hooks.NOT_COMPILED,
+                torch_hooks.GRAPH_BREAKS,
+            )
+            if not all(map(is_present, counted)):  # a fall back to eager would go unnoticed
+                stages["Dynamo"] = -1
+        return {
+            **self._seen,
+            "calls": _calls(
+                profile or self._profile, os.path.dirname(os.path.dirname(torch.__file__))
+            ),
+            "lines": {file: sorted(lines) for file, lines in self._lines.items()},
+            "stages": stages,
+            "reached": bool(marks.state.reached),
+            "uses": interceptor.uses if interceptor else [],
+            "counters": {
+                group: {str(key): int(count) for key, count in counters[group].items()}
+                for group in ("frames", "graph_break", "unimplemented", "aot_autograd")
+                if group in counters
+            },
+        }
