@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypedDict, TypeVa
 import msgspec
 
 from regtrack.catalog.folders import Catalog
+from regtrack.model import simulation
 from regtrack.model.repro import Repro
 from regtrack.model.request import Request
 from regtrack.model.signatures import Signature, parse_signature
@@ -26,6 +27,7 @@ from regtrack.support.errors import InputError, from_os
 from regtrack.support.outputs import Outputs
 from regtrack.support.progress import Progress
 from regtrack.support.settings import load_settings
+from regtrack.worker.simulation import card
 from regtrack.workflows import choosing
 from regtrack.workflows.choosing import Names, TrialOptions, word, words
 
@@ -232,6 +234,9 @@ class Session:
         own = any(
             os.path.exists(os.path.expanduser(text)) for each in builds for text in words(each)
         )
+        for request in [each for each in requests if each.device == simulation.DEVICE][:1]:
+            simulated = card.CARDS[request.variant.gpu_arch or card.DEFAULT]
+            self._resolver.use_cuda_wheels(simulated.capability)
         self._trials.admit(repros, options.get("device", "auto"), own_build=own)
         return requests, signature
 
@@ -539,17 +544,24 @@ class Session:
         from regtrack.status.loading import Filters, load_status
         from regtrack.workflows.triage import Steps, triage_all
 
-        steps = Steps(
-            find=self._find,
-            write=lambda source, folder: self.import_issue(source, output=folder, yes=yes)["file"],
-            reproduce=lambda name: self._first_run(name, options),
-            bisect=lambda name: self.bisect(name, start=start, end=end, repo=repo, **options),
-            reduce=functools.partial(self.reduce, **options),
-            ablate=functools.partial(self.ablate, **options),
-            explain=functools.partial(self.explain, repo=repo, **options),
-            posting=self.posting,
-            status=lambda: load_status(self._store, self._catalog, Filters(scripts=True)),
-        )
+        def steps_with(given: TrialOptions) -> Steps:
+            return Steps(
+                find=self._find,
+                write=lambda text, folder: self.import_issue(text, output=folder, yes=yes)["file"],
+                reproduce=lambda name: self._first_run(name, given),
+                bisect=lambda name: self.bisect(name, start=start, end=end, repo=repo, **given),
+                reduce=functools.partial(self.reduce, **given),
+                ablate=functools.partial(self.ablate, **given),
+                explain=functools.partial(self.explain, repo=repo, **given),
+                posting=self.posting,
+                status=lambda: load_status(self._store, self._catalog, Filters(scripts=True)),
+            )
+
+        if options.get("device", "auto") == "auto" and not self._trials.has_gpu:
+            simulated = steps_with({**options, "device": simulation.DEVICE})
+            steps = replace(steps_with({**options, "gpu_arch": None}), simulated=simulated)
+        else:
+            steps = steps_with(options)
         asked = [words(start), words(end), sorted(options.items()), exported_settings()]
         results = triage_all(
             steps,

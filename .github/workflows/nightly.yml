@@ -59,6 +59,7 @@ jobs:
       fail-fast: false
       matrix:
         shard: [1, 2, 3, 4]
+        device: [cpu, cuda-sim]
     steps:
       - uses: actions/checkout@v6
         with:
@@ -74,12 +75,15 @@ jobs:
           path: results
       - env:
           RANGE: ${{ needs.plan.outputs.range }}
-          SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
-        run: regtrack run --all --torch "$RANGE" --missing --shard "$SHARD" --check
+          SHARD: ${{ matrix.shard }}/4
+          DEVICE: ${{ matrix.device }}
+          # A hosted runner has room for about two CUDA builds.
+          REGTRACK_CACHE_SIZE: 10GB
+        run: regtrack run --all --torch "$RANGE" --device "$DEVICE" --missing --shard "$SHARD" --check
       - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
         with:
-          name: shard-${{ matrix.shard }}
+          name: shard-${{ matrix.device }}-${{ matrix.shard }}
           path: results/regtrack.db
           retention-days: 1
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from regtrack.model.machine import Hardware
 
 _KNOWN = (135, 134, 132, 130, 129, 128, 126, 124, 121, 118)
+USUAL_CUDA = 130  # preferred where there is no driver to ask
 
 
 def _holds(channel: int, capability: int) -> bool:

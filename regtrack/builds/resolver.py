@@ -9,13 +9,14 @@ from pathlib import Path
 from packaging.version import Version
 
 from regtrack.builds.cache import Cache
+from regtrack.builds.channels import USUAL_CUDA
 from regtrack.builds.index import THIS_PYTHON, is_remote, local_wheel
 from regtrack.builds.interpreter import active_interpreter, interpreter_at, own_build
 from regtrack.builds.listings import Listing
 from regtrack.builds.sources import Offers, Sources, with_python
 from regtrack.builds.uv import installed_pythons
 from regtrack.model.build import Build, Candidate, Wheel, public
-from regtrack.model.machine import Hardware
+from regtrack.model.machine import Gpu, Hardware
 from regtrack.model.names import (
     Name,
     Nightly,
@@ -107,6 +108,15 @@ class Resolver:
         self._sources: dict[str | None, Sources] = {}
         self._warned: set[str] = set()
         self.python = settings.python or THIS_PYTHON
+
+    def use_cuda_wheels(self, capability: int) -> None:
+        """From here on, choose wheels as on a machine with such a card and a current driver."""
+        if self._hardware().gpus:
+            return
+        simulated = Hardware((Gpu("0", "", "", capability=capability),), cuda=USUAL_CUDA)
+        self._hardware = lambda: simulated
+        self._sources.clear()
+        self._progress.say("cuda-sim takes CUDA wheels. Each that is not cached needs about 5 GB.")
 
     def sources(self, *names: Name | None) -> Sources:
         """The sources for these names: a full version such as 2.12.1+cpu chooses its channel."""

@@ -49,7 +49,7 @@ def runtime_folder(home: Path) -> Path:
     files = {
         f"{name}/{path.relative_to(root)}": path
         for name, root in packages.items()
-        for path in root.rglob("*.py")
+        for path in (*root.rglob("*.py"), *root.rglob("*.c"))
     }
     folder = home / "runtime" / digest({name: file_digest(p) for name, p in files.items()})
     if not folder.is_dir():

@@ -37,6 +37,7 @@ def trial_options(ctx: typer.Context) -> "TrialOptions":
         raise InputError(f"--env cannot be {item!r}.", "Write NAME=VALUE.")
     return {
         "device": str(given.get("device", "auto")),
+        "gpu_arch": given.get("gpu_arch"),
         "fixes": given.get("all_fixes") or given.get("fix") or (),
         "env": dict(item.split("=", 1) for item in given.get("env") or ()),
         "oracles": given.get("oracles") or (),

@@ -17,6 +17,7 @@ class Device(StrEnum):
     auto = "auto"
     cpu = "cpu"
     cuda = "cuda"
+    cuda_sim = "cuda-sim"
 
 
 OneRepro = Annotated[
@@ -56,7 +57,16 @@ End = Annotated[
     Option("--end", metavar="BUILD", help="The newer end.", autocompletion=completion.builds),
 ]
 OnDevice = Annotated[
-    Device, Option("--device", case_sensitive=False, help="auto is CUDA where it works.")
+    Device,
+    Option(
+        "--device", case_sensitive=False, help="auto is CUDA where it works. cuda-sim needs no GPU."
+    ),
+]
+GpuArch = Annotated[
+    str | None,
+    Option(
+        "--gpu-arch", metavar="ARCH", help="For cuda-sim: sm_80, sm_90 (the default) or sm_100."
+    ),
 ]
 AllFixes = Annotated[bool, Option("--fixes", help="Apply every fix that the build needs.")]
 Fixes = Annotated[list[str] | None, Option("--fix", metavar="NAME", help="Apply this fix.")]
@@ -150,6 +160,7 @@ CONTAINMENT: dict[str, tuple[Any, object]] = {
 }
 TRIALS: dict[str, tuple[Any, object]] = {
     "device": (OnDevice, Device.auto),
+    "gpu_arch": (GpuArch, None),
     "signature": (SignatureText, None),
     "oracles": (Oracles, None),
     **VARIANT,

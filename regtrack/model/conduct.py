@@ -39,10 +39,15 @@ class Conduct(msgspec.Struct, frozen=True, omit_defaults=True):
     used_gpu: bool = False
     tests: Tests | None = None
     rounding: Rounding | None = None
+    simulated: bool = False  # the GPU was
+    kernel_not_run: str = ""  # why the simulation could only compile one
+    beyond_simulation: str = ""  # what it could not do at all
 
     @property
     def is_unremarkable(self) -> bool:
         """Whether no rule could find fault with a script that ended well after this."""
+        if self.kernel_not_run or self.beyond_simulation:
+            return False
         return not (self.questions or self.tests or (self.rounding and self.rounding.notable))
 
     @property

@@ -2,9 +2,17 @@
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from regtrack.model import simulation
 from regtrack.model.build import Build, public
 from regtrack.model.header import GPU_NEED
 from regtrack.model.repro import Repro
+
+DEVICES = ("cpu", "cuda", simulation.DEVICE)
+
+
+def as_seen(device: str) -> str:
+    """The device as a script and its header name it."""
+    return "cuda" if device == simulation.DEVICE else device
 
 
 def gpus_needed(repro: Repro) -> int:
@@ -26,10 +34,14 @@ def unmet(build: Build, repro: Repro, device: str, gpus: int) -> str:
     """Why the repro cannot run here, or an empty string."""
     if device == "cpu" and needs_cuda(repro):
         return "needs CUDA"
-    if device not in repro.header.devices:
+    if as_seen(device) not in repro.header.devices:
         return f"does not run on {device}"
     if device == "cuda" and gpus < (needed := gpus_needed(repro)):
         return "needs CUDA" if needed == 1 else f"needs {needed} GPUs"
+    if device == simulation.DEVICE and (needed := gpus_needed(repro)) > 1:
+        return f"needs {needed} GPUs, and the simulation has one"
+    if device == simulation.DEVICE and not (build.facts.cuda and build.facts.triton):
+        return "needs a CUDA wheel of torch, with Triton"
     for need in repro.needs:
         if need == "triton" and not build.facts.triton:
             return "needs Triton"

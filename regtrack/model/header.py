@@ -9,6 +9,7 @@ from regtrack.model.failures import Outcome
 from regtrack.model.signatures import HANG, Signature, make_signature
 
 Device = Literal["cpu", "cuda"]
+MeasuredOn = Literal["cpu", "cuda", "cuda-sim"]
 Oracle = Literal["eager", "caught", "logged"]
 ORACLES: tuple[Oracle, ...] = ("eager", "caught", "logged")
 SymptomName = Literal["error", "wrong-value", "hang", "crash", "slowdown"]
@@ -61,8 +62,8 @@ class Header(_Table, frozen=True):
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
     limits: dict[str, float] = {}  # going over one is the bug
-    affected: dict[Device, Ranges] = {}
-    fails_otherwise: dict[Device, Ranges] = {}
+    affected: dict[MeasuredOn, Ranges] = {}
+    fails_otherwise: dict[MeasuredOn, Ranges] = {}
     reported: Reported | None = None
     symptom: SymptomName | None = None  # only a failure of this kind is the bug
     signature: SignatureTable | None = None

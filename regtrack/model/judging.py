@@ -7,6 +7,7 @@ better rule corrects the trials that are stored already.
 import re
 from collections.abc import Iterator
 
+from regtrack.model import simulation
 from regtrack.model.conduct import Conduct
 from regtrack.model.failures import MISMATCH, Aside, Failure, Link, Outcome
 from regtrack.model.signatures import ANY, Signature, Symptom, learn
@@ -256,6 +257,16 @@ def _parts(failure: Failure, signature: Signature | None) -> Iterator[Judged]:
         yield "skip", Failure("unmet", rounding.text)
 
 
+def _beyond_simulation(failure: Failure, signature: Signature | None, outcome: Outcome) -> str:
+    """Why the outcome of a trial on a simulated GPU cannot stand, or an empty string."""
+    if not (failure.conduct and failure.conduct.simulated):
+        return ""
+    if failure.kind == "signal" and not (signature and signature.type == failure.detail):
+        return f"it was killed by {failure.detail}, which the simulation may have caused"
+    links = [*failure.chain, *(link for aside in failure.asides for link in aside.chain[:1])]
+    return simulation.shortfall(failure.conduct, text_of(links), signature, outcome)
+
+
 def decide(failure: Failure | None, signature: Signature | None) -> Judged:
     """The outcome, and the one part of the failure that decided it."""
     try:
@@ -265,7 +276,10 @@ def decide(failure: Failure | None, signature: Signature | None) -> Judged:
     except TimeoutError:
         return "other", Failure("exit", "the signature's pattern is too slow to match")
     objections = [part for part in parts if part[0] != "pass"]
-    return min(objections, key=lambda part: part[0] != "bug", default=("pass", None))
+    judged: Judged = min(objections, key=lambda part: part[0] != "bug", default=("pass", None))
+    if failure and (reason := _beyond_simulation(failure, signature, judged[0])):
+        return "skip", Failure("unmet", f"the simulation cannot judge it: {reason}")
+    return judged
 
 
 def judge(failure: Failure | None, signature: Signature | None) -> Outcome:

@@ -34,6 +34,7 @@ class Variant:
     packages: tuple[str, ...] = ()
     forced: tuple[str, ...] = ()  # exact versions, laid over whatever torch asks for
     plain: bool = False  # `python FILE`, with no hook
+    gpu_arch: str = ""  # of a simulated GPU, unless it is the usual one
 
     @property
     def is_stock(self) -> bool:
@@ -49,6 +50,7 @@ class Variant:
             "args": self.args,
             "with": sorted({*self.packages, *self.forced}),
             "plain": self.plain,
+            "gpu_arch": self.gpu_arch,
         }
         used = {name: part for name, part in parts.items() if part}
         return json.dumps(used, sort_keys=True) if used else ""
@@ -65,6 +67,7 @@ def describe_variant(key: str) -> str:
     words += [_described(name, value) for name, value in parts.get("env", {}).items()]
     words += [f"oracle {'+'.join(parts['oracle'])}"] if "oracle" in parts else []
     words += parts.get("with", ())
+    words += [parts["gpu_arch"]] if "gpu_arch" in parts else []
     words += ["plain"] if "plain" in parts else []
     return " ".join([*words, *(["--", *parts["args"]] if "args" in parts else ())])
 

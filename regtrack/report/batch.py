@@ -1,9 +1,14 @@
 """The results of one `run`, for a terminal."""
 
+import re
 from collections import Counter, defaultdict
 
+from regtrack.model import simulation
 from regtrack.model.results.batch import Batch, Result
 from regtrack.support.text import counted, one_line
+
+_WANTS_A_GPU = re.compile(r"needs CUDA|(asked for|needs) a GPU|no NVIDIA driver|No CUDA GPUs")
+_OF_VALUES = re.compile(r"EagerMismatch|are not (close|equal)")
 
 
 def _cell(results: list[Result]) -> str:
@@ -61,7 +66,15 @@ def batch_notes(batch: Batch) -> list[str]:
     variants = {result.variant for result in batch.results}
     if len(variants) == 1 and "=" in (variant := variants.pop()):  # several head their columns
         notes.append(f"Ran with {variant}.")
+    skipped = [r for r in batch.results if r.outcome == "skip" and r.device != simulation.DEVICE]
+    if any(_WANTS_A_GPU.search(result.failure or "") for result in skipped):
+        notes.append("What needs a GPU may run with --device cuda-sim.")
     for result in batch.results:
+        if result.device == simulation.DEVICE and _OF_VALUES.search(result.failure or ""):
+            notes.append(
+                f"The wrong value of {result.repro} was seen only in simulation."
+                " Confirm it with --device cuda on a GPU."
+            )
         if result.unchecked:
             notes.append(
                 f"{result.repro} checks nothing, so its pass shows only that it ran."

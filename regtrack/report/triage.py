@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from regtrack.catalog.header import without_header
+from regtrack.model import simulation
 from regtrack.model.names import order
 from regtrack.model.repro import Repro
 from regtrack.model.results.triage import Answers, Triage
@@ -78,6 +79,8 @@ def _script(repro: Repro, answers: Answers) -> Iterator[str]:
     if found and found.confirmed:
         good = f" and passes on {' and '.join(map(plain, found.good))}" * bool(found.good)
         how = "under plain Python" if found.standalone else "under regtrack"
+        if answers.bisection and answers.bisection.device == simulation.DEVICE:
+            how = "on a simulated GPU (it was not run on hardware)"
         yield (
             f"Reduced from {found.lines_before} lines to {found.lines_after}."
             f" It fails {how} on {plain(found.torch)}{good}."

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from regtrack.model import simulation
+from regtrack.model.failures import MISMATCH
 from regtrack.model.names import order
 from regtrack.model.repro import Repro
 from regtrack.model.results.triage import Answers
@@ -58,6 +60,11 @@ def verdict(repro: Repro, answers: Answers) -> str:
             reported not in (None, device)
         )
         return f"Not reproduced on {device}, which does not show that it is fixed.{elsewhere}"
+    failures = [result.failure or "" for result in (answers.run.results if answers.run else ())]
+    of_values = repro.header.symptom == "wrong-value" or any(MISMATCH in each for each in failures)
+    seen = f"Reproduced on {device}"
+    if device == simulation.DEVICE and (of_values or not repro.header.signature):
+        seen = f"Seen only in simulation, on {device}"
     newest, last = [*ended][-1], found.transitions[-1] if found and found.transitions else None
     span = last and (
         f"after {last.before}, by {last.after}"
@@ -65,17 +72,13 @@ def verdict(repro: Repro, answers: Answers) -> str:
         else f"from {last.before} to {last.after}"
     )
     if ended[newest] == "bug":
-        return (
-            f"Reproduced on {device}, and still failing on {newest}."
-            + f" It regressed {span}." * bool(last and last.kind == "regressed")
+        return f"{seen}, and still failing on {newest}." + f" It regressed {span}." * bool(
+            last and last.kind == "regressed"
         )
     if ended[newest] == "pass" and last and last.kind == "fixed" and last.confirmed:
-        return (
-            f"Reproduced on {device} with {last.before}, and fixed {span}. It passes on {newest}."
-        )
+        return f"{seen} with {last.before}, and fixed {span}. It passes on {newest}."
     return (
-        f"Reproduced on {device} with {failing[-1]}. On {newest} it is {ended[newest]},"
-        " but no fix was confirmed."
+        f"{seen} with {failing[-1]}. On {newest} it is {ended[newest]}, but no fix was confirmed."
     )
 
 
@@ -112,11 +115,13 @@ def labels(repro: Repro, answers: Answers) -> list[str]:
 
 
 def gaps(repro: Repro, answers: Answers) -> Iterator[str]:
-    yield (
-        "CUDA: every trial ran on the CPU."
-        if _device(answers) == "cpu"
-        else "The CPU, and other GPUs."
-    )
+    device = _device(answers)
+    if device == simulation.DEVICE:
+        yield f"{simulation.NOT_TESTED} To confirm it: regtrack run {repro.path.name} --device cuda"
+    elif device == "cpu":
+        yield "CUDA: every trial ran on the CPU."
+    else:
+        yield "The CPU, and other GPUs."
     yield from repro.header.warnings
     reported = repro.header.reported.torch if repro.header.reported else ""
     if reported and not any(build.startswith(reported) for build in outcomes(answers)):

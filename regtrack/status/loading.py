@@ -9,6 +9,7 @@ from regtrack.catalog.folders import Catalog
 from regtrack.catalog.header import read_header
 from regtrack.catalog.inputs import unchanged
 from regtrack.catalog.repro import load_repro
+from regtrack.model import simulation
 from regtrack.model.header import Header
 from regtrack.model.judging import decide, is_settled, judge
 from regtrack.model.machine import Environment, differing
@@ -181,10 +182,13 @@ def _standing(
 
 
 def _flag(rows: list[Row]) -> None:
-    """For the rows of one repro. An issue cannot be closed while another device shows the bug."""
+    """For the rows of one repro. An issue cannot be closed while another device shows the bug,
+    nor on the word of the simulation.
+    """
     failing = any(row.state in FAILING for row in rows)
     for row in rows:
-        if row.issue_state == "open" and row.state == "fixed" and not failing:
+        fixed = row.state == "fixed" and row.device != simulation.DEVICE
+        if row.issue_state == "open" and fixed and not failing:
             row.flag = OPEN_BUT_FIXED
         elif row.issue_state == "closed" and row.state in FAILING:
             row.flag = CLOSED_BUT_FAILING

@@ -105,7 +105,8 @@ def lookup(hook: Hook) -> Any:
 
 
 def _has_file(module: str) -> bool:
-    root = os.path.dirname(getattr(sys.modules.get("torch"), "__file__", None) or "")
+    package = sys.modules.get(module.partition(".")[0])
+    root = os.path.dirname(getattr(package, "__file__", None) or "")
     path = os.path.join(root, *module.split(".")[1:])
     return bool(root) and (os.path.isdir(path) or os.path.isfile(path + ".py"))
 
@@ -121,8 +122,12 @@ def is_present(hook: Hook) -> bool:
 
 def states() -> dict[str, str]:
     """Of each hook that this process has used. One whose module was never needed stands ready."""
+
+    def stands_ready(module: str) -> bool:
+        return _has_file(module) or (module.startswith("triton.") and "triton" not in sys.modules)
+
     return {
-        name: state or (INSTALLED if _has_file(TABLE[name].module) else ABSENT)
+        name: state or (INSTALLED if stands_ready(TABLE[name].module) else ABSENT)
         for name, state in _states.items()
     }
 

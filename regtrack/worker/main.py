@@ -12,6 +12,7 @@ import sys
 from . import hooking, trial
 from .process import keeper, plain
 from .protocol import Job
+from .simulation import card
 from .speedups import shortcuts, warm
 
 
@@ -32,6 +33,8 @@ def main() -> None:
     line = socket.socket(fileno=int(descriptor))
     sys.modules["_regtrack_main"] = sys.modules["__main__"]
     hooking.start()
+    if simulated := card.chosen():
+        card.plug_in(simulated)
     if mode == "warm":
         shortcuts.install(shared, kernels=True)
         line = warm.serve(line, shared)

@@ -40,7 +40,7 @@ class Job(TypedDict):
     args: list[str]
     ranks: int | None
     env: dict[str, str]
-    device: str
+    device: str  # cpu or cuda, as the script is to see it
     gpus: list[str]  # those leased to it, as CUDA_VISIBLE_DEVICES names them
     plain: bool  # run `python FILE`, and observe nothing
     experiment: bool  # it will not be stored

@@ -7,13 +7,14 @@ installs a row and reports how that went. The role says what follows when it doe
 - `measure`: the number that it gives is unknown.
 - `optional`: some releases lack it, and then a script cannot use it either. Failing is trouble.
 - `needed`: a trial that compiled anything without it is the tool's trouble, and is not stored.
+- `simulation`: the same, but only on `cuda-sim`.
 """
 
 from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-Role = Literal["speed-up", "measure", "optional", "needed"]
+Role = Literal["speed-up", "measure", "optional", "needed", "simulation"]
 
 
 class Hook(NamedTuple):
@@ -21,7 +22,7 @@ class Hook(NamedTuple):
 
     name: str
     role: Role
-    module: str  # below `torch`
+    module: str  # of torch, or of Triton
     attribute: str  # a dotted path in it; where releases differ, several, with spaces between
     parameters: str = ""  # those that the worker gives or takes by position
     mentions: str = ""  # for a key of a dictionary: text that the module's source must hold
@@ -33,7 +34,8 @@ TABLE: dict[str, Hook] = {}
 def _row(
     name: str, role: Role, module: str, attribute: str, parameters: str = "", mentions: str = ""
 ) -> Hook:
-    TABLE[name] = Hook(name, role, f"torch.{module}".rstrip("."), attribute, parameters, mentions)
+    path = module if module.startswith("triton.") else f"torch.{module}".rstrip(".")
+    TABLE[name] = Hook(name, role, path, attribute, parameters, mentions)
     return TABLE[name]
 
 
@@ -134,6 +136,30 @@ CAPTURE_CODE = _row("capture-code", "needed", "_inductor.graph", "GraphLowering.
 BISECTOR = _row(
     "bisector", "optional", "_inductor.compiler_bisector", "CompilerBisector.disable_subsystem"
 )
+
+# Simulating a GPU
+COUNT_GPUS = _row("count-gpus", "simulation", "", "_C._cuda_getDeviceCount")
+STORAGE_AT = _row("storage-at", "simulation", "", "_C._construct_storage_from_data_pointer")
+NO_FUNCTION_MODES = _row("no-function-modes", "simulation", "", "_C.DisableTorchFunction")
+KERNELS_OF_KEY = _row(
+    "kernels-of-key", "simulation", "", "_C._dispatch_get_registrations_for_dispatch_key"
+)
+SCHEMA = _row("schema", "simulation", "", "_C._get_schema")
+STATIC_LAUNCHER = _row(
+    "static-launcher", "simulation", "_inductor.config", "use_static_cuda_launcher"
+)
+INDUCTOR_CONFIG = _row("inductor-config", "simulation", "_inductor", "config")
+CUDA_GRAPHS = _row("cuda-graphs", "simulation", "_inductor.compile_fx", "cudagraphify", "model")
+INDUCTOR_TIMER = _row(
+    "inductor-timer", "simulation", "_inductor.runtime.benchmarking", "benchmarker.benchmark_gpu"
+)
+_DRIVER = "triton.backends.nvidia.driver"
+TRITON_UTILITIES = _row("triton-utilities", "simulation", _DRIVER, "CudaUtils")
+TRITON_LAUNCHER = _row("triton-launcher", "simulation", _DRIVER, "CudaLauncher")
+TRITON_CACHE = _row(
+    "triton-cache", "simulation", "triton.runtime.cache", "get_cache_manager", "key"
+)
+TRITON_TIMER = _row("triton-timer", "simulation", "triton.testing", "do_bench")
 
 # Speed-ups
 ISA_LIST = _row("isa-list", "speed-up", "_inductor.cpu_vec_isa", "valid_vec_isa_list")

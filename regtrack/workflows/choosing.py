@@ -12,6 +12,8 @@ import msgspec
 from regtrack.catalog.fixset import select_fixes
 from regtrack.catalog.folders import Catalog, with_tags
 from regtrack.catalog.repro import repro_from
+from regtrack.model import simulation
+from regtrack.model.devices import DEVICES
 from regtrack.model.header import ENV_NAME, ORACLES
 from regtrack.model.repro import Repro
 from regtrack.model.request import Request, Variant
@@ -20,6 +22,7 @@ from regtrack.support.errors import InputError, did_you_mean
 from regtrack.support.progress import Progress
 from regtrack.support.settings import Settings
 from regtrack.support.text import require_utf8
+from regtrack.worker.simulation import card
 
 if TYPE_CHECKING:
     from regtrack.store.store import Store
@@ -30,7 +33,8 @@ Names = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 class TrialOptions(TypedDict, total=False):
     """How trials are run. Every method that runs them takes these."""
 
-    device: str  # auto, cpu or cuda
+    device: str  # auto, cpu, cuda or cuda-sim
+    gpu_arch: str | None  # of cuda-sim
     fixes: bool | Sequence[str]  # True is every fix that the build needs
     env: Mapping[str, str]
     oracles: Sequence[str]
@@ -131,8 +135,15 @@ def variant_of(settings: Settings, options: TrialOptions) -> Variant:
 
 def request_of(repro: Repro, variant: Variant, options: TrialOptions) -> Request:
     """What the header says already is no departure from stock."""
-    if (device := options.get("device", "auto").lower()) not in ("auto", "cpu", "cuda"):
-        raise InputError(f"There is no device called {device!r}.", "Give auto, cpu or cuda.")
+    if (device := options.get("device", "auto").lower()) not in ("auto", *DEVICES):
+        tip = "Give auto, cpu, cuda or cuda-sim."
+        raise InputError(f"There is no device called {device!r}.", tip)
+    if (arch := (options.get("gpu_arch") or card.DEFAULT).lower()) not in card.CARDS:
+        raise InputError(f"{arch} is not simulated.", f"Give {', '.join(card.CARDS)}.")
+    if arch != card.DEFAULT:
+        if device != simulation.DEVICE:
+            raise InputError("--gpu-arch is for a simulated GPU.", "Add --device cuda-sim.")
+        variant = replace(variant, gpu_arch=arch)
     oracles = tuple(name for name in variant.oracles if name not in repro.header.oracle)
     args = () if variant.args == repro.header.args else variant.args
     return Request(
@@ -172,6 +183,7 @@ def flags_of(request: Request) -> list[str]:
         *(("--env", f"{name}={value}") for name, value in variant.env.items()),
         *(("--oracle", name) for name in variant.oracles),
         *(("--with", package) for package in variant.packages),
+        *[("--gpu-arch", variant.gpu_arch)] * bool(variant.gpu_arch),
     ]
     switches = ["--fixes"] * bool(variant.fixes and not variant.named) + ["--cold"] * request.cold
     return [

@@ -12,6 +12,7 @@ from regtrack.catalog.fixset import select_fixes
 from regtrack.catalog.folders import Catalog
 from regtrack.catalog.repro import load_repro
 from regtrack.execution.local import sandbox
+from regtrack.model import simulation
 from regtrack.model.build import Build, Candidate
 from regtrack.model.judging import decide
 from regtrack.model.machine import Site
@@ -148,6 +149,23 @@ class GpuChecks:
             return "note", f"{detail}: {why.summary() if why else ''}"
         return "ok" if after == "pass" else "problem", detail
 
+    def simulation(self) -> Finding:
+        """Whether `cuda-sim` says of the corpus what the hardware says."""
+        repros = [r for r in self._corpus.all(lambda problem: None) if "cuda" in r.header.devices]
+        real, simulated = (
+            self._run(*(Request(repro, device, timeout=_SECONDS) for repro in repros))
+            for device in (self._device, simulation.DEVICE)
+        )
+        compared, differing = 0, []
+        for repro, *trials in zip(repros, real, simulated, strict=True):
+            outcomes = [decide(trial.failure, repro.signature)[0] for trial in trials]
+            compared += "skip" not in outcomes
+            if "skip" not in outcomes and outcomes[0] != outcomes[1]:
+                differing.append(f"{repro.name} is {outcomes[0]}, but {outcomes[1]} in simulation")
+        if differing:
+            return "problem", "; ".join(differing)
+        return "ok", f"all {compared} that both can run end alike"
+
     def all(self) -> dict[str, Callable[[], Finding]]:
         founding = [
             r.name for r in self._corpus.all(lambda problem: None) if "founding" in r.header.tags
@@ -170,6 +188,7 @@ class GpuChecks:
             "ablating CUDA graphs": self.cudagraphs,
             "the sandbox": self.contained,
             **{name: functools.partial(self.founding, name) for name in founding},
+            "cuda-sim against the hardware": self.simulation,
         }
 
 

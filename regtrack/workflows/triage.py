@@ -15,6 +15,7 @@ import msgspec
 from regtrack.catalog.header import without_header, write_header
 from regtrack.catalog.repro import neighbours
 from regtrack.importing import reruns
+from regtrack.model.devices import needs_cuda
 from regtrack.model.repro import Repro
 from regtrack.model.results.triage import Answers, Triage
 from regtrack.report import verdicts
@@ -44,6 +45,7 @@ class Steps:
     explain: Step
     posting: Posting
     status: Callable[[], Status]
+    simulated: "Steps | None" = None  # the same on cuda-sim, where there is no GPU
 
 
 def _own_repro(steps: Steps, source: str) -> Repro | None:
@@ -85,6 +87,7 @@ class _Run:
         folder: Path,
         deadline: float,
         asked: object,
+        state: str = _STATE,
     ) -> None:
         self._steps, self._progress, self._folder, self._deadline = (
             steps,
@@ -95,7 +98,7 @@ class _Run:
         self._name, self.skipped = repro.argument, list[str]()
         self._outputs = outputs
         self._script = repro.path
-        self.state = outputs.near(folder / _STATE, "note")
+        self.state = outputs.near(folder / state, "note")
         self._asked = asked
         self.answers = Answers(question := self._question())
         with suppress(OSError, msgspec.MsgspecError):
@@ -139,8 +142,13 @@ class _Run:
     def reproduced(self) -> bool:
         return "bug" in verdicts.outcomes(self.answers).values()
 
-    def reproduce(self) -> None:
-        self._step("run", "reproduce", lambda: self._steps.reproduce(self._name), always=True)
+    def reproduce(self, *, always: bool = True) -> None:
+        if not self.answers.run:
+            self._step("run", "reproduce", lambda: self._steps.reproduce(self._name), always=always)
+
+    def forget(self) -> None:
+        if self.state.is_free:
+            self.state.path.unlink(missing_ok=True)
 
     def go(self) -> None:
         steps, name = self._steps, self._name
@@ -232,6 +240,24 @@ def _second_run(steps: Steps, outputs: Outputs, repro: Repro, folder: Path) -> R
     return steps.find(str(file.path))
 
 
+def _is_for_cuda(repro: Repro) -> bool:
+    reported = repro.header.reported
+    return needs_cuda(repro) or (reported.device == "cuda" if reported else "cuda" in repro.source)
+
+
+def _better_of(on_cpu: _Run, simulated: _Run) -> _Run:
+    """The one to go on with. Where the simulation shows nothing either, the comment says so."""
+    simulated.reproduce(always=False)
+    if simulated.reproduced:
+        on_cpu.forget()
+        return simulated
+    simulated.forget()
+    ended = verdicts.outcomes(simulated.answers)
+    tried = ", ".join(f"{outcome} on {build}" for build, outcome in ended.items())
+    on_cpu.skipped += simulated.skipped or [f"On a simulated GPU it is only {tried}."]
+    return on_cpu
+
+
 def _triage(
     steps: Steps,
     outputs: Outputs,
@@ -244,6 +270,14 @@ def _triage(
     repro = _own_repro(steps, source) or _imported(steps, outputs, source, folder)
     run = _Run(steps, outputs, progress, repro, folder, deadline, asked)
     try:
+        run.reproduce()
+        if not run.reproduced and steps.simulated and _is_for_cuda(repro):
+            progress.say("It was written for CUDA and does not show on the CPU; trying cuda-sim")
+            state = f"cuda-sim-{_STATE}"
+            simulated = _Run(
+                steps.simulated, outputs, progress, repro, folder, deadline, asked, state
+            )
+            run = _better_of(run, simulated)
         run.go()
         if not run.reproduced and (again := _second_run(steps, outputs, repro, folder)):
             progress.say("It has not shown so far; trying a second run on a filled compile cache")
@@ -258,8 +292,8 @@ def _triage(
         progress.say(f"What has ended is kept in {folder}; the same command goes on from there.")
         raise
     result = _conclude(steps, outputs, source, folder, steps.find(repro.argument), run)
-    if not run.skipped and run.state.is_free:
-        run.state.path.unlink(missing_ok=True)
+    if not run.skipped:
+        run.forget()
     progress.say(f"Wrote {', '.join(result.files)}")
     return result
 

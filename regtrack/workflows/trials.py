@@ -77,7 +77,7 @@ class Trials:
     def admit(self, repros: Sequence[Repro], device: str, *, own_build: bool) -> None:
         """Refuse or ask before any download. A user's own build is asked about GPUs itself."""
         if device == "cuda" and not own_build and not self.has_gpu:
-            tip = "Use --device cpu; `regtrack doctor` checks the driver."
+            tip = "Use --device cuda-sim or cpu; `regtrack doctor` checks the driver."
             raise InputError("CUDA was asked for, but this machine has no usable GPU.", tip)
         for repro in repros:
             self._trust.terms(repro)

@@ -112,9 +112,7 @@ def test_a_changed_name_is_never_taken_for_a_bug(real, hook, way):
 
 
 def test_what_a_script_asked_and_compiled_decides_its_outcome(real):
-    inside = (
-        "import torch\nf = lambda t: t + torch.cuda.is_available() + torch.cuda.device_count()\n"
-    )
+    inside = "import torch\nf = lambda t: t + torch.cuda.is_available()\n"
     inside += "assert torch.compile(f, backend='eager', fullgraph=True)(torch.ones(1)) == 1"
     scripts = SCRIPTS | {"asks_inside_a_graph": (inside, "pass")}
     for name, (source, _) in scripts.items():

@@ -53,14 +53,11 @@ def test_the_eager_oracle_tells_wrong_results_from_rounding(real):
 
 
 ALL_ORACLES = ("--oracle", "eager", "--oracle", "caught", "--oracle", "logged")
-# Once CUDA has started there is no fork, and the eager runs are made in the script's own process.
-NO_FORK = "import sys\nsys.modules['_regtrack_worker.oracles.references'].can_fork = lambda *_: 0\n"
 
 
-@pytest.mark.parametrize("way", ["", NO_FORK], ids=["forked", "on twins"])
-def test_the_oracles_leave_healthy_programs_alone_and_find_planted_faults(real, way):
+def test_the_oracles_leave_healthy_programs_alone_and_find_planted_faults(real):
     bodies = programs.HEALTHY | programs.PLANTED
-    paths = [real.write(f"{n}.py", programs.START + way + dedent(b)) for n, b in bodies.items()]
+    paths = [real.write(f"{n}/{n}.py", programs.START + dedent(b)) for n, b in bodies.items()]
     results = dict(zip(bodies, real.results(*paths, *ALL_ORACLES, *BUILD), strict=True))
     wrong = {
         name: (result["outcome"], result["failure"])

@@ -60,7 +60,8 @@ def test_the_gate_sees_a_flaky_regression_that_one_cold_run_misses(world):
     counted = f"f = open({str(count)!r}, 'a'); f.write('x')"
     world.history(f"{counted}\n    if f.tell() % 4 == 1: raise ValueError('size u3')")
     world.repro("mine", WORK, SIGNATURE, 'affected = { cpu = "<2.9" }')
-    assert world.json("run", "mine", "--check", "-j", "1", code=1)["flaky"]
+    world.repro("makes_it_warm", "import torch")
+    assert world.json("run", "mine", "makes_it_warm", "--check", "-j", "1", code=1)["flaky"]
 
 
 def test_a_finding_with_another_package_is_not_about_the_stock_build(world, session):

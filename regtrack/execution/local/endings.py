@@ -9,6 +9,7 @@ import msgspec
 
 from regtrack.execution.local.reports import Report
 from regtrack.execution.local.supervisor import Watched
+from regtrack.model import simulation
 from regtrack.model.conduct import Conduct
 from regtrack.model.failures import Aside, Failure
 from regtrack.model.judging import grave_links, text_of
@@ -20,6 +21,7 @@ from regtrack.support.text import size
 from regtrack.worker.hooking import ABSENT
 from regtrack.worker.torch_hooks import TABLE
 
+_NEEDED = ("needed", "simulation")
 _FULL = 8 * 2**20
 _FORK_TROUBLE = re.compile(
     r"in forked subprocess|CUDA (driver initialization failed|error: initialization)"
@@ -91,6 +93,9 @@ def _conduct(spec: TrialSpec, reports: list[Report]) -> Conduct:
         used_gpu=any(report.gpu for report in reports),
         tests=next((report.tests for report in reports if report.tests), None),
         rounding=next((report.rounding for report in reports if report.rounding), None),
+        simulated=spec.device == simulation.DEVICE,
+        kernel_not_run=max(report.kernel_not_run for report in reports),
+        beyond_simulation=max(report.beyond_simulation for report in reports),
     )
 
 
@@ -122,6 +127,8 @@ def raise_machine_trouble(failure: Failure | None, watched: Watched) -> None:
     ):
         text += "\n" + watched.log.text()
     full = watched.free is not None and watched.free < _FULL
+    if failure.conduct and failure.conduct.simulated and simulation.limit_in(text):
+        text = ""  # nothing on this machine could mend that
     if trouble := DISK_FULL if full else trouble_in(text):
         raise ToolError(trouble.cause, trouble.tip)
 
@@ -136,12 +143,12 @@ def raise_hook_trouble(spec: TrialSpec, failure: Failure | None, reports: list[R
     problems = {name: reason for report in reports for name, reason in report.faults.items()}
     for report in reports:
         for name, state in report.hooks.items():
-            if state == ABSENT and report.work and name in TABLE and TABLE[name].role == "needed":
+            if state == ABSENT and report.work and name in TABLE and TABLE[name].role in _NEEDED:
                 problems[name] = "this build lacks it"
     causes = [
         f"its hook {name} ({TABLE[name].module}.{TABLE[name].attribute}) does not fit: {reason}"
         for name, reason in problems.items()
-        if name in TABLE and TABLE[name].role in ("needed", "optional")
+        if name in TABLE and TABLE[name].role in (*_NEEDED, "optional")
     ]
     links = grave_links(failure) if failure else []
     causes += [f"its worker raised {x.type}: {x.first_line}" for x in links if x.in_worker]

@@ -26,6 +26,7 @@ from regtrack.execution.local.parents import Parents
 from regtrack.execution.local.priming import primer
 from regtrack.execution.local.reports import Report
 from regtrack.execution.local.views import Views
+from regtrack.model import simulation
 from regtrack.model.build import Build
 from regtrack.model.devices import gpus_needed
 from regtrack.model.failures import Failure
@@ -81,6 +82,14 @@ def _check(spec: TrialSpec, done: Attempt) -> None:
             raise InputError(cause, "--fixes applies only those that fit.")
 
 
+def _of_kernels(reports: list[Report]) -> list[str]:
+    """A note on how far a simulated trial went."""
+    if reason := max(report.kernel_not_run for report in reports):
+        return [f"{reason}, so it is evidence only of errors in compiling"]
+    ran = any(report.kernel_ran for report in reports)
+    return ["its kernels were compiled, and ran in the simulation"] if ran else []
+
+
 def _mode(spec: TrialSpec, why_cold: str) -> str:
     if spec.request.plain:
         return "plain"
@@ -113,6 +122,9 @@ class Runner:
 
     @contextmanager
     def _gpus(self, spec: TrialSpec) -> Iterator[dict[str, str]]:
+        if spec.device == simulation.DEVICE:
+            yield {"CUDA_VISIBLE_DEVICES": "0"}  # the stand-in runtime hides any real one
+            return
         if spec.device == "cpu" or self._pool is None:
             yield self._hidden
             return
@@ -140,7 +152,7 @@ class Runner:
 
     def _warm(self, spec: TrialSpec, manner: Manner) -> tuple[Attempt, str]:
         """The attempt, and why it must be made again cold, if it must."""
-        parent = self._parents.get(spec, self._hidden if spec.device == "cpu" else {})
+        parent = self._parents.get(spec, {} if spec.device == "cuda" else dict(manner.gpus))
         done = self._attempt(spec, replace(manner, parent=parent))
         first = done.reports[0]
         lost = done.watched.exits is None or not (first.started or first.malformed)
@@ -201,7 +213,7 @@ class Runner:
         """Its name, or an empty string for a trial that stayed on the CPU."""
         if named := next((report.gpu for report in reports if report.gpu), ""):
             return named
-        if spec.device != "cuda":
+        if spec.device == "cpu":
             return ""
         # A plain trial cannot say, and a crash leaves no last word.
         silent = any(report.cuda_started and not report.ended for report in reports)
@@ -231,7 +243,7 @@ class Runner:
             fixes=first.fixes,
             env=self._site.variables | dict(gpus),
             kept=done.kept,
-            notes=tuple(dict.fromkeys(first.notes))[:10],
+            notes=tuple(dict.fromkeys([*first.notes, *_of_kernels(reports)]))[:10],
             rounding=first.rounding.text
             if first.rounding and repro.header.symptom == "wrong-value"
             else "",
@@ -242,7 +254,7 @@ class Runner:
         failure = with_limits(failure, repro.header.limits, measurements)
         return msgspec.structs.replace(
             Trial.of(spec, self._site.machine, failure),
-            device="cuda" if gpu else "cpu",
+            device=(spec.device if spec.device != "cpu" else "cuda") if gpu else "cpu",
             duration=done.watched.seconds,
             mode=_mode(spec, reason),
             details=details,

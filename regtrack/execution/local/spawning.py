@@ -8,8 +8,10 @@ from pathlib import Path
 
 from regtrack.builds.runtime import build_environment, network_variables, runtime_folder
 from regtrack.execution.local import sandbox
+from regtrack.model import simulation
 from regtrack.model.build import Build
 from regtrack.model.request import TrialSpec
+from regtrack.worker.simulation import card
 
 _LOOPBACK = {"NCCL_SOCKET_IFNAME": "lo", "GLOO_SOCKET_IFNAME": "lo"}  # the sandbox has no other
 
@@ -25,7 +27,11 @@ def declared_variables(spec: TrialSpec) -> dict[str, str]:
     # Inductor compiles Triton kernels in other processes, where a change to torch would be missing.
     if spec.device != "cpu" and (request.variant.fixes or request.instruments):
         implied["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
-    return implied | request.repro.header.env | request.variant.env
+    declared = implied | request.repro.header.env | request.variant.env
+    if spec.device == simulation.DEVICE:
+        declared[card.VARIABLE] = request.variant.gpu_arch or card.DEFAULT
+        declared["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # its workers would find no card
+    return declared
 
 
 def _readable(home: Path, spec: TrialSpec) -> list[str | Path]:

@@ -15,6 +15,7 @@ from ..observe.reads import Reads
 from ..oracles.protocol import Oracle, Setting
 from ..protocol import Job
 from ..report import Report
+from ..simulation import card
 from . import lease, patching
 
 VARIABLE = "REGTRACK_TRIAL"
@@ -68,6 +69,10 @@ class Watch:
         marks.install()
         self.asides.watch(in_child=self._report.in_child)
         self.conduct.watch(job["device"])
+        if simulated := card.chosen():
+            from ..simulation import simulator, tally
+
+            simulator.start(simulated, tally.Tally(self._report, job["timeout"] / 3))
         self._start_oracles()
         self.reads.install()
 
@@ -85,6 +90,8 @@ def at_startup() -> None:
     job: Any = json.loads(os.environ.get(VARIABLE) or "null")
     if job:
         hooking.start()
+        if simulated := card.chosen():
+            card.plug_in(simulated)
         report = Report(job["report"], child=True)
         watch = Watch(job, report)
         watch.start(lambda status: None)

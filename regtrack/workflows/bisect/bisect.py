@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from regtrack.model import simulation
 from regtrack.model.build import Candidate
 from regtrack.model.header import ORACLES
 from regtrack.model.request import Request
@@ -26,6 +27,8 @@ def on_one_device(
     trials: Trials, finder: Finder, request: Request, builds: Sequence[Candidate]
 ) -> Request:
     """Outcomes on two devices are not one history. The newest build that works decides."""
+    if request.device == simulation.DEVICE:
+        return request
     if request.device == "cpu" or (request.device == "auto" and not trials.has_gpu):
         return replace(request, device="cpu")
     for candidate in [*builds[:0:-1][: _TRIED_FOR_GPU - 1], builds[0]]:

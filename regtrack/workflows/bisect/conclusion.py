@@ -93,7 +93,7 @@ def conclude(found: Narrowing, transitions: list[Transition], flags: Sequence[st
     used = {trial.device for trial in telling if trial.mode != "plain"}
     decided = all(stage.finding.decided for stage in found.done)
     notes, verdict = _notes(found), verdict_of({*map(prober.state, tried)}, decided, transitions)
-    if request.device == "cuda" and "cpu" in used:
+    if request.device != "cpu" and "cpu" in used:
         notes.append("Some trials never touched the GPU, and say nothing about CUDA.")
     flaky = [stage.finding for stage in found.done if stage.finding.ledger.flaky()]
     bounds = ["--start", argument_of(builds[0]), "--end", argument_of(builds[-1])]

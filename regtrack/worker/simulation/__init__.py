@@ -1,0 +1,1 @@
+"""`cuda-sim`: a GPU made of host memory, the CPU's operators and an evaluator of Triton's IR."""

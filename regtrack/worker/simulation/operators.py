@@ -1,0 +1,193 @@
+"""Eager operators on the simulated card. Each runs the CPU's kernel on the card's memory.
+
+A CUDA tensor stays a real one, so devices, views, autocast and autograd behave as on a GPU. Only
+the last step of a call, which would launch a kernel, is replaced.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import re
+import warnings
+from typing import Any, Callable, Iterator
+
+from .. import torch_hooks
+from ..hooking import lookup, untraced
+from .tally import Tally
+
+# These launch nothing, so CUDA's own kernels serve.
+_NATIVE = (
+    "empty",
+    "empty_strided",
+    "resize_",
+    "set_",
+    "is_set_to",
+    "record_stream",
+    "is_pinned",
+    "_fused_sdp_choice",
+)
+# These have no CUDA kernel of their own, but reach one without going through the dispatcher.
+_COMPOSITE = ("copy_", "convolution", "_convolution", "convolution_backward")
+_TAKES_NUMBERS = ("add", "sub", "mul", "div", "floor_divide", "copy")  # in place of a tensor
+_MIXES_DEVICES = ("copy_", "index", "_index_put_impl_", "_foreach_copy_")
+_GENUINE = (RuntimeError, IndexError, ValueError)  # what torch raises for bad arguments
+_LACKING = re.compile(
+    r"(?i)not (yet )?(implemented|supported)|unsupported|could not run|\bcpu\b(?!!)"
+)
+_DRAWS_PER_CALL = 4  # a CUDA generator's offset must be a multiple of this
+
+
+def _each(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, (list, tuple)):
+        return type(value)(_each(item, change) for item in value)
+    return change(value)
+
+
+class _Call:
+    """One call of an operator, moved to the host and back."""
+
+    def __init__(self, torch: Any, operator: Any) -> None:
+        self._torch = torch
+        self._operator = operator
+        self._name: str = operator.overloadpacket.__name__
+        self._storages: dict[int, Any] = {}
+        self._originals: dict[int, tuple[Any, Any]] = {}  # by the id of each view, which it keeps
+        self._generator = torch.cuda.default_generators[0]
+
+    def _view(self, tensor: Any) -> Any:
+        """The same memory as a CPU tensor. An empty one has its own, since a call may resize it."""
+        torch = self._torch
+        if not tensor.numel():
+            return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype)
+        storage = tensor.untyped_storage()
+        address = storage.data_ptr()
+        if address not in self._storages:
+            wrap = lookup(torch_hooks.STORAGE_AT)
+            self._storages[address] = wrap(address, torch.device("cpu"), storage.nbytes())
+        view = torch.empty(0, dtype=tensor.dtype)
+        view.set_(self._storages[address], tensor.storage_offset(), tensor.shape, tensor.stride())
+        view = view.conj() if tensor.is_conj() else view
+        return torch._neg_view(view) if tensor.is_neg() else view
+
+    def _to_host(self, value: Any) -> Any:
+        torch = self._torch
+        if isinstance(value, torch.device):
+            return torch.device("cpu")
+        if isinstance(value, torch.Generator):
+            self._generator = value
+            return None
+        if not isinstance(value, torch.Tensor):
+            return value
+        if value.is_cuda:
+            view = self._view(value)
+        elif value.dim() and self._name not in _MIXES_DEVICES:
+            raise RuntimeError(
+                "Expected all tensors to be on the same device, but found at least two devices,"
+                " cuda:0 and cpu!"
+            )
+        else:
+            view = value
+        self._originals[id(view)] = value, view
+        return view
+
+    def _fill(self, tensor: Any, values: Any) -> Any:
+        if values.numel():
+            # Dimensions of stride 0 cannot be written twice.
+            first = tuple(slice(None if stride else 1) for stride in values.stride())
+            self._view(tensor)[first].copy_(values[first])
+        return tensor
+
+    def _to_card(self, value: Any) -> Any:
+        if not isinstance(value, self._torch.Tensor):
+            return value
+        if id(value) in self._originals:
+            return self._originals[id(value)][0]
+        made = self._torch.empty_strided(
+            value.shape, value.stride(), dtype=value.dtype, device="cuda"
+        )
+        return self._fill(made, value)
+
+    def _resize_outputs(self) -> None:
+        for original, view in self._originals.values():
+            if original.shape != view.shape:
+                values = view.clone()
+                self._fill(original.resize_(view.shape), values)
+
+    def _with_tensors(self, args: list[Any]) -> list[Any]:
+        """The dispatcher hands on as a number what was a number, and few operators take it back."""
+        torch, parameters = self._torch, self._operator._schema.arguments
+        if self._name.rstrip("_") not in _TAKES_NUMBERS:
+            for place, value in enumerate(args):
+                if (
+                    isinstance(value, (int, float, complex))
+                    and str(parameters[place].type) == "Tensor"
+                ):
+                    other = next(each for each in args if isinstance(each, torch.Tensor))
+                    args[place] = torch.scalar_tensor(value, dtype=torch.result_type(other, value))
+        return args
+
+    @contextlib.contextmanager
+    def _drawing(self) -> Iterator[None]:
+        """Draws follow from the CUDA generator's state, and leave the CPU's generator as it was."""
+        ours, host = self._generator, self._torch.default_generator
+        state, offset = host.get_state(), ours.get_offset()
+        host.manual_seed(hash((ours.initial_seed(), offset)))
+        ours.set_offset(offset + _DRAWS_PER_CALL)
+        try:
+            yield
+        finally:
+            host.set_state(state)
+
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        moved = self._with_tensors([_each(value, self._to_host) for value in args])
+        named = {name: _each(value, self._to_host) for name, value in kwargs.items()}
+        if self._name in ("_softmax", "_log_softmax") and moved[2]:  # half to float is CUDA's alone
+            moved = [moved[0].float(), moved[1], False]
+        draws = self._torch.Tag.nondeterministic_seeded in self._operator.tags
+        with self._drawing() if draws else contextlib.nullcontext():
+            result = self._operator(*moved, **named)
+        self._resize_outputs()
+        return _each(result, self._to_card)
+
+
+@functools.lru_cache(maxsize=None)
+def _operator(torch: Any, name: str) -> Any:
+    packet, _, overload = name.partition(".")
+    return getattr(getattr(torch.ops.aten, packet), overload or "default")
+
+
+@untraced
+def _on_host(torch: Any, tally: Tally, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        with lookup(torch_hooks.NO_FUNCTION_MODES)():
+            return _Call(torch, _operator(torch, name)).run(args, kwargs)
+    except Exception as error:
+        if not isinstance(error, _GENUINE) or _LACKING.search(str(error)):
+            tally.limit(f"the CPU cannot stand in for aten.{name}")
+        raise
+
+
+def _launching(torch: Any) -> Iterator[str]:
+    """The names of the operators that would launch a kernel."""
+    yield from _COMPOSITE
+    for qualified in lookup(torch_hooks.KERNELS_OF_KEY)("CUDA"):
+        space, _, name = qualified.partition("::")
+        packet, _, overload = name.partition(".")
+        is_ours = space == "aten" and packet not in _NATIVE
+        if is_ours and not lookup(torch_hooks.SCHEMA)(f"aten::{packet}", overload)._is_view_op():
+            yield name
+
+
+def install(torch: Any, tally: Tally) -> Any:
+    """Returns the registration, which lasts as long as it is kept."""
+    library = torch.library.Library("aten", "IMPL")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that a kernel is overridden
+        for name in dict.fromkeys(_launching(torch)):
+            library.impl(name, functools.partial(_on_host, torch, tally, name), "CUDA")
+    # cuDNN and the fused kernels of attention have no twin on the CPU.
+    torch.backends.cudnn.enabled = False
+    for kernel in ("flash", "mem_efficient", "cudnn"):
+        getattr(torch.backends.cuda, f"enable_{kernel}_sdp")(False)
+    return library
