@@ -25,7 +25,7 @@ def _as_scripts(folder: Path) -> list[Path]:
     for name, request in healthy_programs("inductor").items():
         arguments = f'# args = ["{name}", "inductor"]\n# ///\n'
         (folder / name).mkdir()
-        (folder / name / f"{name}.py").write_text(
+        (folder / name / f"program_{name}.py").write_text(
             request.repro.source.replace("# ///\n", arguments)
         )
     return sorted(folder.glob("*/*.py"))

@@ -12,7 +12,7 @@ import sys
 import torch
 
 if os.environ.get("REGTRACK_DEVICE") == "cuda":
-    torch.set_default_device("cuda")
+    torch.set_default_tensor_type(torch.cuda.FloatTensor)  # set_default_device changes tracing
 
 
 def arithmetic(x):

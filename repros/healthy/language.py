@@ -19,7 +19,7 @@ import numpy as np
 import torch
 
 if os.environ.get("REGTRACK_DEVICE") == "cuda":
-    torch.set_default_device("cuda")
+    torch.set_default_tensor_type(torch.cuda.FloatTensor)  # set_default_device changes tracing
 calls = 0
 
 
@@ -52,7 +52,7 @@ def program_side_effects():
         calls += 1
         log.append(x.sum())
         counts["calls"] += 1
-        return x * calls
+        return x + calls
 
     compiled = fast(noted)
     for _ in range(2):

@@ -16,7 +16,7 @@ import torch.utils.checkpoint
 from torch import nn
 
 if os.environ.get("REGTRACK_DEVICE") == "cuda":
-    torch.set_default_device("cuda")
+    torch.set_default_tensor_type(torch.cuda.FloatTensor)  # set_default_device changes tracing
 
 
 def fast(model, **options):

@@ -78,7 +78,7 @@ def test_a_wrong_value_is_traced_to_its_module(real):
     (result,) = real.results(
         real.write("a.py", programs.START + dedent(body)), *ALL_ORACLES, *BUILD
     )
-    assert "first goes wrong in the module" in result["failure"] and "1" in result["failure"][-12:]
+    assert "first in the module 1 (Drifts)" in result["failure"]
 
 
 @pytest.mark.slow

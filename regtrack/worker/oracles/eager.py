@@ -26,6 +26,8 @@ from .snapshots import Snapshot, flatten, snapshot
 _UNFIT = {"AttributeError", "ImportError", "NameError"}  # the script does not suit this build
 _UNSET = re.compile(r"empty|resize|^(\w*Tensor|new)$")
 _ASKS_IF_COMPILING = {"is_compiling", "is_dynamo_compiling", "is_exporting", "comptime"}
+# Dynamo makes an optimiser capturable on purpose, and moves its count of steps to the GPU.
+_FOR_CAPTURE = re.compile(r"\.(state|param_groups)\[.*\['(step|capturable)'\]")
 _PLAIN = Conditions()
 
 
@@ -91,6 +93,13 @@ class _Check:
             return self.values(result) if result and not result.error else None
 
         return Evidence(self.precision, values, self.values(self.want), drew=bool(self.want.drawn))
+
+    def may_be_a_tie(self, value: Any) -> bool:
+        """Whether these may be indices from a ranking of equal values."""
+        if not isinstance(value, Snapshot) or str(value.dtype) != "torch.int64":
+            return False
+        nudged = self.reference.result(Conditions(wide=True, nudge=1))
+        return bool(nudged and nudged.tied)
 
     def forget_the_call(self) -> None:
         """Let go of the script's objects. Gradients are judged later, without them."""
@@ -235,6 +244,8 @@ class EagerOracle:
             for name, expected in want.items():
                 if name not in got:
                     return name, "only eager gives it"
+                if _FOR_CAPTURE.search(_shown(name)) and self._setting.job["device"] == "cuda":
+                    continue
                 found = differ(self._torch, got[name], expected, name, evidence)
                 if found is None:
                     continue
@@ -247,6 +258,8 @@ class EagerOracle:
                 elif found.of_values and self._is_chance(check, name, got[name], evidence):
                     doubts.append(f"{name} is random")
                     random = True
+                elif found.of_values and check.may_be_a_tie(expected):
+                    doubts.append(f"{name} may differ only in the order of equal values")
                 elif found.verdict == "wrong":
                     return name, found.text
                 else:
@@ -263,7 +276,7 @@ class EagerOracle:
         if isinstance(check.reference, Forked) and not job["experiment"]:
             with contextlib.suppress(CannotJudge):
                 if module := check.reference.ask(locating.first_wrong_module):
-                    return f"; it first goes wrong in the module {module}"
+                    return f"first in the module {module}; "
         return ""
 
     def _judge(self, check: _Check, output: Any, start: int, inputs: dict[Any, str]) -> None:
@@ -285,7 +298,7 @@ class EagerOracle:
         wrong = self._first_wrong(check, got, want, check.evidence())
         self._compared += 1
         if wrong:
-            return self._object(check, wrong[0], wrong[1] + self._where(check))
+            return self._object(check, wrong[0], self._where(check) + wrong[1])
         if call.kind != "packaged":
             for name, text in layout.differences(
                 got, want, [*made], exported=call.kind != "compiled"
@@ -352,7 +365,7 @@ class EagerOracle:
                 name, text = wrong
                 module = _shown(name).rpartition(".")[0]
                 if "." in module:
-                    text += f"; going backward, it first goes wrong in or just after {module}"
+                    text = f"going backward, first in or just after {module}; {text}"
                 self._object(check, f"gradient of {name}", text)
 
     def _check_example(self, make: Callable[[], Call]) -> None:

@@ -7,6 +7,7 @@ import contextlib
 import copy
 import functools
 import io
+import itertools
 import logging
 import os
 import random
@@ -17,6 +18,8 @@ from typing import Any, Callable, NamedTuple
 from ..hooking import is_present
 from ..torch_hooks import MODULE_HOOKS
 from .reach import CannotJudge, Reach
+
+_RANKING = ("topk", "sort", "argsort", "kthvalue")
 
 
 class Conditions(NamedTuple):
@@ -104,6 +107,7 @@ class Isolation(Reach):
         self._disposable = disposable
         self._storages: dict[object, Any] = {}
         self._nudges = torch.Generator().manual_seed(conditions.nudge)
+        self.tied = False  # a nudged run ranked equal values, whose order nothing promises
         self.on_cpu = False  # whether twins in float64 go to the CPU, for want of room on the GPU
         self.roots: dict[str, Any] = {}  # the leaf that collects each tensor's gradient
         self.borrowed: dict[str, tuple[Any, Any]] = {}  # parameters and twins over the same memory
@@ -151,7 +155,18 @@ class Isolation(Reach):
                 return moved
 
             self._override(torch.Tensor, "to", to)
+        if self._conditions.nudge:
+            for owner, name in itertools.product((torch, torch.Tensor), _RANKING):
+                self._override(owner, name, self._noting_ties(getattr(owner, name)))
         return self
+
+    def _noting_ties(self, rank: Any) -> Any:
+        def ranked(input: Any, *args: Any, **kwargs: Any) -> Any:
+            if not kwargs.get("stable"):
+                self.tied |= input.detach().unique().numel() < input.numel()
+            return rank(input, *args, **kwargs)
+
+        return ranked
 
     def guard_bystanders(self) -> None:
         """Also undo what mocks and global hooks record, though the call does not lead to it."""

@@ -34,6 +34,7 @@ class Result(NamedTuple):
     stored: dict[str, Any]  # in lists, dictionaries, attributes and globals
     state: dict[str, Any]
     drawn: dict[int, int]  # for each generator that it used, where it left that
+    tied: bool = False
 
 
 class Gradients(NamedTuple):
@@ -128,7 +129,7 @@ class Run:
         outputs, stored = (
             {n: snapshot(torch, v) for n, v in each.items()} for each in (outputs, stored)
         )
-        return Result([], outputs, stored, state, drawn)
+        return Result([], outputs, stored, state, drawn, isolation.tied)
 
     def _give_back(self, isolation: Isolation) -> None:
         """A weight that the run changed in the script's own memory gets its values back."""

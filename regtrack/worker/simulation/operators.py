@@ -10,6 +10,7 @@ import contextlib
 import functools
 import re
 import warnings
+import weakref
 from typing import Any, Callable, Iterator
 
 from .. import torch_hooks
@@ -182,6 +183,9 @@ def _launching(torch: Any) -> Iterator[str]:
 def install(torch: Any, tally: Tally) -> Any:
     """Returns the registration, which lasts as long as it is kept."""
     library = torch.library.Library("aten", "IMPL")
+    for finalizer in getattr(weakref.finalize, "_registry", ()):
+        if (finalizer.peek() or [None])[0] is library:
+            finalizer.atexit = False  # exit handlers and oracles still need the card
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that a kernel is overridden
         for name in dict.fromkeys(_launching(torch)):
