@@ -541,13 +541,19 @@ class Session:
     ) -> Document:
         """From a report to a finished comment. For several, the answers are under "triages"."""
         from regtrack.builds.runtime import exported_settings
+        from regtrack.importing.draft import read_report
         from regtrack.status.loading import Filters, load_status
+        from regtrack.workflows.importing import Importer
         from regtrack.workflows.triage import Steps, triage_all
+
+        importer = Importer(self.settings, self._outputs, self._progress, yes)
 
         def steps_with(given: TrialOptions) -> Steps:
             return Steps(
                 find=self._find,
-                write=lambda text, folder: self.import_issue(text, output=folder, yes=yes)["file"],
+                write=lambda text, folder: importer.repro_of(
+                    read_report(text, self.settings), folder
+                ),
                 reproduce=lambda name: self._first_run(name, given),
                 bisect=lambda name: self.bisect(name, start=start, end=end, repo=repo, **given),
                 reduce=functools.partial(self.reduce, **given),
@@ -573,6 +579,33 @@ class Session:
             asked,
         )
         return _document(results[0] if len(results) == 1 else {"triages": results})
+
+    @_command
+    def sweep(
+        self,
+        query: Place,
+        *,
+        limit: int | None = None,
+        start: Place | None = None,
+        end: Place | None = None,
+        budget: float = 3600,
+        output: Place | None = None,
+        yes: bool = False,
+    ) -> Document:
+        """Sort the issues of a search of GitHub, or of a folder, and draft each one's next step."""
+        from regtrack.workflows.sweep.deeper import Deeper
+        from regtrack.workflows.sweep.sweep import Question, Sweeper
+
+        bounds: dict[str, Any] = {"start": start, "end": end}
+        deeper = Deeper(
+            bisect=functools.partial(self.bisect, **bounds),
+            triage=functools.partial(self.triage, **bounds),
+        )
+        parts = self.settings, self._store, self._trials, self._finder(), self._outputs
+        question = Question(
+            os.fspath(query), limit, word(start), word(end), budget, Path(output or "sweep"), yes
+        )
+        return _document(Sweeper(*parts, self.posting, deeper).sweep(question))
 
     @_command
     def exec(
@@ -625,19 +658,13 @@ class Session:
     ) -> Document:
         """Write a repro from an issue, a saved text or a script. `yes` accepts its packages."""
         from regtrack.importing.draft import read_report
-        from regtrack.workflows.importing import write_repro
+        from regtrack.workflows.importing import Importer
 
         target = Path(output) if output else next(iter(self.settings.repros), Path())
         report = read_report(os.fspath(source), self.settings)
-        path, notes = write_repro(
-            report,
-            target,
-            not output or target.is_dir(),
-            blocks,
-            yes,
-            self._outputs,
-            self._progress,
-        )
+        importer = Importer(self.settings, self._outputs, self._progress, yes)
+        is_folder = not output or target.is_dir()
+        path, notes = importer.write_new(report, target, is_folder=is_folder, blocks=blocks)
         vars(self).pop("_catalog", None)
         ran = self._first_run(path.absolute(), {}) if run else None
         return _document({"file": str(path), "notes": notes, "run": ran})

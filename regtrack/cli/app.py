@@ -16,6 +16,7 @@ from regtrack.cli import (
     importing,
     run,
     status,
+    sweep,
     triage,
 )
 from regtrack.cli.console import out
@@ -58,6 +59,7 @@ def regtrack(
 
 for name, function in (
     ("triage", triage.triage),
+    ("sweep", sweep.sweep),
     ("run", run.run),
     ("bisect", bisect.bisect),
     ("reduce", triage.reduce),

@@ -1,6 +1,7 @@
 """Put a report's code and clues together as a repro."""
 
 import ast
+import dataclasses
 import os
 import re
 import sys
@@ -34,7 +35,7 @@ from regtrack.support.text import (
 )
 
 if TYPE_CHECKING:
-    from regtrack.upstream.github import Issue
+    from regtrack.upstream.github import GitHub, Issue
 
 WARNING = "warning: "  # begins each note on something that may keep the bug from showing
 _MAX_ISSUE = 4 * MAX_TEXT_BYTES  # with all its comments
@@ -62,6 +63,7 @@ class Report:
     labels: Sequence[str] = ()
     is_script: bool = False
     linked: int | None = None  # the post that the link named
+    file: str = ""  # where it was saved
 
 
 @dataclass
@@ -93,6 +95,12 @@ def _of_issue(issue: "Issue", stem: str, comment: int | None = None) -> Report:
     return Report(issue.texts, stem, issue.title, url, issue.state, issue.labels, linked=linked)
 
 
+def report_of(issue: "Issue", github: "GitHub", comment: int | None = None) -> Report:
+    """With the scripts that it links to, each as one more post."""
+    scripts = [f"````python\n{text}\n````" for text in github.linked_scripts(issue.texts)]
+    return _of_issue(dataclasses.replace(issue, texts=[*issue.texts, *scripts]), "", comment)
+
+
 def read_report(source: str, settings: Settings) -> Report:
     from regtrack.importing.saved import read_saved
     from regtrack.upstream.github import GitHub, parse_reference
@@ -101,14 +109,17 @@ def read_report(source: str, settings: Settings) -> Report:
     if source == "-":
         text, stem = decode(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "Standard input"), "imported"
     elif not os.path.exists(path) and (reference := parse_reference(source)):
-        return _of_issue(GitHub(settings).issue(reference), "", reference.comment)
+        github = GitHub(settings)
+        return report_of(github.issue(reference), github, reference.comment)
     elif "://" in source:
         raise InputError(f"{source} is not a GitHub issue.", "Save its text, and import that file.")
     else:
         text, stem = read_text(path), printable(path.stem)
+    file = "" if source == "-" else printable(str(path.resolve()))
     if saved := read_saved(text):
-        return _of_issue(saved, stem)
-    return Report([text], stem, is_script=path.suffix.lower() == ".py" or bool(parse(text)))
+        return dataclasses.replace(_of_issue(saved, stem), file=file)
+    is_script = path.suffix.lower() == ".py" or bool(parse(text))
+    return Report([text], stem, is_script=is_script, file=file)
 
 
 def _syntax_error(block: Block) -> str:

@@ -25,6 +25,17 @@ def needs_cuda(repro: Repro) -> bool:
     return needs or "cpu" not in repro.header.devices
 
 
+def is_for_cuda(repro: Repro) -> bool:
+    """Whether it was written on a GPU, so that a pass on the CPU says little."""
+    reported = repro.header.reported
+    if needs_cuda(repro) or (reported and reported.device == "cuda"):
+        return True
+    # `import` has said so for a report. The user's own script can only be read.
+    return (
+        repro.header.reviewed and "cuda" in repro.source and "REGTRACK_DEVICE" not in repro.source
+    )
+
+
 def automatic(repro: Repro, gpus: int) -> str:
     suits = "cuda" in repro.header.devices and gpus >= (repro.header.ranks or 1)
     return "cuda" if suits or needs_cuda(repro) else "cpu"

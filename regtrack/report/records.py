@@ -74,7 +74,7 @@ def render_json(status: Status) -> str:
     )
 
 
-def _cell(text: str | None) -> str:
+def csv_cell(text: str | None) -> str:
     """A spreadsheet takes a leading quote to mean text, not a formula."""
     line = one_line(text or "", 1000)
     return f"'{line}" if line.startswith(("=", "+", "-", "@")) else line
@@ -95,7 +95,7 @@ def render_csv(status: Status) -> str:
         "issue",
         "failure",
     ]
-    writer.writerow([*about, *(_cell(column.label) for column in status.columns)])
+    writer.writerow([*about, *(csv_cell(column.label) for column in status.columns)])
     for row in status.rows:
         header = row.repro.header
         for line in row.lines:
@@ -108,7 +108,7 @@ def render_csv(status: Status) -> str:
                 header.issue,
                 "" if line.variant else row.failure or "the script checks nothing" * row.unchecked,
             ]
-            cells = map(_cell, [row.name, row.device, line.variant or "stock", *state, *texts])
+            cells = map(csv_cell, [row.name, row.device, line.variant or "stock", *state, *texts])
             writer.writerow([*cells, *map(OUTCOMES.__getitem__, line.cells)])
     return output.getvalue()
 

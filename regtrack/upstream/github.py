@@ -3,18 +3,27 @@
 import os
 import re
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import requests
 
 from regtrack.support import web
 from regtrack.support.errors import InputError, OutageError, ToolError
 from regtrack.support.settings import OFF, Settings
+from regtrack.support.text import MAX_TEXT_BYTES, decode
 
 _API = "https://api.github.com"
-_MAX_PAGES, _MAX_WAIT = 20, 60
+_MAX_PAGES = 20
+_MAX_WAIT = 65  # seconds; the limit on searches is counted by the minute
+_MAX_LINKS = 5
+_SCRIPT = re.compile(r"(?i)\.(py|py\.txt)$|^gistfile\d*\.txt$")
+_LINK = re.compile(
+    r"https://gist\.github(?:usercontent)?\.com/(?:[\w-]+/)?([0-9a-f]{8,40})\b"
+    r"|https://github\.com(/(?:user-attachments|[\w-]+/\w[\w.-]*)/files/\d+/\w[\w.-]*\.py(?:\.txt)?)\b"
+)
 NIGHTLY_TITLE = re.compile(r"(\d{4}-\d\d-\d\d) nightly release \(([0-9a-f]{40})\)")
 _REFERENCE = re.compile(
     r"(?:(?:https?://)?(?:www\.)?github\.com/([\w-]+/\w[\w.-]*)/(?:issues|pull)/|([\w-]+/\w[\w.-]*)#|#?)"
@@ -97,7 +106,7 @@ class GitHub:
         if token and (self._root == _API or os.environ.get("REGTRACK_GITHUB_API")):
             self._headers["Authorization"] = f"Bearer {token.strip()}"
 
-    def _get(self, url: str, what: Reference, accept: str = "json") -> requests.Response:
+    def _get(self, url: str, what: str, accept: str = "json") -> requests.Response:
         headers = self._headers | {
             "Accept": f"application/vnd.github{'+' if accept == 'json' else '.'}{accept}"
         }
@@ -118,20 +127,21 @@ class GitHub:
         problems = {
             401: ("GitHub refused the token.", "Renew or unset GITHUB_TOKEN."),
             404: (
-                f"{what.url} does not exist or is private.",
+                f"{what} does not exist or is private.",
                 "Check the number, or set GITHUB_TOKEN.",
             ),
             406: (
-                f"The diff of {what.url} is over GitHub's limit (20,000 lines or 300 files).",
+                f"The diff of {what} is over GitHub's limit (20,000 lines or 300 files).",
                 "Add --repo PYTORCH_CHECKOUT, which has no such limit.",
             ),
-            410: (f"{what.url} was deleted.", "Import a saved copy of its text."),
+            422: (f"GitHub cannot read {what}.", "Try it in GitHub's own search."),
+            410: (f"{what} was deleted.", "Import a saved copy of its text."),
         }
         if response.status_code in problems:
             raise InputError(*problems[response.status_code])
         if not response.ok:
             raise ToolError(
-                f"GitHub answered {response.status_code} for {what.url}.",
+                f"GitHub answered {response.status_code} for {what}.",
                 "Check the token's rights.",
             )
         return response
@@ -149,7 +159,7 @@ class GitHub:
     def _comments(self, url: str, reference: Reference) -> list[Any]:
         comments = []
         for _ in range(_MAX_PAGES):
-            response = self._get(url, reference)
+            response = self._get(url, reference.url)
             comments += self._json(response, list)
             url = response.links.get("next", {}).get("url", "")
             if urlsplit(url)[:2] != urlsplit(self._root)[:2]:  # the end, or not our host
@@ -159,7 +169,7 @@ class GitHub:
 
     def issue(self, reference: Reference, *, comments: bool = True) -> Issue:
         response = self._get(
-            f"{self._root}/repos/{reference.repository}/issues/{reference.number}", reference
+            f"{self._root}/repos/{reference.repository}/issues/{reference.number}", reference.url
         )
         data = self._json(response, dict)
         moved = (
@@ -175,13 +185,51 @@ class GitHub:
             replies = self._comments(f"{base.partition('?')[0]}/comments?per_page=100", moved)
         return issue_from({"state": "open"} | data, moved, replies)
 
+    def search(self, query: str, page: int, size: int) -> tuple[list[dict[str, Any]], bool]:
+        """One page of issues, newest first, and whether GitHub ran out of time for it."""
+        asked = {"q": query, "sort": "created", "order": "desc", "per_page": size, "page": page}
+        url = f"{self._root}/search/issues?{urlencode(asked)}&advanced_search=true"
+        data = self._json(self._get(url, f"the search {query}"), dict)
+        items = [item for item in data.get("items") or [] if isinstance(item, dict)]
+        return items, bool(data.get("incomplete_results"))
+
+    def listed_issue(self, item: dict[str, Any], reference: Reference) -> Issue:
+        """An issue that a search gave whole, but for its comments."""
+        url = f"{self._root}/repos/{reference.repository}/issues/{reference.number}/comments"
+        replies = self._comments(f"{url}?per_page=100", reference) if item.get("comments") else []
+        return issue_from({"state": "open"} | item, reference, replies)
+
+    def _gist(self, name: str) -> list[str]:
+        gist = self._json(self._get(f"{self._root}/gists/{name}", f"The gist {name}"), dict)
+        files = gist["files"].items() if isinstance(gist.get("files"), dict) else []
+        whole = {n: f for n, f in files if isinstance(f, dict) and not f.get("truncated")}
+        return [str(file.get("content")) for name, file in whole.items() if _SCRIPT.search(name)]
+
+    def _attachment(self, path: str) -> list[str]:
+        """It needs no token. Another API than GitHub's own serves its attachments itself."""
+        url = ("https://github.com" if self._root == _API else self._root) + path
+        with web.new_session() as session, web.outages(url):
+            response = session.get(url, timeout=web.TIMEOUT, stream=True)
+            with response:
+                data = response.raw.read(MAX_TEXT_BYTES + 1, decode_content=True)
+        return [decode(data, path)] if response.ok else []
+
+    def linked_scripts(self, posts: list[str]) -> list[str]:
+        """Those in gists and attachments. One that is gone, or over the size limit, is left out."""
+        links = dict.fromkeys(link for post in posts for link in _LINK.findall(post))
+        scripts = []
+        for gist, attachment in [*links][:_MAX_LINKS]:
+            with suppress(InputError):
+                scripts += self._gist(gist) if gist else self._attachment(attachment)
+        return scripts
+
     def pull_diff(self, reference: Reference) -> bytes:
         url = f"{self._root}/repos/{reference.repository}/pulls/{reference.number}"
-        return self._get(url, reference, "diff").content
+        return self._get(url, reference.url, "diff").content
 
     def main_commit(self, sha: str) -> str | None:
         """A nightly's own commit is the bot's copy. Its title names the original."""
         url = f"{self._root}/repos/pytorch/pytorch/commits/{sha}"
-        data = self._json(self._get(url, Reference("pytorch/pytorch", 0)), dict)
+        data = self._json(self._get(url, f"The commit {sha}"), dict)
         found = NIGHTLY_TITLE.match(str((data.get("commit") or {}).get("message")))
         return found[2] if found else None

@@ -1,38 +1,77 @@
-"""`regtrack import`: write a report as a repro."""
+"""Write a report as a repro. One issue is one repro, whichever command brings it."""
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from regtrack.importing.draft import WARNING, Report, make_draft
+from regtrack.catalog.header import without_header
+from regtrack.importing.draft import WARNING, Draft, Report, make_draft
 from regtrack.support.errors import InputError
-from regtrack.support.outputs import Outputs
+from regtrack.support.files import digest, write_whole
+from regtrack.support.outputs import Output, Outputs
 from regtrack.support.progress import Progress
-from regtrack.support.text import require_utf8
+from regtrack.support.settings import Settings
+from regtrack.support.text import read_text, require_utf8
 
 
-def write_repro(
-    report: Report,
-    output: Path,
-    is_folder: bool,
-    blocks: Sequence[int],
-    yes: bool,
-    outputs: Outputs,
-    progress: Progress,
-) -> tuple[Path, list[str]]:
-    """Returns the file, and what the user should know of it."""
-    draft = make_draft(report, blocks)
-    path = output / f"{draft.name}.py" if is_folder else output
-    require_utf8(str(path.absolute()), "The file name")
-    packages, names = draft.packages, ", ".join(draft.packages)
-    if packages and not (yes or progress.ask(f"It imports {names}. Install them when it runs?")):
-        draft.notes.append(
-            f"{WARNING}It imports {names}. Add them to its dependencies, or import with --yes."
-        )
-        packages = []
-    if os.path.lexists(path):  # it has a history, so even an unchanged one stays
-        raise InputError(f"Cannot write {path}: it exists already.", "Choose another name.")
-    outputs.at(path, "repro").write(draft.source(packages))
-    for line in draft.notes:
-        progress.say(line)
-    return path, draft.notes
+@dataclass(frozen=True)
+class Importer:
+    """Writes repros, and remembers for this database where each report went."""
+
+    settings: Settings
+    outputs: Outputs
+    progress: Progress
+    yes: bool  # the packages that a script imports are accepted unasked
+
+    def _record(self, report: Report) -> Path:
+        origin = report.url or report.file or report.posts
+        return self.settings.data / "imported" / digest(str(self.settings.db.resolve()), origin)
+
+    def _write(self, report: Report, draft: Draft, file: Output) -> None:
+        packages, names = draft.packages, ", ".join(draft.packages)
+        question = f"It imports {names}. Install them when it runs?"
+        if packages and not (self.yes or self.progress.ask(question)):
+            draft.notes.append(
+                f"{WARNING}It imports {names}. Add them to its dependencies, or import with --yes."
+            )
+            packages = []
+        require_utf8(str(file.path.absolute()), "The file name")
+        file.write(draft.source(packages))
+        self._remember(report, file.path)
+        for line in draft.notes:
+            self.progress.say(line)
+
+    def _remember(self, report: Report, path: Path) -> None:
+        write_whole(self._record(report), f"{digest(report.posts)} {path.resolve()}".encode())
+
+    def write_new(
+        self, report: Report, output: Path, *, is_folder: bool, blocks: Sequence[int]
+    ) -> tuple[Path, list[str]]:
+        """Returns the file, and what the user should know of it."""
+        draft = make_draft(report, blocks)
+        path = output / f"{draft.name}.py" if is_folder else output
+        if os.path.lexists(path):  # it has a history, so even an unchanged one stays
+            raise InputError(f"Cannot write {path}: it exists already.", "Choose another name.")
+        self._write(report, draft, self.outputs.at(path, "repro"))
+        return path, draft.notes
+
+    def repro_of(self, report: Report, folder: Path) -> Path:
+        """The repro that this report has already, or else a new one in the folder.
+
+        When the report has come to hold another script, an unedited repro gets that as a revision.
+        """
+        record = self._record(report)
+        text, _, name = (record.read_text() if record.is_file() else "").partition(" ")
+        if not os.path.isfile(name):
+            draft = make_draft(report, ())
+            file = self.outputs.unused(folder / f"{draft.name}.py", "repro")
+            self._write(report, draft, file)
+            return file.path
+        file = self.outputs.at(Path(name), "repro")
+        if text != digest(report.posts) and file.is_free:
+            draft = make_draft(report, ())
+            if draft.code != without_header(read_text(file.path)):
+                self._write(report, draft, file)
+            self._remember(report, file.path)
+        return file.path

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,7 +14,7 @@ import msgspec
 from regtrack.catalog.header import without_header, write_header
 from regtrack.catalog.repro import neighbours
 from regtrack.importing import reruns
-from regtrack.model.devices import needs_cuda
+from regtrack.model.devices import is_for_cuda
 from regtrack.model.repro import Repro
 from regtrack.model.results.triage import Answers, Triage
 from regtrack.report import verdicts
@@ -24,7 +23,7 @@ from regtrack.report.triage import render_comment
 from regtrack.status.duplicates import duplicates_of
 from regtrack.status.model import Status
 from regtrack.support.errors import InputError, RegtrackError
-from regtrack.support.files import digest, file_digest
+from regtrack.support.files import digest
 from regtrack.support.outputs import Outputs
 from regtrack.support.progress import Progress
 from regtrack.upstream.github import parse_reference
@@ -37,7 +36,7 @@ _STATE, _REDUCED = "progress.json", "reduced.py"
 @dataclass(frozen=True)
 class Steps:
     find: Callable[[str], Repro]
-    write: Callable[[str, Path], str]  # imports a report into a folder, and returns the file
+    write: Callable[[str, Path], Path]  # the repro of a report; a new one goes into the folder
     reproduce: Step
     bisect: Step
     reduce: Step
@@ -58,23 +57,6 @@ def _own_repro(steps: Steps, source: str) -> Repro | None:
         is_text = source == "-" or (os.path.exists(source) and not os.path.isdir(source))
         return None if is_text else steps.find(source)
     return None
-
-
-def _imported(steps: Steps, outputs: Outputs, source: str, folder: Path) -> Repro:
-    """Once for each text, so that the same command goes on, and edits by hand stay."""
-    mark = outputs.near(folder / ".source", "note")
-    stamp = digest(
-        source if not os.path.isfile(source) else file_digest(source), source == "-" and time.time()
-    )
-    was, _, name = mark.path.read_text().partition(" ") if mark.path.is_file() else ("", "", "")
-    if was != stamp or not (folder / name).is_file():
-        with tempfile.TemporaryDirectory() as staging:  # a report without code leaves no folder
-            draft = Path(steps.write(source, Path(staging)))
-            repro = outputs.unused(folder / draft.name, "repro")
-            repro.write(draft.read_text("utf-8"))
-        name = repro.path.name
-        mark.write(f"{stamp} {name}")
-    return steps.find(str(folder / name))
 
 
 class _Run:
@@ -240,11 +222,6 @@ def _second_run(steps: Steps, outputs: Outputs, repro: Repro, folder: Path) -> R
     return steps.find(str(file.path))
 
 
-def _is_for_cuda(repro: Repro) -> bool:
-    reported = repro.header.reported
-    return needs_cuda(repro) or (reported.device == "cuda" if reported else "cuda" in repro.source)
-
-
 def _better_of(on_cpu: _Run, simulated: _Run) -> _Run:
     """The one to go on with. Where the simulation shows nothing either, the comment says so."""
     simulated.reproduce(always=False)
@@ -267,11 +244,11 @@ def _triage(
     deadline: float,
     asked: object,
 ) -> Triage:
-    repro = _own_repro(steps, source) or _imported(steps, outputs, source, folder)
+    repro = _own_repro(steps, source) or steps.find(str(steps.write(source, folder)))
     run = _Run(steps, outputs, progress, repro, folder, deadline, asked)
     try:
         run.reproduce()
-        if not run.reproduced and steps.simulated and _is_for_cuda(repro):
+        if not run.reproduced and steps.simulated and is_for_cuda(repro):
             progress.say("It was written for CUDA and does not show on the CPU; trying cuda-sim")
             state = f"cuda-sim-{_STATE}"
             simulated = _Run(

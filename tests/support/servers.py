@@ -5,6 +5,7 @@ import re
 import threading
 import time
 from contextlib import suppress
+from datetime import datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, quote, unquote, urlsplit
 
@@ -114,14 +115,44 @@ class GitHubApi(Server):
         super().__init__()
         self.issues, self.moved, self.deleted = {}, {}, set()
         self.interruptions = []  # (status, headers) for the next requests
+        self.files = {}  # by path: gists and attachments
+        self.slow_searches = 0  # so many of the next run out of time, and give only a part
 
     def add(self, number, body, comments=(), state="open", title="A bug"):
         self.issues[number] = {"body": body, "state": state, "title": title, "comments": comments}
+
+    def _listed(self, number):
+        issue = self.issues[number]
+        created = datetime(2026, 1, 1) + timedelta(minutes=number)
+        return issue | {
+            "html_url": f"https://github.com/pytorch/pytorch/issues/{number}",
+            "comments": len(issue["comments"]),
+            "labels": [{"name": "oncall: pt2"}],
+            "assignees": [],
+            "created_at": f"{created.isoformat()}Z",
+            "updated_at": f"{(created + timedelta(len(issue['comments']))).isoformat()}Z",
+        }
+
+    def _search(self, asked):
+        query, size, page = asked["q"][0], int(asked["per_page"][0]), int(asked["page"][0])
+        if "is:issue" not in query or size > 100 or size * page > 1000:
+            return 422, {}, b'{"message": "Validation Failed"}'
+        latest = re.search(r"created:<=(\S+)|$", query)[1] or "9"
+        listed = map(self._listed, sorted(self.issues, reverse=True))
+        found = [item for item in listed if item["created_at"] <= latest]
+        slow, self.slow_searches = self.slow_searches > 0, self.slow_searches - 1
+        items = found[(page - 1) * size : page * size][: 1 if slow else size]
+        reply = {"total_count": len(found), "incomplete_results": slow, "items": items}
+        return 200, {}, json.dumps(reply).encode()
 
     def answer(self, path, headers, method):
         if self.interruptions:
             return *self.interruptions.pop(0), b'{"message": "API rate limit exceeded"}'
         parts = urlsplit(path)
+        if parts.path == "/search/issues":
+            return self._search(parse_qs(parts.query))
+        if parts.path in self.files:
+            return 200, {}, self.files[parts.path].encode()
         found = re.fullmatch(
             r"/(?:repos/\w+/\w+|repositories/1)/issues/(\d+)(/comments)?", parts.path
         )

@@ -1,0 +1,43 @@
+"""What `sweep` found."""
+
+from typing import Literal
+
+import msgspec
+
+# In the order in which an on-call should read them.
+Finding = Literal[
+    "reproduces", "fails differently", "fixed", "not reproduced", "no script", "not testable"
+]
+
+
+class Swept(msgspec.Struct, kw_only=True):
+    """One issue of the backlog."""
+
+    source: str  # its address, or the file that it was saved in
+    title: str = ""
+    labels: list[str] = []
+    assignees: list[str] = []
+    created: str = ""  # as GitHub gives it
+    is_open: bool = True
+    repro: str = ""
+    finding: Finding = "not testable"
+    detail: str = ""  # the failure, or what is missing
+    device: str = ""
+    outcomes: dict[str, str] = {}  # by build, oldest first
+    regressed: str = ""  # such as "from 2.9.1 to 2.10.0"
+    fixed_in: str = ""  # the first build that passes, once a bisection has confirmed it
+    closable: bool = False  # it is fixed, and on a device that can vouch for the report
+    duplicates: list[str] = []  # sources in this sweep, then repros outside it
+    untested: list[str] = []
+    triage: str = ""  # the comment of a whole triage, as a file
+    draft: str = ""  # a file
+
+
+class Sweep(msgspec.Struct, kw_only=True):
+    """A whole backlog."""
+
+    schema: int = 1
+    query: str
+    folder: str
+    issues: list[Swept]
+    files: list[str] = []

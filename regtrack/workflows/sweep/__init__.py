@@ -1,0 +1,1 @@
+"""`regtrack sweep`: sort a backlog of issues, and draft the next step for each."""

@@ -1,0 +1,221 @@
+"""A sweep from start to end: list, import, the first pass, deeper steps, and the drafts."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+
+from regtrack.catalog.folders import Catalog
+from regtrack.catalog.repro import load_repro
+from regtrack.importing.draft import Report
+from regtrack.model import simulation
+from regtrack.model.build import Candidate, public
+from regtrack.model.devices import is_for_cuda, needs_cuda
+from regtrack.model.repro import Repro
+from regtrack.model.request import Request
+from regtrack.model.results.sweep import Finding, Sweep, Swept
+from regtrack.report import drafts, sweep_views
+from regtrack.report.posting import Posting
+from regtrack.status.duplicates import duplicates_of
+from regtrack.status.loading import Filters, load_status
+from regtrack.store.store import Store
+from regtrack.support.errors import InputError, RegtrackError
+from regtrack.support.files import digest
+from regtrack.support.outputs import Outputs
+from regtrack.support.progress import Progress
+from regtrack.support.settings import Settings
+from regtrack.support.text import counted
+from regtrack.worker.simulation import card
+from regtrack.workflows.bisect.timeline import Timeline
+from regtrack.workflows.importing import Importer
+from regtrack.workflows.refs import Finder
+from regtrack.workflows.sweep.backlog import list_backlog
+from regtrack.workflows.sweep.deeper import Deeper, by_urgency, seconds_left
+from regtrack.workflows.sweep.findings import conclude
+from regtrack.workflows.sweep.first_pass import SHORT_SECONDS, Case, FirstPass
+from regtrack.workflows.trials import Trials
+
+_TRIAGE_SECONDS = 900  # the most that one issue gets
+_SURE = 3  # the weight of clues to a duplicate; in a backlog, many bugs share a frame alone
+
+
+@dataclass(frozen=True)
+class Question:
+    """What the user asked of a sweep."""
+
+    query: str
+    limit: int | None
+    start: str | None
+    end: str | None
+    budget: float
+    folder: Path
+    yes: bool
+
+
+class _Memory(msgspec.Struct):
+    """What deeper steps gave, so that a later sweep neither repeats nor forgets them."""
+
+    deepened: dict[str, Swept] = {}  # by a digest of what the first pass found
+    finished: bool = True  # the last sweep was not interrupted
+
+
+def _key(case: Case) -> str:
+    issue, repro = case.issue, case.request.repro
+    return digest(issue.source, repro.revision, issue.finding, issue.device, max(case.trials))
+
+
+@dataclass
+class Sweeper:
+    """The parts that a sweep works with."""
+
+    settings: Settings
+    store: Store
+    trials: Trials
+    finder: Finder
+    outputs: Outputs
+    posting: Posting
+    deeper: Deeper
+
+    @property
+    def _progress(self) -> Progress:
+        return self.finder.progress
+
+    def _import(self, question: Question) -> tuple[list[Swept], list[tuple[Swept, Repro]]]:
+        """All issues, and those that have a script."""
+        importer = Importer(self.settings, self.outputs, Progress(), question.yes)
+        folder = next(iter(self.settings.repros), question.folder / "repros")
+        listed = {each.resolve() for each in self.settings.repros}
+        issues, runnable = [], []
+        backlog = list_backlog(question.query, question.limit, self.settings, self._progress)
+        for issue, report in backlog:
+            issues.append(issue)
+            if not isinstance(report, Report):
+                issue.detail = f"It could not be read: {report}"
+                continue
+            try:
+                path = importer.repro_of(report, folder)
+                repro = load_repro(path, listed=path.resolve().parent in listed)
+            except InputError as error:
+                issue.finding, issue.detail = "no script", str(error)
+                issue.title = issue.title or report.title
+                continue
+            issue.title, issue.repro = issue.title or repro.header.title, repro.argument
+            runnable.append((issue, repro))
+        self._progress.say(f"{counted(len(issues), 'issue')}, {len(runnable)} with a script")
+        return issues, runnable
+
+    def _range(self, question: Question) -> tuple[Candidate, Candidate]:
+        bounds = map(self.finder.bound, (question.start, question.end))
+        oldest = Timeline(self.finder.resolver, *bounds).main.builds[0]
+        newest = self.finder.one(question.end) if question.end else self.finder.resolver.newest()
+        return min(oldest, newest, key=public), newest
+
+    def _first_pass(self, question: Question, runnable: list[tuple[Swept, Repro]]) -> list[Case]:
+        """A CUDA report goes to the GPU or its simulation, and to the CPU if it hides there."""
+        gpu = "cuda" if self.trials.has_gpu else simulation.DEVICE
+        cases = [
+            Case(issue, Request(repro, gpu if is_for_cuda(repro) else "cpu"))
+            for issue, repro in runnable
+        ]
+        if any(case.request.device == simulation.DEVICE for case in cases):
+            self.finder.resolver.use_cuda_wheels(card.CARDS[card.DEFAULT].capability)
+        self.trials.admit([repro for _, repro in runnable], "auto", own_build=False)
+        oldest, newest = self._range(question)
+        seconds = self.settings.timeout or SHORT_SECONDS
+        first_pass = FirstPass(
+            self.trials, self.finder, self.outputs, self._progress, oldest, newest, seconds
+        )
+        first_pass.run(cases)
+        on_cpu = {
+            case.issue.source: Case(case.issue, replace(case.request, device="cpu"))
+            for case in cases
+            if case.request.device != "cpu"
+            and not (case.has_shown or needs_cuda(case.request.repro))
+        }
+        first_pass.run([*on_cpu.values()])
+        return [
+            conclude([case, *filter(None, [on_cpu.get(case.issue.source)])], newest.label)
+            for case in cases
+        ]
+
+    def _go_deeper(self, question: Question, cases: list[Case], deadline: float) -> None:
+        """Fixed issues first, since their closing comments need the release."""
+        file = self.outputs.near(question.folder / ".memory.json", "note")
+        memory = _Memory()
+        with suppress(OSError, msgspec.MsgspecError):
+            memory = msgspec.json.decode(file.path.read_bytes(), type=_Memory)
+        for case in cases:
+            if known := memory.deepened.get(_key(case)):
+                for name in ("regressed", "fixed_in", "closable", "untested", "triage"):
+                    setattr(case.issue, name, getattr(known, name))
+        wanted = [
+            case
+            for case in cases
+            if _key(case) not in memory.deepened and (case.is_news or not memory.finished)
+        ]
+        fixed = [case for case in wanted if case.issue.finding == "fixed"]
+        live = by_urgency(case for case in wanted if case.issue.finding == "reproduces")
+        memory.finished = False
+        for case in [*fixed, *live]:
+            file.write(msgspec.json.encode(memory).decode())
+            if not (seconds := seconds_left(deadline)):
+                break
+            try:
+                if case in fixed:
+                    self.deeper.place(case)
+                else:
+                    folder = question.folder / "triage"
+                    self.deeper.explain(case, folder, min(seconds, _TRIAGE_SECONDS))
+            except RegtrackError as error:
+                case.issue.untested.append(f"A deeper look failed: {error}")
+                case.issue.closable = False
+            memory.deepened[_key(case)] = case.issue
+        memory.finished = True
+        file.write(msgspec.json.encode(memory).decode())
+
+    def _find_duplicates(self, cases: Sequence[Case]) -> None:
+        status = load_status(self.store, Catalog(self.settings.repros), Filters(scripts=True))
+        sources = {case.request.repro.name: case.issue.source for case in cases}
+        shown = [case for case in cases if case.has_shown]
+        twins: dict[str, list[str]] = {}  # the very same script
+        for case in shown:
+            twins.setdefault(case.request.repro.revision, []).append(case.issue.source)
+        for case in shown:
+            revision = case.request.repro.revision
+            alike = [
+                sources.get(each.repro, each.repro)
+                for each in duplicates_of(status, revision, _SURE)
+            ]
+            found = dict.fromkeys([*twins[revision], *alike])
+            case.issue.duplicates = [source for source in found if source != case.issue.source]
+
+    def _write(self, sweep: Sweep, folder: Path) -> None:
+        def write(name: str, text: str) -> str:
+            file = self.outputs.near(folder / name, "result of a sweep")
+            file.write(text)
+            return str(file.path)
+
+        for issue in sweep.issues:
+            text = drafts.render_draft(self.posting.fit_result(issue))
+            issue.draft = write(f"drafts/{drafts.name_of(issue)}.md", text)
+        shown = self.posting.fit_result(sweep)
+        sweep.files = [
+            write(f"sweep.{end}", view(shown)) for end, view in sweep_views.VIEWS.items()
+        ]
+        sweep.files.append(write("post.sh", drafts.render_commands(sweep, folder)))
+
+    def sweep(self, question: Question) -> Sweep:
+        deadline = time.monotonic() + question.budget
+        issues, runnable = self._import(question)
+        if runnable:
+            cases = self._first_pass(question, runnable)
+            self._go_deeper(question, cases, deadline)
+            self._find_duplicates(cases)
+        issues.sort(key=lambda issue: (get_args(Finding).index(issue.finding), not issue.regressed))
+        sweep = Sweep(query=question.query, folder=str(question.folder), issues=issues)
+        self._write(sweep, question.folder)
+        return sweep

@@ -1,0 +1,154 @@
+"""`sweep`, from a loopback GitHub and from a folder, on a stand-in torch with a known history."""
+
+import csv
+import json
+import shutil
+import subprocess
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from regtrack.support.errors import InputError
+from regtrack.upstream.search import query_of
+from tests.test_sandbox import needs_bubblewrap
+
+pytestmark = needs_bubblewrap
+CORE = """
+def work(name):
+    kind = {failing}.get(name)
+    if kind:
+        raise kind(f"the {{name}} size u3 is unknown")
+"""
+FAILING = {
+    "2.9.0": "dict(fixed=ValueError, live=ValueError, other=ValueError)",
+    "2.10.0": "dict(live=ValueError, other=ValueError, new=ValueError)",
+    "2.11.0": "dict(live=ValueError, other=KeyError, new=ValueError)",
+}
+
+
+def script(name, more=""):
+    return f"import torch\n{more}\ntorch.work({name!r})\n"
+
+
+def report(name, version="2.9.0", more=""):
+    error = f"```\nValueError: the {name} size u3 is unknown\n```"
+    return f"```python\n{script(name, more)}```\n{error}\nPyTorch version: {version}"
+
+
+@pytest.fixture(autouse=True)
+def _history(world):
+    for version, failing in FAILING.items():
+        world.release(version, files={"torch/core.py": CORE.format(failing=failing)})
+
+
+def by_number(found):
+    return {int(issue["source"].rpartition("/")[2]): issue for issue in found["issues"]}
+
+
+def trial_count(world):
+    return sum(len(world.json("show", path)["trials"]) for path in world.repros.glob("*.py"))
+
+
+def test_each_issue_gets_its_finding_and_only_a_fixed_one_is_closed(world, github):
+    attached = "/user-attachments/files/1/repro.py"
+    github.files[attached] = script("live", "size = 2")
+    github.files["/gists/abcdef12"] = json.dumps({"files": {"a.py": {"content": script("never")}}})
+    backlog = {
+        1: (report("fixed"), "fixed"),
+        2: (report("live"), "reproduces"),
+        3: (report("other"), "fails differently"),
+        4: (report("never"), "not reproduced"),
+        5: ("It breaks, and I cannot share the model.", "no script"),
+        6: (report("live", more="import lacking_module"), "not testable"),
+        7: (report("live", more="while True: pass"), "not testable"),
+        8: (report("live", more="torch.ones(1, device='cuda:1')"), "not testable"),
+        9: (f"It raises. See [this](https://github.com{attached}).", "reproduces"),
+        10: ("It raises: https://gist.github.com/someone/abcdef12", "not reproduced"),
+        11: (report("live", more="raise OSError(28, 'No space left on device')"), "not testable"),
+    }
+    for number, (body, _) in backlog.items():
+        github.add(number, body, title="$(touch pwned) <b>it</b> raises")
+    github.interruptions.append((429, {"retry-after": 1}))
+    github.slow_searches = 1
+    found = by_number(world.json("sweep", "label:x", "--timeout", "2", "--budget", "1"))
+    assert {n: issue["finding"] for n, issue in found.items()} == {
+        number: finding for number, (_, finding) in backlog.items()
+    }
+    assert found[2]["duplicates"] == [found[9]["source"]]
+    calls = world.write("bin/gh", '#!/bin/sh\necho "$2 $3" >> "$0.log"\n')
+    calls.chmod(0o755)
+    env = world.env | {"PATH": f"{calls.parent}:{world.env['PATH']}"}
+    subprocess.run(["sh", world.folder / "sweep" / "post.sh"], env=env, check=True)
+    posted = calls.with_suffix(".log").read_text().splitlines()
+    assert [line for line in posted if "close" in line] == ["close 1"] and "comment 3" in posted
+    assert not [*world.folder.rglob("pwned")]
+
+
+def test_a_second_sweep_runs_and_fetches_only_what_is_new(world, github):
+    github.add(1, report("fixed"), ["Me too"])
+    github.add(2, report("new", "2.10.0"))
+    found = by_number(world.json("sweep", "label:x"))
+    assert (found[1]["fixed_in"], found[2]["regressed"]) == ("2.10.0", "from 2.9.0 to 2.10.0")
+    assert "Fixed in 2.10.0" in (world.folder / found[1]["draft"]).read_text()
+    count, github.requests = trial_count(world), []
+    assert by_number(world.json("sweep", "label:x")) == found
+    assert (trial_count(world), len(github.requests)) == (count, 1)
+    world.release("2.12.0", files={"torch/core.py": CORE.format(failing="dict(fixed=ValueError)")})
+    later = by_number(world.json("sweep", "label:x", "--budget", "1"))
+    assert (later[1]["finding"], later[2]["finding"]) == ("reproduces", "fixed")
+
+
+def test_a_flaky_bug_is_not_called_fixed(world):
+    count = world.write("count", "")
+    flaky = f"f = open({str(count)!r}, 'a'); f.write('x')\nif f.tell() % 2: torch.work('live')"
+    world.write("saved/a.md", report("live").replace("torch.work('live')", flaky))
+    found = world.json("sweep", "saved", "--budget", "1", "--no-sandbox", "--trust")
+    assert found["issues"][0]["finding"] == "reproduces"
+
+
+def test_one_issue_is_one_record(world, github):
+    github.add(2, report("live"))
+    world.run("import", "2")
+    world.run("sweep", "label:x", "--budget", "1")
+    world.run("triage", "2", "--budget", "1")
+    assert [row["repro"] for row in world.json("status", "--scripts")["repros"]] == [
+        "repro_issue_2"
+    ]
+
+
+def test_a_search_goes_beyond_githubs_cap(world, github):
+    for number in range(1, 1251):
+        github.add(number, "No script here.")
+    assert len(world.json("sweep", "label:x")["issues"]) == 1250
+    assert len(world.json("sweep", "label:x", "--limit", "3")["issues"]) == 3
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'label:"oncall: pt2" is:open',
+        "https://github.com/pytorch/pytorch/labels/oncall%3A%20pt2",
+        "https://github.com/pytorch/pytorch/issues?q=is%3Aissue+is%3Aopen+label%3A%22oncall%3A+pt2%22",
+    ],
+)
+def test_a_query_or_its_address(text):
+    words = ["repo:pytorch/pytorch", 'label:"oncall:', 'pt2"', "is:open", "is:issue"]
+    assert sorted(query_of(text).split()) == sorted(words)
+    with pytest.raises(InputError, match="no search or label"):
+        query_of("https://example.org/issues?q=x")
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+def test_an_issues_text_stays_text_in_every_view(world):
+    title = "=1+1 <img src=x onerror=alert(1)> | @someone"
+    saved = {"title": title, "body": "No script.", "assignees": [{"login": "owner"}]}
+    world.write("saved/a.json", json.dumps(saved))
+    assert title in world.run("sweep", "saved").stdout
+    folder = world.folder / "sweep"
+    (row,) = csv.DictReader((folder / "sweep.csv").read_text().splitlines())
+    assert (row["title"], row["assignee"]) == (f"'{title}", "owner") and "labels" not in row
+    assert "<img" not in (folder / "sweep.md").read_text()
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto((folder / "sweep.html").as_uri())
+        assert title in page.locator("td").all_inner_texts() and not page.locator("img").count()
