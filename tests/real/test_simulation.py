@@ -27,6 +27,7 @@ SCRIPTS = {
         """
         assert torch.cuda.is_available() and torch.cuda.get_device_capability() == (9, 0)
         net = torch.nn.Linear(4, 4).cuda()
+        torch.set_default_tensor_type(torch.cuda.FloatTensor)
         torch.set_default_device("cuda:0")
         with torch.autocast("cuda"):
             result = torch.compile(net, backend="aot_eager")(torch.ones(4))

@@ -32,7 +32,7 @@ _NATIVE = (
 _COMPOSITE = ("copy_", "convolution", "_convolution", "convolution_backward")
 _TAKES_NUMBERS = ("add", "sub", "mul", "div", "floor_divide", "copy")  # in place of a tensor
 _MIXES_DEVICES = ("copy_", "index", "_index_put_impl_", "_foreach_copy_")
-_GENUINE = (RuntimeError, IndexError, ValueError)  # what torch raises for bad arguments
+_GENUINE = ("RuntimeError", "IndexError", "ValueError", "_LinAlgError")  # for bad arguments
 _LACKING = re.compile(
     r"(?i)not (yet )?(implemented|supported)|unsupported|could not run|\bcpu\b(?!!)"
 )
@@ -60,13 +60,15 @@ class _Call:
         """The same memory as a CPU tensor. An empty one has its own, since a call may resize it."""
         torch = self._torch
         if not tensor.numel():
-            return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype)
+            return torch.empty_strided(
+                tensor.shape, tensor.stride(), dtype=tensor.dtype, device="cpu"
+            )
         storage = tensor.untyped_storage()
         address = storage.data_ptr()
         if address not in self._storages:
             wrap = lookup(torch_hooks.STORAGE_AT)
             self._storages[address] = wrap(address, torch.device("cpu"), storage.nbytes())
-        view = torch.empty(0, dtype=tensor.dtype)
+        view = torch.empty(0, dtype=tensor.dtype, device="cpu")
         view.set_(self._storages[address], tensor.storage_offset(), tensor.shape, tensor.stride())
         view = view.conj() if tensor.is_conj() else view
         return torch._neg_view(view) if tensor.is_neg() else view
@@ -125,7 +127,8 @@ class _Call:
                     and str(parameters[place].type) == "Tensor"
                 ):
                     other = next(each for each in args if isinstance(each, torch.Tensor))
-                    args[place] = torch.scalar_tensor(value, dtype=torch.result_type(other, value))
+                    dtype = torch.result_type(other, value)
+                    args[place] = torch.scalar_tensor(value, dtype=dtype, device="cpu")
         return args
 
     @contextlib.contextmanager
@@ -164,7 +167,7 @@ def _on_host(torch: Any, tally: Tally, name: str, /, *args: Any, **kwargs: Any) 
         with lookup(torch_hooks.NO_FUNCTION_MODES)():
             return _Call(torch, _operator(torch, name)).run(args, kwargs)
     except Exception as error:
-        if not isinstance(error, _GENUINE) or _LACKING.search(str(error)):
+        if type(error).__name__ not in _GENUINE or _LACKING.search(str(error)):
             tally.limit(f"the CPU cannot stand in for aten.{name}")
         raise
 

@@ -14,6 +14,7 @@ from pathlib import Path
 import msgspec
 
 from regtrack.catalog.header import without_header, write_header
+from regtrack.model import simulation
 from regtrack.model.build import Build
 from regtrack.model.failures import MISMATCH, Failure, Link
 from regtrack.model.header import SignatureTable
@@ -341,9 +342,10 @@ def reduce(
     header, standalone = last.repro.header, reducer.standalone and confirmed
     if header.limits or header.ranks or last.arguments or header.env or last.variant.env:
         standalone = False
-    reducer.notes += ["It shows its bug only under regtrack, with what its header asks for."] * (
-        confirmed and not standalone
-    )
+    if confirmed and last.device == simulation.DEVICE:
+        reducer.notes.append("The reduced script was not run on hardware, nor under plain Python.")
+    elif confirmed and not standalone:
+        reducer.notes.append("It shows its bug only under regtrack, with what its header asks for.")
     if used := [name for name in inputs if Path(name).stem in reducer.best.source]:
         reducer.notes.append(
             f"It may still need the files beside the original: {', '.join(used[:5])}."
