@@ -23,6 +23,7 @@ from regtrack.model.script import can_fail, imported
 from regtrack.model.signatures import Signature
 from regtrack.support.errors import InputError
 from regtrack.support.settings import Settings
+from regtrack.support.syntax import parse_module
 from regtrack.support.text import (
     MAX_TEXT_BYTES,
     decode,
@@ -125,7 +126,7 @@ def read_report(source: str, settings: Settings) -> Report:
 def _syntax_error(block: Block) -> str:
     try:
         with warnings.catch_warnings(action="ignore"):
-            ast.parse(textwrap.dedent(block.text))
+            parse_module(textwrap.dedent(block.text))
     except SyntaxError as error:
         return f"{error.msg} (line {error.lineno})"
     except (ValueError, RecursionError, MemoryError):

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 
 from regtrack.support.errors import ToolError
+from regtrack.support.syntax import parse_module
 
 _TREE_BYTES = 1000  # at most, for each character of code
 _NO_MEANING = ("ctx", "kind", "type_comment", "type_ignores")
@@ -17,7 +18,7 @@ def parse(code: str) -> ast.Module | None:
     """None when it is not Python, which a lack of memory must never be taken for."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(code)
+            return parse_module(code)
     except (SyntaxError, ValueError, RecursionError):
         return None
     except MemoryError:

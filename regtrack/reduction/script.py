@@ -15,6 +15,7 @@ from regtrack.reduction.syntax import (
     size,
     statements,
 )
+from regtrack.support.syntax import parse_module
 
 _RECORDED = (
     ast.Name
@@ -51,7 +52,7 @@ def _expressions(node: ast.AST) -> Iterator[ast.expr]:
 
 class Script:
     def __init__(self, source: str, values: Mapping[str, Any] | None = None) -> None:
-        self.source, self.tree, self._values = source, ast.parse(source), values or {}
+        self.source, self.tree, self._values = source, parse_module(source), values or {}
 
     @cached_property
     def size(self) -> float:

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
+from regtrack.support.syntax import parse_expression, parse_module
+
 N = TypeVar("N", bound=ast.AST)
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
@@ -15,11 +17,11 @@ _KNOWN = {*dir(builtins), "__file__"}
 
 
 def expression(code: str) -> ast.expr:
-    return ast.parse(code, mode="eval").body
+    return parse_expression(code)
 
 
 def statements(code: str) -> list[ast.stmt]:
-    return ast.parse(code).body
+    return parse_module(code).body
 
 
 def assign(target: ast.expr | str, value: ast.expr) -> ast.stmt:

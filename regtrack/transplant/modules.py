@@ -17,6 +17,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from regtrack.support.files import digest, write_whole
+from regtrack.support.syntax import parse_module
 
 _OUTLINE_FORMAT = 1  # raise it when the same text would give other units
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -54,7 +55,7 @@ def uncollected() -> Iterator[None]:
 def _parse(text: str) -> ast.Module:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return ast.parse(text)
+        return parse_module(text)
 
 
 def outer_names(text: str) -> set[str]:

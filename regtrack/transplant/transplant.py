@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from regtrack.support.syntax import parse_module
 from regtrack.transplant.modules import Edited, Place, Tree, Unit, module_name, outer_names
 
 _COMMON = {name for kind in (dict, list, set, str) for name in dir(kind)}
@@ -26,7 +27,7 @@ def evaluated(node: ast.AST, *, annotations: bool) -> Iterator[ast.AST]:
 def _marked(unit: Unit) -> str:
     node = unit.node
     if isinstance(node, ast.FunctionDef):
-        node.body[:0] = ast.parse("__marks__.tracing() or __marks__.reached.add(1)").body
+        node.body[:0] = parse_module("__marks__.tracing() or __marks__.reached.add(1)").body
     return ast.unparse(node)
 
 

@@ -33,6 +33,7 @@ from regtrack.report.posting import ANY_TEXT, Posting
 from regtrack.support.errors import InputError, NoAnswerError
 from regtrack.support.outputs import Output
 from regtrack.support.progress import Progress
+from regtrack.support.syntax import parse_module
 from regtrack.workflows.plain import why_not_plain
 from regtrack.workflows.reduce.criteria import Criteria, with_header, without_oracles
 from regtrack.workflows.trials import Trials
@@ -64,7 +65,7 @@ class _Reducer:
         self.criteria, self._progress, self._output = criteria, progress, output
         self._started, self._budget = time.monotonic(), budget
         self._stop = threading.Event()
-        self.best = Script(ast.unparse(ast.parse(criteria.request.repro.source)))
+        self.best = Script(ast.unparse(parse_module(criteria.request.repro.source)))
         self.versions = [self.best]
         self.notes: list[str] = []
         self.minimal = False
