@@ -34,7 +34,7 @@ _TAKES_NUMBERS = ("add", "sub", "mul", "div", "floor_divide", "copy")  # in plac
 _MIXES_DEVICES = ("copy_", "index", "_index_put_impl_", "_foreach_copy_")
 _GENUINE = ("RuntimeError", "IndexError", "ValueError", "_LinAlgError")  # for bad arguments
 _LACKING = re.compile(
-    r"(?i)not (yet )?(implemented|supported)|unsupported|could not run|\bcpu\b(?!!)"
+    r"(?i)not (yet )?(implemented|supported)|unsupported|could not run|\bcpu\b(?!!|'$)"
 )
 _DRAWS_PER_CALL = 4  # a CUDA generator's offset must be a multiple of this
 
@@ -78,6 +78,8 @@ class _Call:
         if isinstance(value, torch.device):
             return torch.device("cpu")
         if isinstance(value, torch.Generator):
+            if value.device.type != "cuda":
+                raise RuntimeError("Expected a 'cuda' device type for generator but found 'cpu'")
             self._generator = value
             return None
         if not isinstance(value, torch.Tensor):
