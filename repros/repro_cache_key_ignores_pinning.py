@@ -8,6 +8,7 @@
 # tags = ["inductor", "wrong-result"]
 # needs = ["cuda", "triton"]
 # reported = { device = "cuda" }
+# affected = { cuda-sim = ">=2.9" }
 # note = "Not run on hardware: its range was measured in simulation."
 #
 # [tool.regtrack.signature]

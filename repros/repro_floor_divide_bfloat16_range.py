@@ -8,6 +8,7 @@
 # tags = ["inductor", "triton"]
 # needs = ["cuda", "triton"]
 # reported = { device = "cuda" }
+# affected = { cuda-sim = ">=2.14,<2.15" }
 # note = "Not run on hardware: its range was measured in simulation."
 #
 # [tool.regtrack.signature]

@@ -8,6 +8,7 @@
 # tags = ["inductor", "triton", "wrong-result"]
 # needs = ["cuda", "triton"]
 # reported = { device = "cuda" }
+# affected = { cuda-sim = ">=2.10" }
 # note = "Not run on hardware: its range was measured in simulation."
 #
 # [tool.regtrack.signature]

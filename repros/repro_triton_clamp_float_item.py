@@ -9,7 +9,8 @@
 # tags = ["inductor", "triton", "unbacked"]
 # needs = ["cuda", "triton"]
 # reported = { device = "cuda" }
-# note = "Not run on hardware: the signature comes from the report, and no range is measured."
+# affected = { cuda-sim = ">=2.9,<2.10" }
+# note = "Not run on hardware: its range was measured in simulation."
 #
 # [tool.regtrack.signature]
 # message = 'zuf\d+.? is not defined'

@@ -1,4 +1,4 @@
-"""`python -m tests.confirm_headers BUILD`: do the bundled repros end as their headers say?
+"""`python -m tests.confirm_headers BUILD [DEVICE]`: do the bundled repros end as their headers say?
 
 Stricter than `run --check`, which fails only when a repro that should pass does not.
 """
@@ -11,9 +11,10 @@ from regtrack.catalog.folders import Catalog
 from regtrack.model.header import expected_outcome
 
 
-def main(build):
+def main(build, device="auto"):
     catalog = Catalog([])
-    command = [sys.executable, "-m", "regtrack", "run", *catalog.paths, "--torch", build, "--json"]
+    command = [sys.executable, "-m", "regtrack", "run", *catalog.paths, "--torch", build]
+    command += ["--device", device, "--json"]
     results = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)[
         "results"
     ]
@@ -21,7 +22,7 @@ def main(build):
     for result in results:
         header = catalog.find(result["repro"]).header
         expected = expected_outcome(header, result["device"], result["torch"])
-        if (result["device"] == "cuda" and expected is None) or (
+        if (result["device"] != "cpu" and expected is None) or (
             result["outcome"] == "skip" and "cuda" in header.needs
         ):
             print(f"{result['repro']}: {result['outcome']}; the header has no range to confirm")
@@ -35,4 +36,4 @@ def main(build):
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    sys.exit(main(*sys.argv[1:]))

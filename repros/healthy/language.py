@@ -92,7 +92,7 @@ def program_random_numbers_are_undisturbed():
 
 
 def program_torch_generator():
-    generator = torch.Generator(torch.get_default_device()).manual_seed(3)
+    generator = torch.Generator(torch.empty(0).device).manual_seed(3)
     fast(lambda x: x + torch.randn(4, generator=generator))(torch.ones(4))
 
 
