@@ -15,6 +15,7 @@ from regtrack.importing.draft import Report
 from regtrack.model import simulation
 from regtrack.model.build import Candidate, public
 from regtrack.model.devices import is_for_cuda, needs_cuda
+from regtrack.model.names import order
 from regtrack.model.repro import Repro
 from regtrack.model.request import Request
 from regtrack.model.results.sweep import Finding, Sweep, Swept
@@ -25,7 +26,7 @@ from regtrack.status.loading import Filters, load_status
 from regtrack.store.store import Store
 from regtrack.support.errors import InputError, RegtrackError
 from regtrack.support.files import digest
-from regtrack.support.outputs import Outputs
+from regtrack.support.outputs import Output, Outputs
 from regtrack.support.progress import Progress
 from regtrack.support.settings import Settings
 from regtrack.support.text import counted
@@ -60,12 +61,22 @@ class _Memory(msgspec.Struct):
     """What deeper steps gave, so that a later sweep neither repeats nor forgets them."""
 
     deepened: dict[str, Swept] = {}  # by a digest of what the first pass found
-    finished: bool = True  # the last sweep was not interrupted
+    unfinished: int = 0  # sweeps that have begun since the last one that ended
+
+    @classmethod
+    def read(cls, file: Output) -> "_Memory":
+        with suppress(OSError, msgspec.MsgspecError):
+            return msgspec.json.decode(file.path.read_bytes(), type=cls)
+        return cls()
+
+    def write(self, file: Output) -> None:
+        file.write(msgspec.json.encode(self).decode())
 
 
 def _key(case: Case) -> str:
     issue, repro = case.issue, case.request.repro
-    return digest(issue.source, repro.revision, issue.finding, issue.device, max(case.trials))
+    newest = max(case.trials, key=order)
+    return digest(issue.source, repro.revision, issue.finding, issue.device, newest)
 
 
 @dataclass
@@ -142,12 +153,10 @@ class Sweeper:
             for case in cases
         ]
 
-    def _go_deeper(self, question: Question, cases: list[Case], deadline: float) -> None:
+    def _go_deeper(self, folder: Path, cases: list[Case], file: Output, deadline: float) -> None:
         """Fixed issues first, since their closing comments need the release."""
-        file = self.outputs.near(question.folder / ".memory.json", "note")
-        memory = _Memory()
-        with suppress(OSError, msgspec.MsgspecError):
-            memory = msgspec.json.decode(file.path.read_bytes(), type=_Memory)
+        memory = _Memory.read(file)
+        resumes = memory.unfinished > 1
         for case in cases:
             if known := memory.deepened.get(_key(case)):
                 for name in ("regressed", "fixed_in", "closable", "untested", "triage"):
@@ -155,27 +164,25 @@ class Sweeper:
         wanted = [
             case
             for case in cases
-            if _key(case) not in memory.deepened and (case.is_news or not memory.finished)
+            if _key(case) not in memory.deepened and (case.is_news or resumes)
         ]
         fixed = [case for case in wanted if case.issue.finding == "fixed"]
         live = by_urgency(case for case in wanted if case.issue.finding == "reproduces")
-        memory.finished = False
         for case in [*fixed, *live]:
-            file.write(msgspec.json.encode(memory).decode())
             if not (seconds := seconds_left(deadline)):
                 break
             try:
                 if case in fixed:
                     self.deeper.place(case)
                 else:
-                    folder = question.folder / "triage"
-                    self.deeper.explain(case, folder, min(seconds, _TRIAGE_SECONDS))
+                    self.deeper.explain(case, folder / "triage", min(seconds, _TRIAGE_SECONDS))
             except RegtrackError as error:
                 case.issue.untested.append(f"A deeper look failed: {error}")
                 case.issue.closable = False
             memory.deepened[_key(case)] = case.issue
-        memory.finished = True
-        file.write(msgspec.json.encode(memory).decode())
+            memory.write(file)
+        memory.unfinished = 0
+        memory.write(file)
 
     def _find_duplicates(self, cases: Sequence[Case]) -> None:
         status = load_status(self.store, Catalog(self.settings.repros), Filters(scripts=True))
@@ -212,8 +219,12 @@ class Sweeper:
         deadline = time.monotonic() + question.budget
         issues, runnable = self._import(question)
         if runnable:
+            file = self.outputs.near(question.folder / ".memory.json", "note")
+            memory = _Memory.read(file)
+            memory.unfinished += 1
+            memory.write(file)
             cases = self._first_pass(question, runnable)
-            self._go_deeper(question, cases, deadline)
+            self._go_deeper(question.folder, cases, file, deadline)
             self._find_duplicates(cases)
         issues.sort(key=lambda issue: (get_args(Finding).index(issue.finding), not issue.regressed))
         sweep = Sweep(query=question.query, folder=str(question.folder), issues=issues)
