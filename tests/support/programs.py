@@ -34,6 +34,10 @@ HEALTHY = {
         net.register_forward_hook(lambda *_: calls.append(1))
         healthy(net)(x).sum().backward()
         assert calls == [1]""",
+    "trains": """
+        net = torch.nn.Linear(8, 2)
+        step = healthy(lambda t: net(t).sum().backward())
+        for _ in range(2): step(x), healthy(net)(x).sum().backward()""",
     "aliases_its_inputs": "healthy(lambda a, b: a.add_(1) + b)(x, x[:])",
     "uses_half_precision": "healthy(lambda t: (t.bfloat16() * 3).softmax(0))(x)",
     "is_exported": """

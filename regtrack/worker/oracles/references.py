@@ -1,13 +1,15 @@
 """Where eager runs of a call are made: in a fork if that is safe, and else beside the script.
 
 A fork is a copy of the process as it was just before the call. Nothing that runs there can leave a
-trace, and it can be asked for more runs at any later time. It is not safe once CUDA or a process
-group is in use. Then the runs are made beforehand, on twins, and their effects are undone.
+trace, and it can be asked for more runs at any later time. It is not safe once CUDA, a process
+group or autograd's threads are in use. Then the runs are made beforehand, on twins, and their
+effects are undone.
 """
 
 from __future__ import annotations
 
 import contextlib
+import glob
 import io
 import os
 import random
@@ -36,6 +38,15 @@ class Reference(Protocol):
     def gradients(self, conditions: Conditions, entered: dict[str, Any]) -> Gradients | None: ...
 
 
+def _autograd_has_threads() -> bool:
+    """A CUDA wheel starts them at the first backward pass, and then refuses autograd in a fork."""
+    for task in glob.glob("/proc/self/task/*/comm"):
+        with contextlib.suppress(OSError), open(task) as file:
+            if file.read().startswith("pt_autograd"):
+                return True
+    return False
+
+
 def can_fork(torch: Any, device: str) -> bool:
     distributed: Any = sys.modules.get("torch.distributed")
     grouped = distributed and distributed.is_available() and distributed.is_initialized()
@@ -45,6 +56,7 @@ def can_fork(torch: Any, device: str) -> bool:
         and device != "cuda"
         and not connected
         and not torch.cuda.is_initialized()
+        and not _autograd_has_threads()
     )
 
 
