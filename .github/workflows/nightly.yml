@@ -143,9 +143,11 @@ jobs:
           PREVIOUS: ${{ needs.plan.outputs.previous }}
         run: |
           regtrack status --since "$PREVIOUS" --json |
-            jq -r '.repros[] | .argument as $repro | .changes[] | [$repro, .before, .after] | @tsv' |
-            while IFS=$'\t' read -r repro before after; do
-              regtrack bisect "$repro" --start "$before" --end "$after" >> bisections.md < /dev/null ||
+            jq -r '.repros[] | select(.device != "cuda") | .argument as $repro | .device as $device
+              | .changes[] | [$repro, $device, .before, .after] | @tsv' |
+            while IFS=$'\t' read -r repro device before after; do
+              regtrack bisect "$repro" --device "$device" --start "$before" --end "$after" \
+                >> bisections.md < /dev/null ||
                 echo "::warning::No transition was confirmed for $repro."
               echo >> bisections.md
             done
