@@ -134,7 +134,10 @@ def _against_float64(
     if not wrong.any():
         return None
     # Where eager has lost most of its digits too, it may only have been luckier.
-    shaky = (own > 400 * min(step, 1e-4) * exact.abs()) & (gaps <= 100 * _NOISE * own)
+    most_digits = 400 * min(step, 1e-4) * exact.abs()
+    shaky = (own > most_digits) & (gaps <= 100 * _NOISE * own)
+    # In one element eager may be exact by chance, so the noise of the whole output counts too.
+    shaky |= (most_digits < noise) & (gaps <= 8 * _NOISE * noise)
     return Difference(
         "wrong" if (wrong & ~shaky).any() else "doubtful", _describe(got, want, wrong)
     )
