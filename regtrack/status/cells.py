@@ -18,6 +18,12 @@ from regtrack.store.store import Store, signature_key
 Entry = tuple[int, str, int]  # when it started, its outcome's letter, its number
 
 
+def _only_confirms(line: Track, stock: Track) -> bool:
+    """Whether a line holds only plain trials that agree with stock, and so tells nothing new."""
+    pairs = zip(line.cells, stock.cells, strict=True)
+    return line.variant == "plain" and all(ours in (NOT_RUN, theirs) for ours, theirs in pairs)
+
+
 class Cells:
     def __init__(
         self, store: Store, width: int, places: Mapping[int, int], overlays: Mapping[int, str]
@@ -87,6 +93,10 @@ class Cells:
             for item in shown:
                 entries[series.variant, self._overlays.get(item[0], "")].append(item)
         stock = self._line("", "", entries.pop(("", ""), []), signature)
-        return stock, [
-            self._line(*key, items, signature) for key, items in sorted(entries.items()) if items
-        ]
+        others = []
+        for (variant, overlay), items in sorted(entries.items()):
+            if items:
+                line = self._line(variant, overlay, items, signature)
+                if not _only_confirms(line, stock):
+                    others.append(line)
+        return stock, others
