@@ -19,17 +19,17 @@ import msgspec
 
 from regtrack.catalog.folders import Catalog
 from regtrack.model import simulation
+from regtrack.model.posting import Posting
 from regtrack.model.repro import Repro
 from regtrack.model.request import Request
 from regtrack.model.signatures import Signature, parse_signature
-from regtrack.report.posting import Posting
 from regtrack.support.errors import InputError, from_os
 from regtrack.support.outputs import Outputs
 from regtrack.support.progress import Progress
 from regtrack.support.settings import load_settings
+from regtrack.trials import requests as choosing
+from regtrack.trials.requests import Names, TrialOptions, word, words
 from regtrack.worker.simulation import card
-from regtrack.workflows import choosing
-from regtrack.workflows.choosing import Names, TrialOptions, word, words
 
 if TYPE_CHECKING:
     from regtrack.builds.cache import Cache
@@ -40,10 +40,10 @@ if TYPE_CHECKING:
     from regtrack.model.build import Candidate
     from regtrack.model.results.batch import Batch
     from regtrack.store.store import Store
-    from regtrack.workflows.known_builds import KnownBuilds
-    from regtrack.workflows.refs import Finder
+    from regtrack.trials.finder import Finder
+    from regtrack.trials.known_builds import KnownBuilds
+    from regtrack.trials.trials import Trials
     from regtrack.workflows.run import Options
-    from regtrack.workflows.trials import Trials
 
 __all__ = ["Document", "Session", "StatusFilters", "TrialOptions"]
 Document = dict[str, Any]  # what --json prints
@@ -177,8 +177,8 @@ class Session:
     @cached_property
     def _trials(self) -> Trials:
         from regtrack.execution.local.sandbox import unavailable
-        from regtrack.workflows.trials import Trials
-        from regtrack.workflows.trust import Trust
+        from regtrack.trials.trials import Trials
+        from regtrack.trials.trust import Trust
 
         trust = Trust(self.settings, self._progress, unavailable, self._sandbox, self._trust)
         return Trials(
@@ -186,7 +186,7 @@ class Session:
         )
 
     def _finder(self, repo: Place | None = None) -> Finder:
-        from regtrack.workflows.refs import Finder
+        from regtrack.trials.finder import Finder
 
         if repo is None:
             return Finder(self._resolver, self._provider, self._progress)
@@ -257,13 +257,13 @@ class Session:
 
     def _learned(self, request: Request) -> Request:
         """With the signature that its reported version shows."""
-        from regtrack.workflows.verify import learn_on_reported
+        from regtrack.trials.learning import learn_on_reported
 
         repro = learn_on_reported(self._trials, self._finder(), self._outputs, request)
         return replace(request, repro=repro)
 
     def _known_builds(self, request: Request, signature: Signature | None) -> KnownBuilds:
-        from regtrack.workflows.known_builds import KnownBuilds
+        from regtrack.trials.known_builds import KnownBuilds
 
         devices = ("cpu", "cuda") if request.device == "auto" else (request.device,)
         trials = [
@@ -304,7 +304,8 @@ class Session:
         **options: Unpack[TrialOptions],
     ) -> Document:
         """Run repros on builds of torch and store the outcomes."""
-        from regtrack.workflows import run, verify
+        from regtrack.trials import learning as verify
+        from regtrack.workflows import run
         from regtrack.workflows.patches import patcher
 
         unreadable: builtins.list[str] = []
@@ -353,9 +354,9 @@ class Session:
         With `package`, the bounds are its versions and `torch` is held still. `each` is given
         every answer as it comes. For several repros the answers are under "bisections".
         """
-        from regtrack.workflows.bisect.prober import Prober
-        from regtrack.workflows.bisect.searches import Search, plan_search
-        from regtrack.workflows.verify import awaits_signature
+        from regtrack.bisection.prober import Prober
+        from regtrack.trials.learning import awaits_signature
+        from regtrack.workflows.bisect import Search, plan_search
 
         given = {name: self._given.get(name) for name in ("timeout", "memory", "channel", "python")}
         bounds = word(start), word(end), word(torch)
@@ -456,7 +457,7 @@ class Session:
         **options: Unpack[TrialOptions],
     ) -> Document:
         """Write the smallest readable script with the same bug. Ctrl-C returns the best so far."""
-        from regtrack.workflows.reduce.reduce import reduce
+        from regtrack.reducing.reduce import reduce
 
         request, signature = self._subject(repro, options, torch)
         script = request.repro.path
@@ -637,7 +638,8 @@ class Session:
 
     def _first_run(self, name: Place, options: TrialOptions) -> Document:
         """On the reported version and the newest build."""
-        from regtrack.workflows import run, verify
+        from regtrack.trials import learning as verify
+        from regtrack.workflows import run
 
         (request,), signature = self._requests([self._find(name)], options)
         builds = verify.first_builds(self._resolver, self._progress, request.repro)

@@ -14,7 +14,7 @@ from regtrack.support.progress import Progress
 from regtrack.support.text import printable, size
 
 if TYPE_CHECKING:
-    from regtrack.report.posting import Posting
+    from regtrack.model.posting import Posting
 
 T = TypeVar("T")
 _COLOURS = {

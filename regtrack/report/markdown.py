@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import chain
 
+from regtrack.model.posting import Posting
 from regtrack.model.results.findings import Findings
 from regtrack.report import markup
 from regtrack.report.answers import answers, nothing
 from regtrack.report.bisection import describe_commit
 from regtrack.report.markup import COMMENT_LIMIT, block, code, plain, safe_url, table
-from regtrack.report.posting import Posting
 from regtrack.status.findings import current_bisections
 from regtrack.status.model import OUTCOMES, Row, Status
 from regtrack.store.store import Store

@@ -12,9 +12,9 @@ import jinja2
 import msgspec
 
 from regtrack.model.measurements import COUNTS, Measurements
+from regtrack.model.posting import Posting
 from regtrack.report.answers import answers, nothing
 from regtrack.report.markup import safe_url
-from regtrack.report.posting import Posting
 from regtrack.status.model import BUG, NOT_RUN, PASS, SHOWN_STATES, Row, Status, Track
 from regtrack.store.series import column_of, failures
 from regtrack.store.store import Store

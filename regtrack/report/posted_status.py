@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import msgspec
 
-from regtrack.report.posting import ANY_TEXT, Posting
+from regtrack.model.posting import ANY_TEXT, Posting
 from regtrack.status.model import Row, Status, Track
 from regtrack.store.store import Store
 from regtrack.support.text import one_line

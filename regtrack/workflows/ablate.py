@@ -17,7 +17,7 @@ from regtrack.model.results.findings import Ablation, Layer, Rung
 from regtrack.model.signatures import Signature, learn
 from regtrack.model.trial import Trial
 from regtrack.support.progress import Progress
-from regtrack.workflows.trials import Trials
+from regtrack.trials.trials import Trials
 
 _NOT_APPLICABLE, _NO_COMPILE, _EXPORT_ALONE = "not applicable", "no compile", "export alone"
 _BACKENDS: dict[str, Layer] = {

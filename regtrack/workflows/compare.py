@@ -16,8 +16,8 @@ from regtrack.model.signatures import Signature
 from regtrack.support import scratch
 from regtrack.support.errors import InputError
 from regtrack.support.outputs import Outputs
-from regtrack.workflows.refs import Finder
-from regtrack.workflows.trials import Trials
+from regtrack.trials.finder import Finder
+from regtrack.trials.trials import Trials
 
 _NUMBERED = re.compile(
     r"\b(buf|tmp|arg|primals_|tangents_|s|u|ks|x|in_ptr|out_ptr|in_out_ptr)(\d+)(?:_1)?\b"

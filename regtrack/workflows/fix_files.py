@@ -20,7 +20,7 @@ from regtrack.support.outputs import Output
 from regtrack.support.text import one_line, read_text
 from regtrack.transplant.modules import Place, Tree
 from regtrack.transplant.transplant import Donor, Transplant
-from regtrack.workflows.refs import Finder
+from regtrack.trials.finder import Finder
 
 _FIX = """{summary!r}
 

@@ -22,9 +22,9 @@ from regtrack.model.trial import Trial
 from regtrack.support import resources
 from regtrack.support.errors import RegtrackError, ToolError
 from regtrack.support.progress import Progress
+from regtrack.trials.finder import Finder
+from regtrack.trials.trials import Trials
 from regtrack.workflows.doctor import Check, Finding
-from regtrack.workflows.refs import Finder
-from regtrack.workflows.trials import Trials
 
 _SECONDS = 150
 _ASSERTED = Signature("", "device-side assert|out of bounds")

@@ -20,7 +20,7 @@ from regtrack.model.verdict import COLD_RUNS_TO_OVERRULE, settle
 from regtrack.support.errors import InputError, UnusableBuildError
 from regtrack.support.files import digest
 from regtrack.support.progress import Progress
-from regtrack.workflows.trials import Trials
+from regtrack.trials.trials import Trials
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,10 @@ from regtrack.catalog.header import without_header, write_header
 from regtrack.catalog.repro import neighbours
 from regtrack.importing import reruns
 from regtrack.model.devices import is_for_cuda
+from regtrack.model.posting import Posting
 from regtrack.model.repro import Repro
 from regtrack.model.results.triage import Answers, Triage
 from regtrack.report import verdicts
-from regtrack.report.posting import Posting
 from regtrack.report.triage import render_comment
 from regtrack.status.duplicates import duplicates_of
 from regtrack.status.model import Status

@@ -1,1 +1,1 @@
-"""From a transition down to the functions behind it."""
+"""`regtrack explain`: choose a transition, search its functions, and save the patch."""

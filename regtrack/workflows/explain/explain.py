@@ -9,29 +9,29 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from regtrack.bisection.commits import commit_of, commits_between
 from regtrack.catalog.header import without_header
 from regtrack.catalog.repro import repro_from
+from regtrack.explaining.experiments import Experiments
+from regtrack.explaining.functions import Answer, FunctionSearch
 from regtrack.model.build import Build
 from regtrack.model.judging import decide
+from regtrack.model.posting import Posting
 from regtrack.model.repro import Repro
 from regtrack.model.request import Instruments
 from regtrack.model.results.bisection import Commit, Transition
 from regtrack.model.results.findings import Explanation, Function
 from regtrack.model.results.metrics import Step
+from regtrack.reducing.reduce import reduce
 from regtrack.reduction.syntax import code_lines
-from regtrack.report.posting import Posting
 from regtrack.status.findings import findings_of
 from regtrack.store.store import Store
 from regtrack.support.errors import InputError, NoAnswerError
 from regtrack.support.outputs import Output, Outputs
 from regtrack.transplant.modules import Module, Place
-from regtrack.workflows.bisect.commits import commit_of, commits_between
-from regtrack.workflows.explain.experiments import Experiments
-from regtrack.workflows.explain.functions import Answer, FunctionSearch
+from regtrack.trials.finder import Finder
+from regtrack.trials.trials import Trials
 from regtrack.workflows.explain.transition import Case
-from regtrack.workflows.reduce.reduce import reduce
-from regtrack.workflows.refs import Finder
-from regtrack.workflows.trials import Trials
 
 if TYPE_CHECKING:
     from regtrack.upstream.checkout import Checkout

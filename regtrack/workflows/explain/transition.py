@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from regtrack.explaining.experiments import Judge
 from regtrack.model.failures import Failure, Outcome
 from regtrack.model.header import ORACLES
 from regtrack.model.judging import decide
@@ -20,7 +21,6 @@ from regtrack.status.findings import current_bisections
 from regtrack.store.store import Store
 from regtrack.support.errors import InputError, NoAnswerError
 from regtrack.support.progress import Progress
-from regtrack.workflows.explain.experiments import Judge
 
 _PASSES = 2
 

@@ -13,9 +13,9 @@ from regtrack.model.verdict import State, settle
 from regtrack.support.errors import RegtrackError
 from regtrack.support.outputs import Outputs
 from regtrack.support.progress import Progress
-from regtrack.workflows.refs import Finder
-from regtrack.workflows.trials import Trials
-from regtrack.workflows.verify import learn_signature, reported_build
+from regtrack.trials.finder import Finder
+from regtrack.trials.learning import learn_signature, reported_build
+from regtrack.trials.trials import Trials
 
 SHORT_SECONDS = 90  # what runs out of this is tried again last, with three times as long
 _PASSES_TO_CLOSE = 3

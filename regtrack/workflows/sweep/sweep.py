@@ -9,6 +9,7 @@ from typing import get_args
 
 import msgspec
 
+from regtrack.bisection.timeline import Timeline
 from regtrack.catalog.folders import Catalog
 from regtrack.catalog.repro import load_repro
 from regtrack.importing.draft import Report
@@ -16,11 +17,11 @@ from regtrack.model import simulation
 from regtrack.model.build import Candidate, public
 from regtrack.model.devices import is_for_cuda, needs_cuda
 from regtrack.model.names import order
+from regtrack.model.posting import Posting
 from regtrack.model.repro import Repro
 from regtrack.model.request import Request
 from regtrack.model.results.sweep import Finding, Sweep, Swept
 from regtrack.report import drafts, sweep_views
-from regtrack.report.posting import Posting
 from regtrack.status.duplicates import duplicates_of
 from regtrack.status.loading import Filters, load_status
 from regtrack.store.store import Store
@@ -30,15 +31,14 @@ from regtrack.support.outputs import Output, Outputs
 from regtrack.support.progress import Progress
 from regtrack.support.settings import Settings
 from regtrack.support.text import counted
+from regtrack.trials.finder import Finder
+from regtrack.trials.trials import Trials
 from regtrack.worker.simulation import card
-from regtrack.workflows.bisect.timeline import Timeline
 from regtrack.workflows.importing import Importer
-from regtrack.workflows.refs import Finder
 from regtrack.workflows.sweep.backlog import list_backlog
 from regtrack.workflows.sweep.deeper import Deeper, by_urgency, seconds_left
 from regtrack.workflows.sweep.findings import conclude
 from regtrack.workflows.sweep.first_pass import SHORT_SECONDS, Case, FirstPass
-from regtrack.workflows.trials import Trials
 
 _TRIAGE_SECONDS = 900  # the most that one issue gets
 _SURE = 3  # the weight of clues to a duplicate; in a backlog, many bugs share a frame alone

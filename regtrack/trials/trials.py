@@ -24,8 +24,8 @@ from regtrack.store.store import Store
 from regtrack.support.errors import InputError
 from regtrack.support.progress import Progress
 from regtrack.support.settings import Settings
-from regtrack.workflows.plain import why_not_plain
-from regtrack.workflows.trust import Trust
+from regtrack.trials.plain import why_not_plain
+from regtrack.trials.trust import Trust
 
 DEFAULT_TIMEOUT = 600.0
 _AMPLE = 120.0  # seconds, of which compiling torch's bytecode takes no telling part

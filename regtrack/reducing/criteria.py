@@ -13,15 +13,15 @@ from regtrack.catalog.header import without_header
 from regtrack.model.build import Build
 from regtrack.model.failures import MISMATCH
 from regtrack.model.judging import decide, judge
+from regtrack.model.posting import Posting
 from regtrack.model.request import Instruments, Override, Request
 from regtrack.model.signatures import Signature
 from regtrack.model.trial import Trial
 from regtrack.model.verdict import State
 from regtrack.reduction import check
 from regtrack.reduction.script import Script
-from regtrack.report.posting import Posting
-from regtrack.workflows.plain import blame_hooks
-from regtrack.workflows.trials import Trials
+from regtrack.trials.plain import blame_hooks
+from regtrack.trials.trials import Trials
 
 _CHECKING_LIBRARY = re.compile(r"/(testing|unittest|_pytest)/|/contextlib\.py|/_sitebuiltins")
 _PATIENCE, _LEAST_SECONDS = 4, 30

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 
+from regtrack.bisection.previews import narrowed
+from regtrack.bisection.prober import Prober
+from regtrack.bisection.timeline import Timeline, is_nightly
 from regtrack.model.build import Build, Candidate
 from regtrack.model.judging import is_settled, learn_from
 from regtrack.model.names import order
 from regtrack.model.results.bisection import Side, Transition
 from regtrack.search.line import Boundary, Finding, Policy, search
 from regtrack.support.text import counted
-from regtrack.workflows.bisect.previews import narrowed
-from regtrack.workflows.bisect.prober import Prober
-from regtrack.workflows.bisect.timeline import Timeline, is_nightly
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import ast
 import pytest
 
 from regtrack.catalog.repro import repro_from
-from regtrack.report.posting import Posting
+from regtrack.model.posting import Posting
 from tests.support.world import WORK, with_header
 
 SECRET = "hf_Made.Up-9x"

@@ -8,6 +8,8 @@ from dataclasses import replace
 from msgspec import structs
 
 from regtrack.catalog.healthy import healthy_programs
+from regtrack.explaining.experiments import Experiments, Run
+from regtrack.explaining.reach import Reach, only_when_called
 from regtrack.model.build import Build
 from regtrack.model.failures import Failure, Outcome
 from regtrack.model.header import expected_outcome
@@ -18,8 +20,6 @@ from regtrack.model.results.findings import Regressions
 from regtrack.model.script import may_use_inductor
 from regtrack.model.trial import Trial
 from regtrack.transplant.transplant import Transplant
-from regtrack.workflows.explain.experiments import Experiments, Run
-from regtrack.workflows.explain.reach import Reach, only_when_called
 
 _SECONDS = 120
 _BACKENDS = {  # the cheapest first, each with the files that it runs

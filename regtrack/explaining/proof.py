@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 
+from regtrack.explaining.experiments import Experiments, OutOfTimeError, Run
+from regtrack.explaining.regressions import regressions
 from regtrack.model.build import Build
 from regtrack.model.repro import Repro
 from regtrack.model.request import Instruments
@@ -15,8 +17,6 @@ from regtrack.transplant import hunks
 from regtrack.transplant.hunks import Hunk
 from regtrack.transplant.modules import Place
 from regtrack.transplant.transplant import Donor, Transplant
-from regtrack.workflows.explain.experiments import Experiments, OutOfTimeError, Run
-from regtrack.workflows.explain.regressions import regressions
 
 _Choice = frozenset[tuple[Hunk, ...]]
 

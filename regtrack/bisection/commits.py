@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from regtrack.bisection.prober import Prober
 from regtrack.builds.overlay import discard
 from regtrack.builds.probe import probe
 from regtrack.builds.runtime import build_environment
@@ -16,8 +17,7 @@ from regtrack.model.verdict import Sample
 from regtrack.search.line import Boundary, Line, Policy, search
 from regtrack.support.errors import InputError
 from regtrack.support.text import counted
-from regtrack.workflows.bisect.prober import Prober
-from regtrack.workflows.refs import Finder, at_commit
+from regtrack.trials.finder import Finder, at_commit
 
 if TYPE_CHECKING:
     from regtrack.upstream.checkout import Checkout, Entry

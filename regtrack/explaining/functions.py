@@ -9,6 +9,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
+from regtrack.explaining import lines, native
+from regtrack.explaining.experiments import Experiments, OutOfTimeError, Run
+from regtrack.explaining.proof import Cure, Prover
 from regtrack.model.build import Build
 from regtrack.model.observation import Observation, difference
 from regtrack.model.repro import Repro
@@ -31,9 +34,6 @@ from regtrack.transplant.suspects import (
     traced_alike,
 )
 from regtrack.transplant.transplant import Donor, Transplant
-from regtrack.workflows.explain import lines, native
-from regtrack.workflows.explain.experiments import Experiments, OutOfTimeError, Run
-from regtrack.workflows.explain.proof import Cure, Prover
 
 _FOR_NATIVE = 45  # seconds more, after signs of compiled code
 _FOR_BETTER = 60  # seconds more, after a weak cure

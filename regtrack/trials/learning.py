@@ -24,8 +24,8 @@ from regtrack.support.errors import InputError, OutageError, UnusableBuildError
 from regtrack.support.outputs import Outputs
 from regtrack.support.progress import Progress
 from regtrack.support.text import read_text
-from regtrack.workflows.refs import Finder
-from regtrack.workflows.trials import Trials
+from regtrack.trials.finder import Finder
+from regtrack.trials.trials import Trials
 
 
 def reported_build(resolver: Resolver, progress: Progress, repro: Repro) -> Candidate | None:

@@ -14,7 +14,7 @@ from regtrack.model.request import Instruments, Request
 from regtrack.model.trial import Trial
 from regtrack.support.errors import InputError, NotStartedError, ToolError
 from regtrack.transplant.transplant import Transplant
-from regtrack.workflows.trials import Trials
+from regtrack.trials.trials import Trials
 
 _PATIENCE = 5  # a transplant may take this many times as long as the slowest profiled run
 Judge = Callable[[Trial], tuple[Outcome, Failure | None]]

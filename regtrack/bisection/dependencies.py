@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from regtrack.bisection.prober import Prober
 from regtrack.builds.layers import allows
 from regtrack.model.build import Candidate
 from regtrack.model.machine import differing
 from regtrack.model.results.bisection import Transition
 from regtrack.model.verdict import EVIDENCE
-from regtrack.workflows.bisect.prober import Prober
 
 _NATIVE = ("nvidia-", "cuda-")  # torch is linked against these, so they cannot be swapped
 Changes = dict[str, tuple[str | None, str | None]]

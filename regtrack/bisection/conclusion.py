@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Sequence, Set
 from itertools import pairwise
 
+from regtrack.bisection.narrowing import Narrowing, Searched
+from regtrack.bisection.prober import Prober
 from regtrack.model.build import Build, Candidate, public
 from regtrack.model.results.bisection import Bisection, ErrorChange, Flakiness, Transition, Verdict
 from regtrack.model.signatures import learn
 from regtrack.support.text import counted
-from regtrack.workflows.bisect.narrowing import Narrowing, Searched
-from regtrack.workflows.bisect.prober import Prober
-from regtrack.workflows.choosing import flags_of
+from regtrack.trials.requests import flags_of
 
 
 def _tried(stage: Searched) -> list[Candidate]:

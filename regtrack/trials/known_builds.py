@@ -10,7 +10,7 @@ from regtrack.model.signatures import Signature
 from regtrack.model.trial import Trial
 from regtrack.model.verdict import settle
 from regtrack.support.errors import InputError, OutageError
-from regtrack.workflows.refs import Finder
+from regtrack.trials.finder import Finder
 
 
 class KnownBuilds:

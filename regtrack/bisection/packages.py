@@ -9,6 +9,10 @@ from urllib.parse import unquote
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from regtrack.bisection.bisect import on_one_device
+from regtrack.bisection.conclusion import argument_of, command, verdict_of
+from regtrack.bisection.narrowing import side_of
+from regtrack.bisection.prober import Prober
 from regtrack.builds.index import DEFAULT_INDEX, list_wheels, pythons
 from regtrack.builds.layers import allows
 from regtrack.model.build import Build, Candidate
@@ -17,11 +21,7 @@ from regtrack.model.machine import differing
 from regtrack.model.results.bisection import Bisection, Flakiness, Transition
 from regtrack.search.line import Line, Policy, search
 from regtrack.support.errors import InputError
-from regtrack.workflows.bisect.bisect import on_one_device
-from regtrack.workflows.bisect.conclusion import argument_of, command, verdict_of
-from regtrack.workflows.bisect.narrowing import side_of
-from regtrack.workflows.bisect.prober import Prober
-from regtrack.workflows.refs import Finder
+from regtrack.trials.finder import Finder
 
 _RECENT = 30  # releases that are searched without --start
 

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
+from regtrack.bisection.prober import Prober
 from regtrack.model.build import Candidate
 from regtrack.model.judging import decide
 from regtrack.model.measurements import COUNTS, ON_REQUEST
@@ -14,7 +15,6 @@ from regtrack.search import noise
 from regtrack.search.line import Policy
 from regtrack.search.noise import Difference
 from regtrack.support.errors import UnusableBuildError
-from regtrack.workflows.bisect.prober import Prober
 
 _STEADY = ("compile-calls", "memory", "gpu-memory")  # these repeat within a per cent or so
 

@@ -4,6 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from regtrack.bisection import dependencies
+from regtrack.bisection.commits import find_commit
+from regtrack.bisection.conclusion import conclude
+from regtrack.bisection.narrowing import Narrowing
+from regtrack.bisection.prober import Prober
+from regtrack.bisection.timeline import Timeline, is_nightly
 from regtrack.model import simulation
 from regtrack.model.build import Candidate
 from regtrack.model.header import ORACLES
@@ -11,14 +17,8 @@ from regtrack.model.request import Request
 from regtrack.model.results.bisection import GITHUB, Bisection, Transition
 from regtrack.search.line import Policy
 from regtrack.support.errors import RegtrackError, UnusableBuildError
-from regtrack.workflows.bisect import dependencies
-from regtrack.workflows.bisect.commits import find_commit
-from regtrack.workflows.bisect.conclusion import conclude
-from regtrack.workflows.bisect.narrowing import Narrowing
-from regtrack.workflows.bisect.prober import Prober
-from regtrack.workflows.bisect.timeline import Timeline, is_nightly
-from regtrack.workflows.refs import Finder
-from regtrack.workflows.trials import Trials
+from regtrack.trials.finder import Finder
+from regtrack.trials.trials import Trials
 
 _TRIED_FOR_GPU = 4
 

@@ -4,6 +4,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
+from regtrack.bisection.bisect import on_one_device
+from regtrack.bisection.commits import commit_of, commits_between
+from regtrack.bisection.conclusion import argument_of, command
+from regtrack.bisection.gauge import Gauge, Question
+from regtrack.bisection.narrowing import side_of
+from regtrack.bisection.prober import Prober
+from regtrack.bisection.timeline import Timeline
 from regtrack.builds.overlay import discard
 from regtrack.model.build import Build, Candidate, public
 from regtrack.model.machine import differing
@@ -14,14 +21,7 @@ from regtrack.model.sourcetree import is_packaged, needs_rebuild
 from regtrack.search.noise import Difference
 from regtrack.search.steps import StepSearch
 from regtrack.support.errors import InputError
-from regtrack.workflows.bisect.bisect import on_one_device
-from regtrack.workflows.bisect.commits import commit_of, commits_between
-from regtrack.workflows.bisect.conclusion import argument_of, command
-from regtrack.workflows.bisect.gauge import Gauge, Question
-from regtrack.workflows.bisect.narrowing import side_of
-from regtrack.workflows.bisect.prober import Prober
-from regtrack.workflows.bisect.timeline import Timeline
-from regtrack.workflows.refs import Finder, at_commit
+from regtrack.trials.finder import Finder, at_commit
 
 __all__ = ["Question", "bisect_metric"]
 

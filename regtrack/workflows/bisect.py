@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import msgspec
 
+from regtrack.bisection.bisect import bisect
+from regtrack.bisection.prober import Prober
+from regtrack.bisection.timeline import Timeline
 from regtrack.model.measurements import metric_named
 from regtrack.search.line import Policy
 from regtrack.store.store import Store
 from regtrack.support.errors import InputError
-from regtrack.workflows.bisect.bisect import bisect
-from regtrack.workflows.bisect.prober import Prober
-from regtrack.workflows.bisect.timeline import Timeline
-from regtrack.workflows.refs import Finder
+from regtrack.trials.finder import Finder
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def plan_search(search: Search, finder: Finder, store: Store) -> Callable[[Probe
             "--torch holds torch still, so it goes with --package.", "Give --start and --end."
         )
     if search.package:
-        from regtrack.workflows.bisect.packages import bisect_package
+        from regtrack.bisection.packages import bisect_package
 
         if search.metric:
             raise InputError(
@@ -87,7 +87,7 @@ def plan_search(search: Search, finder: Finder, store: Store) -> Callable[[Probe
         )
     timeline = Timeline(finder.resolver, finder.bound(search.start), finder.bound(search.end))
     if search.metric:
-        from regtrack.workflows.bisect.metrics import Question, bisect_metric
+        from regtrack.bisection.metrics import Question, bisect_metric
 
         question = Question(
             metric_named(search.metric), _fraction(search.threshold), search.budget, policy

@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from regtrack.catalog.healthy import control_program
+from regtrack.explaining.experiments import Experiments
 from regtrack.model.build import Build
 from regtrack.model.request import Instruments
 from regtrack.transplant.modules import Place, Tree, uncollected
 from regtrack.transplant.spectrum import Side, Spectrum
 from regtrack.transplant.transplant import Donor
-from regtrack.workflows.explain.experiments import Experiments
 
 _BACKENDS = {"Inductor": "inductor", "AOTAutograd": "aot_eager", "Dynamo": "eager"}
 

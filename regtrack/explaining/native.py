@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 
+from regtrack.explaining.experiments import Experiments
 from regtrack.model.build import Build
 from regtrack.model.failures import Failure
 from regtrack.model.request import Instruments, Override
 from regtrack.model.results.findings import Native
 from regtrack.transplant.modules import Place
 from regtrack.transplant.suspects import in_traceback
-from regtrack.workflows.explain.experiments import Experiments
 
 _STACKS = dict.fromkeys(
     ("TORCH_SHOW_CPP_STACKTRACES", "TORCH_DISABLE_ADDR2LINE", "TORCHDYNAMO_EXTENDED_DEBUG_CPP"), "1"

@@ -19,8 +19,8 @@ from regtrack.model.verdict import Sample, State, Verdict, settle
 from regtrack.search.line import Line
 from regtrack.support.errors import UnusableBuildError
 from regtrack.support.progress import Progress
-from regtrack.workflows.plain import blame_hooks, why_not_plain
-from regtrack.workflows.trials import Trials
+from regtrack.trials.plain import blame_hooks, why_not_plain
+from regtrack.trials.trials import Trials
 
 Use = Callable[[], AbstractContextManager[Build]]
 

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
 
+from regtrack.bisection.prober import Prober
 from regtrack.builds.overlay import discard
 from regtrack.builds.previews import Previews
 from regtrack.builds.ranges import NoRangesError
@@ -18,7 +19,6 @@ from regtrack.model.request import Instruments
 from regtrack.model.verdict import EVIDENCE
 from regtrack.search.line import Policy
 from regtrack.support.errors import RegtrackError, ToolError, UnusableBuildError
-from regtrack.workflows.bisect.prober import Prober
 
 _FEWEST = 8  # uninstalled wheels, below which previews save nothing
 _MAX_MISSES = 4

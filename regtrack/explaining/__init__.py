@@ -1,0 +1,1 @@
+"""From a transition down to the functions behind it."""
