@@ -47,7 +47,7 @@ OTHERS = {
     "Training hangs": (
         "It never ends.\n```python\nimport threading\nimport torch\n\n"
         "torch.compile(torch.sin, backend='eager')(torch.ones(2))\nthreading.Event().wait()\n```",
-        "not testable",
+        "reproduces",
     ),
     "Wrong result on the second GPU": (
         "```python\nimport torch\n\nx = torch.ones(2, device='cuda:1')\n"

@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
+    from regtrack.documents import Result
     from regtrack.model.header import Header
     from regtrack.model.repro import Repro
 
-_RESULTS = pytest.StashKey[dict[Path, dict[str, Any]]]()
+_RESULTS = pytest.StashKey[dict[Path, "Result"]]()
 _MARKER = (
     "torch_bug(repro=None, *, affected=None, signature=None):"
     " a strict expected failure on the torch versions that have a known bug"
@@ -91,7 +92,7 @@ class ReproItem(pytest.Item):
         super().__init__(**options)
         self.repro = repro
 
-    def _result(self) -> dict[str, Any]:
+    def _result(self) -> Result:
         """All that were selected run together, sharing one import of torch."""
         from regtrack import RegtrackError, Session
 

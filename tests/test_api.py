@@ -1,10 +1,13 @@
 """`regtrack.Session`."""
 
+import os
+
 import pytest
 
 import regtrack
 from regtrack.execution.local.sandbox import unavailable
-from tests.support.world import SIGNATURE, WORK, outcomes
+from tests.support import documents
+from tests.support.world import ROOT, SIGNATURE, WORK, outcomes
 
 
 def test_it_returns_what_json_prints_and_prints_nothing(world, session, capfd):
@@ -33,3 +36,17 @@ def test_it_sandboxes_as_the_commands_do(world, session):
     world.release("2.12.0")
     world.repro("mine", WORK, "reviewed = false")
     assert session.run("mine")["results"][0]["mode"] == "sandbox"
+
+
+@pytest.mark.parametrize("method", ["status", "export", "run", "bisect"])
+def test_an_unknown_keyword_is_an_error(world, session, method):
+    world.repro()
+    with pytest.raises(regtrack.InputError, match="no option called 'tag'"):
+        getattr(session, method)("mine", tag="unbacked")
+
+
+def test_the_types_of_the_answers_follow_the_structs():
+    file = ROOT / "regtrack" / "documents.py"
+    if os.environ.get("REGTRACK_UPDATE_SNAPSHOTS"):
+        file.write_text(documents.source())
+    assert file.read_text() == documents.source()

@@ -7,8 +7,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from alembic import op
 
-from regtrack.catalog.first_format import old_revision
-from regtrack.catalog.inputs import FIRST_FORMAT
+from regtrack.catalog.header import without_header
 from regtrack.catalog.repro import repro_from
 from regtrack.support.errors import InputError
 from regtrack.support.files import digest
@@ -51,7 +50,10 @@ def _revise(number: int, name: str, old: str, source: str) -> None:
     """The old row in `revisions` stays: it says what the neighbouring files were hashed with."""
     run = op.get_bind().exec_driver_sql
     repro = repro_from(source, Path("stored.py"), name.partition("::")[2])
-    inputs = {} if old_revision(repro, ()) == old else {FIRST_FORMAT: old}
+    header, code = repro.header, without_header(source).strip("\n")
+    running = (header.env, header.ranks, header.timeout, sorted(header.devices), repro.needs)
+    had_no_neighbours = digest(code, repro.test, repro.packages, running, []) == old
+    inputs = {} if had_no_neighbours else {"": old}
     key, new = digest(inputs) if inputs else "", repro.revision
     if inputs:
         run("INSERT OR IGNORE INTO contexts VALUES (?, ?)", (key, json.dumps(inputs)))

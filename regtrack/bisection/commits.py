@@ -1,32 +1,34 @@
-"""From two builds down to one commit, without building PyTorch."""
+"""From two builds down to one commit, without building PyTorch.
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import replace
+Each commit's Python tree is laid over the binaries of one of the two builds.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Generic
 
-from regtrack.bisection.prober import Prober
+from regtrack.bisection.axis import Axis, Change, Point, Result, Search
 from regtrack.builds.overlay import discard
 from regtrack.builds.probe import probe
+from regtrack.builds.provider import Provider
 from regtrack.builds.runtime import build_environment
 from regtrack.model.build import Build
-from regtrack.model.results.bisection import Commit, Culprit, Transition
+from regtrack.model.results.bisection import Commit, Culprit
 from regtrack.model.sourcetree import is_packaged, needs_rebuild
-from regtrack.model.verdict import Sample
-from regtrack.search.line import Boundary, Line, Policy, search
 from regtrack.support.errors import InputError
+from regtrack.support.progress import Progress
 from regtrack.support.text import counted
-from regtrack.trials.finder import Finder, at_commit
+from regtrack.trials.finder import at_commit
 
 if TYPE_CHECKING:
     from regtrack.upstream.checkout import Checkout, Entry
 
 
 def commit_of(checkout: "Checkout", entry: "Entry") -> Commit:
-    return Commit(
-        entry.sha, entry.title, entry.pull_request, entry.files, checkout.reverted_by(entry.sha)
-    )
+    reverted_by = checkout.reverted_by(entry.sha)
+    return Commit(entry.sha, entry.title, entry.pull_request, entry.files, reverted_by)
 
 
 def commits_between(checkout: "Checkout", first: str, last: str) -> list["Entry"]:
@@ -36,155 +38,169 @@ def commits_between(checkout: "Checkout", first: str, last: str) -> list["Entry"
 
 
 class _Overlays:
-    """Trials of commits over the binaries of one build."""
+    """The commits over the binaries of one build. Each is made when it is first wanted."""
+
+    def __init__(self, checkout: "Checkout", base: Build, home: Path) -> None:
+        self.base = base
+        self.made: dict[str, Build] = {}
+        self._checkout = checkout
+        self._home = home
+        self._importable: set[str] = set()
+
+    def point(self, sha: str) -> Point:
+        return _CommitPoint(sha[:12], self.base, sha=sha, overlays=self)
+
+    def build(self, sha: str) -> Build:
+        if sha not in self.made:
+            self.made[sha] = at_commit(self._checkout, self.base, sha)
+        return self.made[sha]
+
+    def check(self, sha: str) -> None:
+        """Raises UnusableBuildError if that commit's torch cannot be imported here."""
+        if sha not in self._importable:
+            build = self.build(sha)
+            env = build_environment(self._home, build)
+            probe(build.interpreter, env, self._home, f"Commit {sha[:12]}")
+            self._importable.add(sha)
+
+    def close(self) -> None:
+        for build in self.made.values():
+            discard(build)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _CommitPoint(Point):
+    """A point whose build is one commit over the binaries of its base."""
+
+    sha: str
+    overlays: _Overlays = field(compare=False)
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.base.slot, self.sha
+
+    @property
+    def build(self) -> Build:
+        return self.overlays.build(self.sha)
+
+    @property
+    def is_made(self) -> bool:
+        return self.sha in self.overlays.made
+
+    @contextmanager
+    def open(self, provider: Provider, *, check: bool = True) -> Iterator[Build]:
+        self.overlays.check(self.sha)
+        yield self.build
+
+
+class _CommitSearch(Generic[Result]):
+    """The commits of main within one change, and the search among them."""
 
     def __init__(
-        self, prober: Prober, checkout: "Checkout", base: Build, home: Path, cleanup: ExitStack
+        self, checkout: "Checkout", search: Search[Result], change: Change[Result]
     ) -> None:
-        self._home = home
-        self._prober, self._checkout, self.base, self._cleanup = prober, checkout, base, cleanup
-        self._builds: dict[str, Build] = {}
+        self._checkout = checkout
+        self._search: Search[Result] = search
+        self._trend = change.trend
+        first = checkout.on_main(change.result.sides[0].git, change.before.label)
+        last = checkout.on_main(change.result.sides[1].git, change.after.label)
+        self._entries = commits_between(checkout, first, last)
+        self._compiled = [each for each in self._entries if any(map(needs_rebuild, each.files))]
+        packaged = [each.sha for each in self._entries if any(map(is_packaged, each.files))]
+        self.shas = [first, *packaged]  # the change lies between the first and the last
 
-    def _build(self, sha: str) -> Build:
-        if sha not in self._builds:
-            self._builds[sha] = at_commit(self._checkout, self.base, sha)
-            self._cleanup.callback(discard, self._builds[sha])
-        return self._builds[sha]
+    def _suspects(self, explanation: str, entries: Sequence["Entry"]) -> Culprit:
+        return Culprit(None, [commit_of(self._checkout, entry) for entry in entries], explanation)
 
-    def _run(self, sha: str, count: int, cold: bool) -> list[Sample]:
-        build, home = self._build(sha), self._home
+    def _spans_change(self, overlays: _Overlays, first: str, last: str) -> bool:
+        return self._search.trend(overlays.point(first), overlays.point(last)) == self._trend
 
-        @contextmanager
-        def imported() -> Iterator[Build]:
-            probe(build.interpreter, build_environment(home, build), home, f"Commit {sha[:12]}")
-            yield build
+    def _narrow(self, overlays: _Overlays, shas: list[str]) -> bool:
+        """Shrink `self.shas` to one change. Returns False when these binaries do not show it."""
+        if not (self._spans_change(overlays, shas[0], shas[-1]) or self._search.may_hide):
+            return False
+        axis = Axis("commit", [overlays.point(sha) for sha in shas])
+        changes = self._search.along(axis, narrowing=True)
+        alike = [change for change in changes if change.trend == self._trend and change.weight]
+        if not alike:
+            return False
+        chosen = max(reversed(alike), key=lambda change: change.weight)
+        before, after = axis.points.index(chosen.before), axis.points.index(chosen.after)
+        # A change that was reverted within the range is not why the two builds differ.
+        revert = self._checkout.reverted_by(shas[after])
+        if revert and revert in shas[after + 1 : -1]:
+            rest = shas[shas.index(revert) :]
+            if self._spans_change(overlays, rest[0], rest[-1]):
+                return self._narrow(overlays, rest)
+        self.shas = shas[before : after + 1]
+        return True
 
-        use = (lambda: nullcontext(build)) if cold else imported
-        return self._prober.run([(build, sha[:12], use)], [count], cold)[0]
-
-    def first_look(self, sha: str) -> list[Sample]:
-        build = self._build(sha)
-        self._prober.tell_stored(build, sha[:12])
-        known = self._prober.samples(build) and not self._prober.evidence(build).elsewhere
-        return self._prober.samples(build) if known else self._run(sha, 1, False)
-
-    def state(self, sha: str) -> str:
-        self.first_look(sha)
-        return self._prober.state(self._build(sha))
-
-    def search(self, shas: list[str], policy: Policy) -> list[Boundary]:
-        def run(place: int, count: int, cold: bool) -> list[Sample]:
-            return self._run(shas[place], count, True) if cold else self.first_look(shas[place])
-
-        return search(Line(len(shas), run, here=self._prober.trials.machine.key), policy).boundaries
-
-
-class _CommitSearch:
-    def __init__(self, checkout: "Checkout", policy: Policy, transition: Transition) -> None:
-        self.checkout, self.kind = checkout, transition.kind
-        self.policy = replace(policy, samples=0, insist=False, scan=False)
-        labels = transition.before, transition.after
-        first, last = (
-            checkout.on_main(side.git, label)
-            for side, label in zip(transition.sides, labels, strict=True)
+    def _without_evidence(self) -> Culprit:
+        cause = (
+            "Laying Python trees over either build does not reproduce both ends, so none of the"
+            f" {counted(len(self._entries), 'commit')} is named."
         )
-        self.entries = commits_between(checkout, first, last)
-        self.compiled = [entry for entry in self.entries if any(map(needs_rebuild, entry.files))]
-        self.shas = [
-            first,
-            *(entry.sha for entry in self.entries if any(map(is_packaged, entry.files))),
-        ]
-        self.expected = ("bug", "pass") if self.kind == "fixed" else ("pass", "bug")
-
-    def suspects(self, explanation: str, entries: list["Entry"]) -> Culprit:
-        return Culprit(None, [commit_of(self.checkout, entry) for entry in entries], explanation)
-
-    def narrow(self, overlays: _Overlays) -> bool:
-        """Shrink `shas` to one boundary. False when these binaries do not show it."""
-        shas = self.shas
-        while True:
-            ends = overlays.state(shas[0]), overlays.state(shas[-1])
-            if ends != self.expected and self.policy.repeat == 1:  # a flaky bug may hide once
-                return False
-            found = [
-                b for b in overlays.search(shas, self.policy) if b.kind == self.kind and b.confirmed
-            ]
-            if not found:
-                return False
-            boundary = found[-1]
-            # A change that was reverted within the range is not why the two builds differ.
-            revert = self.checkout.reverted_by(shas[boundary.after])
-            if (
-                revert in shas[boundary.after + 1 : -1]
-                and overlays.state(revert) == self.expected[0]
-            ):
-                shas = shas[shas.index(revert) :]
-                continue
-            self.shas = shas[boundary.before : boundary.after + 1]
-            return True
+        if self._compiled:
+            advice = "These change compiled code or the Triton pin:"
+        else:
+            advice = (
+                "None changes compiled code or the Triton pin, so look at how the wheels were"
+                " built, or at what was cherry-picked."
+            )
+        return self._suspects(f"{cause} {advice}", self._compiled)
 
     def run(self, bases: list[_Overlays]) -> Culprit:
-        total = counted(len(self.entries), "commit")
+        """The second of the `bases` is for the commits that the first could not run."""
         shown: list[_Overlays] = []
-        for base in bases:  # the second build is for what the first could not run
-            if len(self.shas) > (2 if shown else 1) and self.narrow(base):
+        for base in bases:
+            is_wide = len(self.shas) > (2 if shown else 1)
+            if is_wide and self._narrow(base, self.shas):
                 shown.append(base)
         if not shown:
-            listed = (
-                "These change compiled code or the Triton pin:"
-                if self.compiled
-                else (
-                    "None changes compiled code or the Triton pin, so look at how the wheels were"
-                    " built,"
-                    " or at what was cherry-picked."
-                )
-            )
-            cause = (
-                "Laying Python trees over either build does not reproduce both ends, so none of"
-                f" the {total} is named."
-            )
-            return self.suspects(f"{cause} {listed}", self.compiled)
-        place = {entry.sha: number for number, entry in enumerate(self.entries)}
-        stretch = self.entries[place.get(self.shas[0], -1) + 1 : place[self.shas[-1]] + 1]
+            return self._without_evidence()
+        place = {entry.sha: number for number, entry in enumerate(self._entries)}
+        stretch = self._entries[place.get(self.shas[0], -1) + 1 : place[self.shas[-1]] + 1]
         if len(self.shas) > 2:
-            stretch = [
-                entry for entry in stretch if entry.sha in self.shas or entry in self.compiled
-            ]
-            return self.suspects(
-                "The binaries cannot run a stretch of commits. It is one of these:", stretch
-            )
-        named = stretch[-1]
-        if self.compiled and named not in self.compiled:
-            for other in (base for base in bases if base not in shown):
-                if {other.state(sha) for sha in self.shas} in ({"pass"}, {"bug"}):
+            possible = [each for each in stretch if each.sha in self.shas or each in self._compiled]
+            cause = "The binaries cannot run a stretch of commits. It is one of these:"
+            return self._suspects(cause, possible)
+        named, version = stretch[-1], shown[0].base.version
+        if self._compiled and named not in self._compiled:
+            for other in bases:
+                if (
+                    other not in shown
+                    and self._search.trend(*map(other.point, self.shas)) == "same"
+                ):
                     cause = (
-                        "The first of these flips the outcome on the binaries of"
-                        f" {shown[0].base.version} but not on those of {other.base.version}, so"
-                        " compiled code takes part:"
+                        f"The first of these flips the outcome on the binaries of {version} but not"
+                        f" on those of {other.base.version}, so compiled code takes part:"
                     )
-                    return self.suspects(cause, [named, *self.compiled])
-        explanation = (
-            f"Among {total}, found by laying their Python trees over {shown[0].base.version}."
-        )
-        return Culprit(commit_of(self.checkout, named), [], explanation)
+                    return self._suspects(cause, [named, *self._compiled])
+        total = counted(len(self._entries), "commit")
+        explanation = f"Among {total}, found by laying their Python trees over {version}."
+        return Culprit(commit_of(self._checkout, named), [], explanation)
 
 
-def find_commit(prober: Prober, finder: Finder, policy: Policy, transition: Transition) -> None:
-    checkout, home = finder.checkout, finder.resolver.settings.home
-    assert checkout
-    try:
-        hunt = _CommitSearch(checkout, policy, transition)
-    except InputError as error:
-        transition.culprit = Culprit(None, [], str(error), mend=error.tip)
-        return
-    prober.progress.say(
-        f"Searching {counted(len(hunt.shas) - 1, 'commit')} that change torch's Python tree"
-    )
-    with ExitStack() as stack:
-        builds = [
-            stack.enter_context(finder.provider.use(finder.side(s))) for s in transition.sides[::-1]
-        ]
-        stack.callback(prober.trials.cool)
-        transition.culprit = hunt.run(
-            [_Overlays(prober, checkout, build, home, stack) for build in builds]
-        )
+@dataclass(frozen=True)
+class Commits:
+    """Names the commit behind a change between two builds, from a checkout of PyTorch."""
+
+    checkout: "Checkout"
+    provider: Provider
+    progress: Progress
+    home: Path
+
+    def culprit(self, search: Search[Result], change: Change[Result]) -> Culprit:
+        try:
+            among = _CommitSearch(self.checkout, search, change)
+        except InputError as error:
+            return Culprit(None, [], str(error), mend=error.tip)
+        count = counted(len(among.shas) - 1, "commit")
+        self.progress.say(f"Searching {count} that change torch's Python tree")
+        with ExitStack() as stack:
+            bases = []
+            for point in (change.after, change.before):
+                build = stack.enter_context(self.provider.use(point.build))
+                bases.append(_Overlays(self.checkout, build, self.home))
+                stack.callback(bases[-1].close)
+            return among.run(bases)

@@ -1,122 +1,102 @@
-"""Say what the trials of a search amount to."""
+"""What the trials of a search for a signature amount to."""
 
-import shlex
-from collections.abc import Sequence, Set
+from collections.abc import Iterator
 from itertools import pairwise
 
-from regtrack.bisection.narrowing import Narrowing, Searched
+from regtrack.bisection.axis import Axis
+from regtrack.bisection.bugs import BugSearch, Searched
 from regtrack.bisection.prober import Prober
-from regtrack.model.build import Build, Candidate, public
+from regtrack.model.build import public
 from regtrack.model.results.bisection import Bisection, ErrorChange, Flakiness, Transition, Verdict
 from regtrack.model.signatures import learn
+from regtrack.model.verdict import EVIDENCE
 from regtrack.support.text import counted
-from regtrack.trials.requests import flags_of
 
 
-def _tried(stage: Searched) -> list[Candidate]:
-    return [stage.builds[place] for place in sorted(stage.finding.ledger.samples)]
-
-
-def _error_changes(prober: Prober, stage: Searched) -> list[ErrorChange]:
-    ran = [b for b in _tried(stage) if prober.state(b) in ("pass", "bug", "other")]
-    changes = []
+def _error_changes(prober: Prober, done: Searched) -> Iterator[ErrorChange]:
+    """Where a failure that is not the bug begins, or takes the place of another."""
+    ran = [point for point in done.tried if prober.state(point) in (*EVIDENCE, "other")]
     for number, (before, after) in enumerate(pairwise(ran), 1):
         was, now = prober.failure(before), prober.failure(after)
         states = prober.state(before), prober.state(after)
-        if (
-            now is None
-            or "other" not in states
-            or (was and states == ("other", "other") and learn(was) == learn(now))
-        ):
+        if now is None or "other" not in states:
+            continue
+        if was and states == ("other", "other") and learn(was) == learn(now):
             continue
         # After a pass, a new error is news only if it lasts to the end of the range.
-        if was or all(prober.state(build) == "other" for build in ran[number:]):
+        if was or all(prober.state(point) == "other" for point in ran[number:]):
             signature = learn(now)
-            summaries = was.summary() if was else "", now.summary()
-            changes.append(
-                ErrorChange(
-                    before.label, after.label, *summaries, str(signature) if signature else None
-                )
+            yield ErrorChange(
+                before=before.label,
+                after=after.label,
+                was=was.summary() if was else "",
+                now=now.summary(),
+                signature=str(signature) if signature else None,
             )
-    return changes
 
 
-def verdict_of(states: Set[str], decided: bool, transitions: list[Transition]) -> Verdict:
+def _verdict(search: BugSearch, transitions: list[Transition]) -> Verdict:
     if transitions:
         return "transitions"
-    if not decided or {"pass", "bug"} <= states:
+    states = search.states
+    if not all(done.finding.decided for done in search.searched) or {"pass", "bug"} <= states:
         return "cannot decide"
     if "pass" in states:
         return "does not reproduce"
     return "never passes" if "bug" in states else "no evidence"
 
 
-def _notes(found: Narrowing) -> list[str]:
-    notes = []
-    for stage in found.done:
-        ledger, builds = stage.finding.ledger, stage.builds
-        unseen = " A change that was undone between two of them would not show." * (
-            len(ledger.samples) < len(builds)
-        )
-        kind = "nightly" if stage.noun == "nightly" else "build"
-        notes.append(
-            f"Sampled {len(ledger.samples)} of the {counted(len(builds), kind)} from"
-            f" {builds[0].label} to {builds[-1].label}.{unseen}"
-        )
-        for place in filter(ledger.disagrees, sorted(ledger.samples)):
-            notes.append(
-                f"Warm and cold runs disagree on {builds[place].label}; only the cold ones count."
-            )
-    return list(dict.fromkeys([*found.timeline.notes, *found.notes, *notes]))
+def _coverage(done: Searched) -> Iterator[str]:
+    """Notes on how much of an axis was tried, and on what did not count."""
+    axis, ledger = done.axis, done.finding.ledger
+    note = (
+        f"Sampled {len(done.tried)} of the {counted(len(axis.points), axis.noun)}"
+        f" from {axis.first.label} to {axis.last.label}."
+    )
+    if len(done.tried) < len(axis.points):
+        note += " A change that was undone between two of them would not show."
+    yield note
+    for place in filter(ledger.disagrees, sorted(ledger.samples)):
+        label = axis.points[place].label
+        yield f"Warm and cold runs disagree on {label}; only the cold ones count."
 
 
-def argument_of(candidate: Candidate) -> str:
-    if isinstance(candidate, Build):
-        return candidate.overlay_label or candidate.interpreter
-    return candidate.version if candidate.index else candidate.url
-
-
-def command(prober: Prober, flags: Sequence[str]) -> str:
-    """The one that repeats the search."""
-    request = prober.request
-    words = ["regtrack", "bisect", request.repro.argument, *flags]
-    if prober.signature != request.repro.signature:
-        words += ["--signature", str(prober.signature)]
-    return shlex.join([*words, *flags_of(request)])
-
-
-def conclude(found: Narrowing, transitions: list[Transition], flags: Sequence[str]) -> Bisection:
-    prober, request, builds = found.prober, found.prober.request, found.timeline.main.builds
-    tried = sorted({b.slot: b for stage in found.done for b in _tried(stage)}.values(), key=public)
-    trials = [trial for build in tried for trial in prober.known(build)]
-    telling = (t for b in tried for t in prober.known(b) if prober.state(b) in ("pass", "bug"))
-    used = {trial.device for trial in telling if trial.mode != "plain"}
-    decided = all(stage.finding.decided for stage in found.done)
-    notes, verdict = _notes(found), verdict_of({*map(prober.state, tried)}, decided, transitions)
-    if request.device != "cpu" and "cpu" in used:
+def conclude(search: BugSearch, axis: Axis, transitions: list[Transition]) -> Bisection:
+    """`axis` is the one that the search began with. The caller adds the command and the machine."""
+    prober, request = search.prober, search.prober.request
+    points = {point.key: point for done in search.searched for point in done.tried}
+    tried = sorted(points.values(), key=lambda point: public(point.build))
+    trials = [trial for point in tried for trial in prober.known(point)]
+    devices = {
+        trial.device
+        for point in tried
+        for trial in prober.known(point)
+        if prober.state(point) in EVIDENCE and trial.mode != "plain"
+    }
+    notes = [*search.notes, *(note for done in search.searched for note in _coverage(done))]
+    if request.device != "cpu" and "cpu" in devices:
         notes.append("Some trials never touched the GPU, and say nothing about CUDA.")
-    flaky = [stage.finding for stage in found.done if stage.finding.ledger.flaky()]
-    bounds = ["--start", argument_of(builds[0]), "--end", argument_of(builds[-1])]
+    flaky = [done.finding for done in search.searched if done.finding.ledger.flaky()]
+    verdict = _verdict(search, transitions)
+    checks_nothing = any(trial.unchecked(request.repro) for trial in trials)
     return Bisection(
         repro=request.repro.name,
         revision=request.repro.revision,
-        device="cpu" if used == {"cpu"} else request.device,
+        device="cpu" if devices == {"cpu"} else request.device,
         fixes=sorted({name for trial in trials for name in trial.applied}),
         signature=str(prober.signature) if prober.signature else None,
-        learned=found.learned,
-        start=builds[0].label,
-        end=builds[-1].label,
+        learned=search.learned,
+        start=axis.first.label,
+        end=axis.last.label,
         verdict=verdict,
         transitions=transitions,
-        error_changes=[change for stage in found.done for change in _error_changes(prober, stage)],
-        evidence=[*map(prober.evidence, tried)],
-        confidence=found.policy.confidence,
+        error_changes=[each for done in search.searched for each in _error_changes(prober, done)],
+        evidence=[prober.evidence(point) for point in tried],
+        confidence=search.policy.confidence,
         flaky=Flakiness(*flaky[-1].ledger.rate(), flaky[-1].passes) if flaky else None,
-        notes=notes,
-        command=command(prober, [*bounds, "--device", request.device, *flags]),
-        oracles=[*request.oracles],
-        unchecked=verdict == "does not reproduce"
-        and any(t.unchecked(request.repro) for t in trials),
+        notes=list(dict.fromkeys(notes)),
+        command="",
+        oracles=list(request.oracles),
+        unchecked=verdict == "does not reproduce" and checks_nothing,
         inputs={name: stamp for trial in trials for name, stamp in trial.inputs.items()},
-        machine=str(prober.trials.machine),
     )

@@ -1,78 +1,87 @@
 """Is it torch at all? Make the other packages equal across a boundary, and see what changes."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from regtrack.bisection.axis import Change, Point
 from regtrack.bisection.prober import Prober
 from regtrack.builds.layers import allows
-from regtrack.model.build import Candidate
-from regtrack.model.machine import differing
+from regtrack.builds.provider import Provider
+from regtrack.model.machine import GPU_LIBRARIES, Differences, differing
 from regtrack.model.results.bisection import Transition
 from regtrack.model.verdict import EVIDENCE
 
-_NATIVE = ("nvidia-", "cuda-")  # torch is linked against these, so they cannot be swapped
-Changes = dict[str, tuple[str | None, str | None]]
+
+def packages_across(prober: Prober, change: Change[Transition]) -> Differences:
+    """The packages whose versions differ between the two sides."""
+    before, after = prober.shown(change.before), prober.shown(change.after)
+    if not (before and after and before.environment.key and after.environment.key):
+        return {}
+    return differing(before.environment, after.environment, prober.request.device)
 
 
-def _with(prober: Prober, side: Candidate, versions: dict[str, str], passes: int) -> str:
-    """The outcome on one side with these versions in place of its own."""
-    forced = tuple(f"{name}=={version}" for name, version in sorted(versions.items()))
-    request = replace(prober.request, variant=replace(prober.request.variant, forced=forced))
-    swapped, label = replace(prober, request=request), f"{side.label} with {' '.join(forced)}"
-    if not swapped.known(side) or swapped.evidence(side).elsewhere:
-        swapped.probe(side, 1, True, label)
-    # A flip is news, and must last.
-    if (
-        swapped.state(side) in set(EVIDENCE) - {prober.state(side)}
-        and (owed := passes - len(swapped.known(side))) > 0
-    ):
-        swapped.probe(side, owed, True, label)
-    return (
-        ""
-        if swapped.verdict(side).flaky and not prober.verdict(side).flaky
-        else swapped.state(side)
-    )
+@dataclass(frozen=True)
+class Swaps:
+    """Runs one side of a boundary with the other side's versions of some packages."""
 
+    prober: Prober
+    provider: Provider
+    repeats: int  # trials that a flipped outcome must last for
 
-def _culprits(
-    prober: Prober, side: Candidate, versions: dict[str, str], passes: int
-) -> list[str] | None:
-    """Those that flip the outcome; None when the side cannot be run with them."""
-    state = _with(prober, side, versions, passes)
-    if state not in EVIDENCE or state == prober.state(side):
-        return [] if state in EVIDENCE else None
-    alone = [
-        n
-        for n in versions
-        if len(versions) > 1 and _with(prober, side, {n: versions[n]}, passes) == state
-    ]
-    return alone or [*versions]
+    def _outcome(self, side: Point, versions: dict[str, str]) -> str:
+        """With these versions in place of its own. Empty if they only make it flaky."""
+        prober = self.prober
+        forced = tuple(f"{name}=={version}" for name, version in sorted(versions.items()))
+        swapped = replace(side, label=f"{side.label} with {' '.join(forced)}", forced=forced)
+        if not prober.known(swapped) or prober.is_hearsay(swapped):
+            prober.probe(swapped, cold=True)
+        flipped = prober.state(swapped) in EVIDENCE and prober.state(swapped) != prober.state(side)
+        owed = self.repeats - len(prober.known(swapped))
+        if flipped and owed > 0:
+            prober.probe(swapped, owed, cold=True)
+        if prober.verdict(swapped).flaky and not prober.verdict(side).flaky:
+            return ""
+        return prober.state(swapped)
 
+    def _culprits(self, side: Point, versions: dict[str, str]) -> list[str] | None:
+        """Those that flip the outcome. None when the side cannot be run with them."""
+        outcome = self._outcome(side, versions)
+        if outcome not in EVIDENCE:
+            return None
+        if outcome == self.prober.state(side):
+            return []
+        if len(versions) == 1:
+            return list(versions)
+        alone = [
+            name for name in versions if self._outcome(side, {name: versions[name]}) == outcome
+        ]
+        return alone or list(versions)
 
-def weigh(
-    prober: Prober, transition: Transition, sides: tuple[Candidate, Candidate], passes: int
-) -> Changes:
-    """Fills in the transition. Returns the packages, free to be equal, that alone made it."""
-    before, after = (
-        trial.environment.versions if (trial := prober.shown(side)) else {} for side in sides
-    )
-    changes = differing(before, after) if before and after else {}
-    transition.differing = dict(changes)
-    pending = {n: (a, b) for n, (a, b) in changes.items() if a and b and not n.startswith(_NATIVE)}
-    for number, side in enumerate(sides):
-        theirs = {name: versions[1 - number] for name, versions in pending.items()}
-        if not theirs:
-            break
-        with prober.provider.use(side) as build:
-            free = {
-                name: version for name, version in theirs.items() if allows(build, name, version)
-            }
-        if free and (found := _culprits(prober, side, free, passes)) is not None:
-            if found:
-                return {name: changes[name] for name in found}
-            transition.held |= free
-            for name in free:
-                del pending[name], transition.differing[name]
-    # What each wheel pins comes with it, so the transition stands whoever is to blame.
-    pinned = {name: versions[1] for name, versions in pending.items()}
-    transition.blamed = (pinned and _culprits(prober, sides[0], pinned, passes)) or []
-    return {}
+    def weigh(self, change: Change[Transition]) -> Differences:
+        """Fill in the transition. Returns the packages, free to be equal, that alone made it."""
+        transition = change.result
+        differences = packages_across(self.prober, change)
+        transition.differing = dict(differences)
+        pending = {
+            name: (was, now)
+            for name, (was, now) in differences.items()
+            # Torch is linked against the GPU's libraries, so those cannot be swapped.
+            if was and now and not name.startswith(GPU_LIBRARIES)
+        }
+        for side, other in ((change.before, 1), (change.after, 0)):
+            if not pending:
+                return {}
+            with side.open(self.provider) as build:
+                theirs = {name: versions[other] for name, versions in pending.items()}
+                free = {name: each for name, each in theirs.items() if allows(build, name, each)}
+            culprits = self._culprits(side, free) if free else None
+            if culprits:
+                return {name: differences[name] for name in culprits}
+            if culprits is not None:
+                transition.held |= free
+                for name in free:
+                    del pending[name], transition.differing[name]
+        # What each wheel pins comes with it, so the transition stands whoever is to blame.
+        if pending:
+            pinned = {name: now for name, (_, now) in pending.items()}
+            transition.blamed = self._culprits(change.before, pinned) or []
+        return {}

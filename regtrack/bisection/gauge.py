@@ -1,145 +1,146 @@
-"""Real measurements behind the search for steps."""
+"""The trials behind a search for a metric: measure a point, and compare two."""
 
+import itertools
 import statistics
-import time
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from regtrack.bisection.prober import Prober
-from regtrack.model.build import Candidate
+from regtrack.bisection.axis import Point
+from regtrack.builds.provider import Provider
 from regtrack.model.judging import decide
 from regtrack.model.measurements import COUNTS, ON_REQUEST
+from regtrack.model.request import Request
 from regtrack.model.results.metrics import Reading
 from regtrack.model.trial import Trial
 from regtrack.search import noise
-from regtrack.search.line import Policy
 from regtrack.search.noise import Difference
+from regtrack.support.budget import Budget
 from regtrack.support.errors import UnusableBuildError
+from regtrack.support.progress import Progress
+from regtrack.trials.trials import Trials
 
 _STEADY = ("compile-calls", "memory", "gpu-memory")  # these repeat within a per cent or so
-
-
-@dataclass(frozen=True)
-class Question:
-    metric: str
-    threshold: float
-    budget: float
-    policy: Policy
+_Key = tuple[str, ...]  # of a point
 
 
 @dataclass
 class Gauge:
-    prober: Prober
-    question: Question
-    started: float = field(default_factory=time.monotonic)
-    taken: dict[str, list[Trial]] = field(default_factory=lambda: defaultdict(list))
-    _why_not: dict[str, str] = field(default_factory=dict)
-    _exact: bool | None = None
+    """Measures one metric of one repro. A change under `threshold` is none, unless it is exact."""
+
+    trials: Trials
+    provider: Provider
+    progress: Progress
+    budget: Budget
+    request: Request
+    metric: str
+    threshold: float
+    confidence: float
+    _taken: dict[_Key, list[Trial]] = field(default_factory=lambda: defaultdict(list))
+    _why_not: dict[_Key, str] = field(default_factory=dict)
+    _repeats_exactly: bool | None = None  # None until a script's own number has been repeated
 
     @property
     def exact(self) -> bool:
         """A script's own number counts as exact once it has repeated to the last digit."""
-        return self.question.metric in COUNTS or bool(self._exact)
+        return self.metric in COUNTS or bool(self._repeats_exactly)
 
     def _value(self, trial: Trial) -> float | None:
         """A build that fails gives no measurement. Going over a limit is not such a failure."""
         failure = trial.failure
-        outcome = decide(failure, None)[0]
-        over = failure and (
-            failure.kind == "idle" or any(a.source == "limit" for a in failure.asides)
-        )
-        return trial.measurements.get(self.question.metric) if outcome == "pass" or over else None
+        if failure and decide(failure, None)[0] != "pass":
+            over_limit = any(aside.source == "limit" for aside in failure.asides)
+            if not (over_limit or failure.kind == "idle"):
+                return None
+        return trial.measurements.get(self.metric)
 
-    def values(self, build: Candidate) -> list[float]:
-        return [
-            value for trial in self.taken[build.slot] if (value := self._value(trial)) is not None
-        ]
+    def values(self, point: Point) -> list[float]:
+        found = map(self._value, self._taken[point.key])
+        return [value for value in found if value is not None]
 
-    def _measure(self, build: Candidate) -> float | None:
-        """One trial, alone."""
-        prober, metric = self.prober, self.question.metric
-        request = replace(prober.request, measure=(metric,), cold=True)
+    def value(self, point: Point) -> float:
+        return statistics.median(self.values(point))
+
+    def last_trial(self, point: Point) -> Trial:
+        return self._taken[point.key][-1]
+
+    def tried(self, point: Point) -> bool:
+        return bool(self._taken[point.key]) or point.key in self._why_not
+
+    def _measure(self, point: Point) -> float | None:
+        """Run one trial, with nothing beside it."""
+        request = replace(point.applied_to(self.request), measure=(self.metric,), cold=True)
         try:
-            with prober.provider.use(build, retry=False) as ready:
-                ((_, trial),) = prober.trials.run(ready, [request])
+            with point.open(self.provider) as build:
+                ((_, trial),) = self.trials.run(build, [request])
         except UnusableBuildError as error:
-            self._why_not[build.slot] = str(error)
+            self._why_not[point.key] = str(error)
             return None
-        self.taken[build.slot].append(trial)
-        value, why = self._value(trial), decide(trial.failure, None)[1]
+        self._taken[point.key].append(trial)
+        value = self._value(trial)
         if value is None:
-            self._why_not[build.slot] = why.summary() if why else f"it gives no {metric}"
-        prober.progress.say(
-            f"  {build.label:<12}"
-            f" {self._why_not[build.slot] if value is None else f'{metric} {value:g}'}"
-        )
+            why = decide(trial.failure, None)[1]
+            self._why_not[point.key] = why.summary() if why else f"it gives no {self.metric}"
+            self.progress.say(f"  {point.label:<12} {self._why_not[point.key]}")
+        else:
+            self.progress.say(f"  {point.label:<12} {self.metric} {value:g}")
         return value
 
-    def measurable(self, build: Candidate) -> bool:
-        if not self.taken[build.slot] and build.slot not in self._why_not:
-            # Timings are never taken from another hour, nor anything from another machine.
-            stored = (
-                self.prober.known(build)
-                if self.question.metric in (*COUNTS, "compile-calls")
-                else []
-            )
-            ours = [
-                t
-                for t in stored
-                if t.machine == self.prober.trials.machine and self._value(t) is not None
-            ]
-            self.taken[build.slot] += ours
-            if not ours:
-                self._measure(build)
-        return bool(self.values(build))
+    def _stored(self, point: Point) -> list[Trial]:
+        """Timings are never taken from another hour, nor anything from another machine."""
+        if self.metric not in (*COUNTS, "compile-calls"):
+            return []
+        build, request = self.provider.installed(point.build), point.applied_to(self.request)
+        stored = self.trials.stored(point.build.slot, build, request, request.repro.signature)
+        ours = [trial for trial in stored if trial.machine == self.trials.machine]
+        return [trial for trial in ours if self._value(trial) is not None]
 
-    def value(self, build: Candidate) -> float:
-        return statistics.median(self.values(build))
+    def measurable(self, point: Point) -> bool:
+        """Whether the point gives a value. It is measured if it has not been."""
+        if not self.tried(point):
+            self._taken[point.key] += self._stored(point)
+        if not self.tried(point) and self.budget.allows_more():
+            self._measure(point)
+        return bool(self.values(point))
 
-    def _repeats(self, build: Candidate) -> bool:
-        if len(self.values(build)) < 2:
-            self._measure(build)
-        return len(set(self.values(build))) == 1
+    def _repeats(self, point: Point) -> bool:
+        if len(self.values(point)) < 2 and self.budget.allows_more():
+            self._measure(point)
+        values = self.values(point)
+        return len(values) > 1 and len(set(values)) == 1
 
-    def compare(self, old: Candidate, new: Candidate) -> Difference:
-        question, turn = self.question, [0]
-        if self._exact is None and question.metric not in (*COUNTS, *ON_REQUEST):
-            self._exact = self._repeats(old) and self._repeats(new)
+    def compare(self, old: Point, new: Point) -> Difference:
+        if self._repeats_exactly is None and self.metric not in (*COUNTS, *ON_REQUEST):
+            self._repeats_exactly = self._repeats(old) and self._repeats(new)
         was, now = self.value(old), self.value(new)
         change = (now - was) / abs(was) if was else float(now != was)
         if self.exact:
-            return Difference(
-                "same"
-                if was == now
-                else "different"
-                if self._repeats(old) and self._repeats(new)
-                else "unknown",
-                change,
-            )
-        if question.metric in _STEADY and abs(change) < question.threshold / 2:
+            if was == now:
+                return Difference("same", change)
+            is_sure = self._repeats(old) and self._repeats(new)
+            return Difference("different" if is_sure else "unknown", change)
+        if self.metric in _STEADY and abs(change) < self.threshold / 2:
             return Difference("same", change)
+        return self._compare_in_pairs(old, new)
+
+    def _compare_in_pairs(self, old: Point, new: Point) -> Difference:
+        """The two take turns to go first, so that a drift of the machine cancels."""
+        turns = itertools.cycle([(old, new), (new, old)])
 
         def pair() -> tuple[float, float] | None:
-            turn[0] += 1
-            if time.monotonic() - self.started > question.budget:
+            if not self.budget.allows_more():
                 return None
-            order = (old, new) if turn[0] % 2 else (new, old)
-            got = {build.slot: self._measure(build) for build in order}
-            first, second = got[old.slot], got[new.slot]
-            return None if first is None or second is None else (first, second)
+            measured = {point.key: self._measure(point) for point in next(turns)}
+            was, now = measured[old.key], measured[new.key]
+            return None if was is None or now is None else (was, now)
 
         # The search looks many times, so each look takes only a part of the risk.
-        risk = (1 - question.policy.confidence) / 2
-        return noise.compare(pair, question.threshold, risk, 2 if question.metric in _STEADY else 6)
+        risk = (1 - self.confidence) / 2
+        return noise.compare(pair, self.threshold, risk, 2 if self.metric in _STEADY else 6)
 
-    def reading(self, build: Candidate) -> Reading:
-        values = self.values(build)
-        detail = self._why_not.get(build.slot, "") or "it varies from run to run" * (
-            self.exact and len(set(values)) > 1
-        )
-        return Reading(
-            build.label, self.value(build) if values else None, len(self.taken[build.slot]), detail
-        )
-
-    def tried(self, build: Candidate) -> bool:
-        return bool(self.taken[build.slot]) or build.slot in self._why_not
+    def reading(self, point: Point) -> Reading:
+        values = self.values(point)
+        detail = self._why_not.get(point.key, "")
+        if not detail and self.exact and len(set(values)) > 1:
+            detail = "it varies from run to run"
+        value = self.value(point) if values else None
+        return Reading(point.label, value, len(self._taken[point.key]), detail)

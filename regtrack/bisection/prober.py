@@ -1,14 +1,16 @@
-"""Real trials behind the pure search: reuse what is stored, run the rest, say each outcome."""
+"""The trials behind a search for a signature: reuse what is stored, and run the rest."""
 
+import statistics
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, suppress
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from typing import NamedTuple
 
+from regtrack.bisection.axis import Axis, Point
 from regtrack.builds.probe import UnimportableError
 from regtrack.builds.provider import Provider
-from regtrack.model.build import Build, Candidate
+from regtrack.model.build import Build
 from regtrack.model.failures import Failure
 from regtrack.model.judging import decide, fails_by_itself
 from regtrack.model.request import Request
@@ -16,13 +18,30 @@ from regtrack.model.results.bisection import Evidence
 from regtrack.model.signatures import Signature
 from regtrack.model.trial import Trial
 from regtrack.model.verdict import Sample, State, Verdict, settle
-from regtrack.search.line import Line
+from regtrack.search.line import Boundary, HaltError, Line
+from regtrack.support.budget import Budget
 from regtrack.support.errors import UnusableBuildError
 from regtrack.support.progress import Progress
 from regtrack.trials.plain import blame_hooks, why_not_plain
 from regtrack.trials.trials import Trials
 
-Use = Callable[[], AbstractContextManager[Build]]
+_Key = tuple[str, ...]  # of a point
+
+
+class _Order(NamedTuple):
+    """So many trials on one point."""
+
+    point: Point
+    trials: int
+    check: bool = True  # try the build's import first
+
+
+class _Planned(NamedTuple):
+    """One trial that is about to run, for the order at `number`."""
+
+    number: int
+    build: Build
+    request: Request
 
 
 def _plain_last(ran: Iterable[tuple[int, Trial]]) -> Iterator[tuple[int, Trial]]:
@@ -36,39 +55,112 @@ def _plain_last(ran: Iterable[tuple[int, Trial]]) -> Iterator[tuple[int, Trial]]
     yield from plain
 
 
-@dataclass
 class Prober:
-    """One repro on one device, over any number of builds."""
+    """What is known of one repro on one device at each point, and the way to learn more.
 
-    trials: Trials
-    provider: Provider
-    progress: Progress
-    request: Request
-    signature: Signature | None
-    shared: bool = False  # other repros will want the same builds
-    _known: dict[str, list[Trial]] = field(default_factory=dict, init=False)
-    _unusable: dict[str, str] = field(default_factory=dict, init=False)
-    _own: set[int] = field(default_factory=set, init=False)
-    _tried_plain: set[str] = field(default_factory=set, init=False)
-    _told: set[str] = field(default_factory=set, init=False)
+    With `shared`, other repros will want the same builds, so their warm parents pay.
+    """
+
+    def __init__(
+        self,
+        trials: Trials,
+        provider: Provider,
+        progress: Progress,
+        budget: Budget,
+        request: Request,
+        signature: Signature | None,
+        *,
+        shared: bool = False,
+    ) -> None:
+        self._trials = trials
+        self._provider = provider
+        self._progress = progress
+        self._budget = budget
+        self.request = request
+        self.signature = signature
+        self.shared = shared
+        self._known: dict[_Key, list[Trial]] = {}
+        self._unusable: dict[_Key, str] = {}  # with the reason
+        self._tried_plain: set[_Key] = set()
+        self._told: set[_Key] = set()
+        self._own: set[int] = set()  # the numbers of the trials that this search ran
+        self._announced: set[tuple[_Key, _Key]] = set()
 
     @property
     def width(self) -> int:
-        return self.trials.width(self.request)
+        """How many of its trials can run at once."""
+        return self._trials.width(self.request)
 
-    def known(self, candidate: Candidate) -> list[Trial]:
-        if candidate.slot not in self._known:
-            build = self.provider.installed(candidate)
-            stored = self.trials.stored(candidate.slot, build, self.request, self.signature)
-            # An unmet need is a fact about the machine as it was then.
-            ran = [trial for trial in stored if trial.mode != "none"]
-            if ran:
-                plain = self.trials.stored(
-                    candidate.slot, build, self.request.as_plain(), self.signature
-                )
-                ran += [trial for trial in plain if self._confirms(trial, ran)]
-            self._known[candidate.slot] = ran
-        return self._known[candidate.slot]
+    # What is known
+
+    def known(self, point: Point) -> list[Trial]:
+        if point.key not in self._known:
+            self._known[point.key] = self._stored(point)
+        return self._known[point.key]
+
+    def _stored(self, point: Point) -> list[Trial]:
+        request, slot = point.applied_to(self.request), point.build.slot
+        build = self._provider.installed(point.build)
+        stored = self._trials.stored(slot, build, request, self.signature)
+        # An unmet need is a fact about the machine as it was then.
+        hooked = [trial for trial in stored if trial.mode != "none"]
+        if not hooked:
+            return []
+        plain = self._trials.stored(slot, build, request.as_plain(), self.signature)
+        return hooked + [trial for trial in plain if self._confirms(trial, hooked)]
+
+    def _sample(self, trial: Trial) -> Sample:
+        """What this search ran counts as this machine's, whichever node of a cluster took it."""
+        sample = trial.sample(self.signature)
+        if trial.id in self._own:
+            return sample._replace(machine=self._trials.machine.key)
+        return sample
+
+    def samples(self, point: Point) -> list[Sample]:
+        samples = [self._sample(trial) for trial in self.known(point)]
+        if point.key in self._unusable:
+            samples.append(Sample("unusable"))
+        return samples
+
+    def verdict(self, point: Point) -> Verdict:
+        return settle(self.samples(point), self._trials.machine.key)
+
+    def state(self, point: Point) -> str:
+        """The outcome of a point, or an empty string if it has not been tried."""
+        return self.verdict(point).outcome if self.samples(point) else ""
+
+    def shown(self, point: Point) -> Trial | None:
+        """The latest trial behind its state. A plain one knows the least, so it comes last."""
+        verdict, known = self.verdict(point), self.known(point)
+        counted = [known[number] for number in verdict.counted]
+        alike = [trial for trial in counted if self._sample(trial).outcome == verdict.outcome]
+        return max(reversed(alike), key=lambda trial: trial.mode != "plain", default=None)
+
+    def failure(self, point: Point) -> Failure | None:
+        trial = self.shown(point)
+        return decide(trial.failure, self.signature)[1] if trial else None
+
+    def is_hearsay(self, point: Point) -> bool:
+        """Whether its state rests on another machine or an older worker."""
+        trial = self.shown(point)
+        if trial is None:
+            return False
+        sample = self._sample(trial)
+        return sample.outdated or sample.machine != self._trials.machine.key
+
+    def evidence(self, point: Point) -> Evidence:
+        failure, trial = self.failure(point), self.shown(point)
+        counts = Counter[str](each.sample(self.signature).outcome for each in self.known(point))
+        return Evidence(
+            torch=point.label,
+            outcome=self.state(point),
+            trials=dict(counts),
+            failure=failure.summary() if failure else self._unusable.get(point.key, ""),
+            rounding=trial.details.rounding if trial else "",
+            elsewhere=self.is_hearsay(point),
+        )
+
+    # Plain trials, of which each side of a boundary gets one
 
     def _confirms(self, plain: Trial, others: Sequence[Trial]) -> bool:
         """A plain trial counts if it shows the bug, or passes where hooked ones do."""
@@ -76,192 +168,177 @@ class Prober:
         hooked = {trial.sample(self.signature).outcome for trial in others}
         return outcome == "bug" or (outcome == "pass" and hooked == {"pass"})
 
-    def _wants_plain(self, candidate: Candidate) -> bool:
-        """Whether the next confirmation of this build should be by plain Python."""
-        if candidate.slot in self._tried_plain or why_not_plain(self.request):
+    def _wants_plain(self, point: Point) -> bool:
+        """Whether the next confirmation of this point should be by plain Python."""
+        if point.key in self._tried_plain or why_not_plain(self.request):
             return False
-        if any(trial.mode == "plain" for trial in self.known(candidate)):
+        if any(trial.mode == "plain" for trial in self.known(point)):
             return False
         trials = (trial for known in self._known.values() for trial in known)
         return any(fails_by_itself(trial.failure, self.signature) for trial in trials)
 
-    def _weigh_plain(self, candidate: Candidate, build: Build, plain: Trial) -> Trial:
+    def _weigh_plain(self, point: Point, build: Build, plain: Trial) -> Trial:
         """The trial that counts in its place: itself, or a cold one if it confirms nothing."""
-        hooked = self.known(candidate)
+        hooked, request = self.known(point), point.applied_to(self.request)
         if self._confirms(plain, hooked):
             return plain
-        cold = replace(self.request, cold=True)
+
+        def outcome_of(request: Request) -> State:
+            return self._trials.try_out(build, [request])[0].sample(self.signature).outcome
+
         all_bugs = all(fails_by_itself(trial.failure, self.signature) for trial in hooked)
         if hooked and all_bugs and plain.sample(self.signature).outcome == "pass":
-
-            def outcome_of(request: Request) -> State:
-                return self.trials.try_out(build, [request])[0].sample(self.signature).outcome
-
-            blame_hooks(self.request, build.label, outcome_of)
-        ((_, trial),) = self.trials.run(build, [cold])
+            blame_hooks(request, build.label, outcome_of)
+        ((_, trial),) = self._trials.run(build, [replace(request, cold=True)])
         return trial
 
-    def _sample(self, trial: Trial) -> Sample:
-        """What this search ran counts as this machine's, whichever node of a cluster took it."""
-        sample = trial.sample(self.signature)
-        return sample._replace(machine=self.trials.machine.key) if trial.id in self._own else sample
+    # Running
 
-    def samples(self, candidate: Candidate) -> list[Sample]:
-        found = [*map(self._sample, self.known(candidate))]
-        return found + [Sample("unusable")] * (candidate.slot in self._unusable)
+    def _tell(self, point: Point, outcome: str, detail: str) -> None:
+        self._progress.say(f"  {point.label:<12} {outcome:<5} {detail}".rstrip())
 
-    def verdict(self, candidate: Candidate) -> Verdict:
-        return settle(self.samples(candidate), self.trials.machine.key)
+    def _tell_stored(self, point: Point) -> None:
+        if self.known(point) and point.key not in self._told:
+            self._told.add(point.key)
+            found = self.evidence(point)
+            where = "(stored elsewhere)" if found.elsewhere else "(stored)"
+            self._tell(point, found.outcome, f"{where} {found.failure}")
 
-    def state(self, candidate: Candidate) -> str:
-        return self.verdict(candidate).outcome if self.samples(candidate) else ""
+    @contextmanager
+    def within_budget(self) -> Iterator[None]:
+        """Raises HaltError once the time is up, and in place of Ctrl-C."""
+        if not self._budget.allows_more():
+            raise HaltError
+        try:
+            yield
+        except KeyboardInterrupt:
+            self._budget.ending = "interrupted"
+            raise HaltError from None
 
-    def shown(self, candidate: Candidate) -> Trial | None:
-        """The latest trial behind the build's state."""
-        verdict, known = self.verdict(candidate), self.known(candidate)
-        alike = [
-            known[n] for n in verdict.counted if self._sample(known[n]).outcome == verdict.outcome
-        ]
-        # A plain trial knows the least of its failure.
-        return max(reversed(alike), key=lambda trial: trial.mode != "plain", default=None)
+    def _plan(self, number: int, order: _Order, build: Build, cold: bool) -> list[_Planned]:
+        point = order.point
+        if self.request.device == "cuda" and not self._trials.gpus(build):
+            raise UnusableBuildError(f"torch {build.version} cannot use this machine's GPU.")
+        request = point.applied_to(replace(self.request, cold=cold or self.request.cold))
+        requests = [request] * order.trials
+        has_hooked = len(requests) > 1 or self.known(point)
+        if cold and requests and has_hooked and self._wants_plain(point):
+            self._tried_plain.add(point.key)
+            requests[0] = request.as_plain()
+        return [_Planned(number, build, each) for each in requests]
 
-    def failure(self, candidate: Candidate) -> Failure | None:
-        trial = self.shown(candidate)
-        return decide(trial.failure, self.signature)[1] if trial else None
+    def _record(self, point: Point, planned: _Planned, trial: Trial) -> Sample:
+        if planned.request.plain:
+            trial = self._weigh_plain(point, planned.build, trial)
+        elif trial.mode != "none":
+            self._provider.vouch(planned.build)
+        outcome, why = decide(trial.failure, self.signature)
+        detail = why.summary() if why else ""
+        self._tell(point, outcome, f"(again) {detail}" if self.known(point) else detail)
+        self.known(point).append(trial)
+        self._own.add(trial.id)
+        return self._sample(trial)
 
-    def evidence(self, candidate: Candidate, label: str = "") -> Evidence:
-        failure, trial = self.failure(candidate), self.shown(candidate)
-        counts = Counter[str](t.sample(self.signature).outcome for t in self.known(candidate))
-        detail = failure.summary() if failure else self._unusable.get(candidate.slot, "")
-        sample = self._sample(trial) if trial else None
-        elsewhere = sample is not None and (
-            sample.outdated or sample.machine != self.trials.machine.key
-        )
-        return Evidence(
-            label or candidate.label,
-            self.state(candidate),
-            dict(counts),
-            detail,
-            trial.details.rounding if trial else "",
-            elsewhere,
-        )
-
-    def _tell(self, label: str, outcome: str, detail: str) -> None:
-        self.progress.say(f"  {label:<12} {outcome:<5} {detail}".rstrip())
-
-    def tell_stored(self, candidate: Candidate, label: str = "") -> None:
-        if self.known(candidate) and candidate.slot not in self._told:
-            self._told.add(candidate.slot)
-            found = self.evidence(candidate, label)
-            self._tell(
-                found.torch,
-                found.outcome,
-                f"(stored{' elsewhere' * found.elsewhere}) {found.failure}",
-            )
-
-    def run(
-        self, jobs: Sequence[tuple[Candidate, str, Use]], counts: Sequence[int], cold: bool
-    ) -> list[list[Sample]]:
-        """So many trials on each of these builds, all at once."""
-        request = replace(self.request, cold=cold or self.request.cold)
-        fresh: list[list[Sample]] = [[] for _ in jobs]
-        plan: list[tuple[int, Build]] = []
-        with ExitStack() as stack:
-            for number, (candidate, label, use) in enumerate(jobs):
-                self._told.add(candidate.slot)
-                self.known(candidate)
+    def _run(self, orders: Sequence[_Order], cold: bool) -> list[list[Sample]]:
+        """All at once. Returns the new samples of each order."""
+        fresh: list[list[Sample]] = [[] for _ in orders]
+        plan: list[_Planned] = []
+        with self.within_budget(), ExitStack() as stack:
+            for number, order in enumerate(orders):
+                point = order.point
+                self._told.add(point.key)
+                self.known(point)  # read before new trials are stored, or they would count twice
                 try:
-                    build = stack.enter_context(use())
-                    if request.device == "cuda" and not self.trials.gpus(build):
-                        raise UnusableBuildError(
-                            f"torch {build.version} cannot use this machine's GPU."
-                        )
-                    plan += [(number, build)] * counts[number]
+                    build = stack.enter_context(point.open(self._provider, check=order.check))
+                    plan += self._plan(number, order, build, cold)
                 except UnusableBuildError as error:
-                    self._unusable[candidate.slot] = str(error)
-                    self._tell(label, "unusable", str(error))
+                    self._unusable[point.key] = str(error)
+                    self._tell(point, "unusable", str(error))
                     fresh[number].append(Sample("unusable"))
-            pairs = [(build, request) for _, build in plan]
-            for number, (candidate, _, _) in enumerate(jobs):
-                places = [place for place, (job, _) in enumerate(plan) if job == number]
-                hooked_too = len(places) > 1 or self.known(candidate)
-                if cold and places and hooked_too and self._wants_plain(candidate):
-                    self._tried_plain.add(candidate.slot)
-                    pairs[places[0]] = plan[places[0]][1], request.as_plain()
-            for place, trial in _plain_last(
-                self.trials.run_across(pairs, more_to_come=self.shared)
-            ):
-                candidate, label, _ = jobs[number := plan[place][0]]
-                if pairs[place][1].plain:
-                    trial = self._weigh_plain(candidate, plan[place][1], trial)
-                elif trial.mode != "none":
-                    self.provider.vouch(plan[place][1])
-                outcome, why = decide(trial.failure, self.signature)
-                self._tell(
-                    label,
-                    outcome,
-                    "(again) " * bool(self.known(candidate)) + (why.summary() if why else ""),
-                )
-                self.known(candidate).append(trial)
-                self._own.add(trial.id)
-                fresh[number].append(self._sample(trial))
+            pairs = [(each.build, each.request) for each in plan]
+            running = self._trials.run_across(pairs, more_to_come=self.shared)
+            for place, trial in _plain_last(stack.enter_context(closing(running))):
+                number = plan[place].number
+                fresh[number].append(self._record(orders[number].point, plan[place], trial))
+                if not self._budget.allows_more():
+                    raise HaltError
         return fresh
 
-    def _job(self, candidate: Candidate, label: str = "") -> tuple[Candidate, str, Use]:
-        return (
-            candidate,
-            label or candidate.label,
-            lambda: self.provider.use(candidate, retry=False),
-        )
-
-    def use_unchecked(self, candidate: Candidate) -> AbstractContextManager[Build]:
+    def open_unchecked(self, point: Point) -> AbstractContextManager[Build]:
         """Where it can, the first trial on a new build stands in for the check of its import."""
-        check = not self.trials.can_go_first(self.request)
-        return self.provider.use(candidate, retry=False, check=check)
+        return point.open(self._provider, check=not self._trials.can_go_first(self.request))
 
     def probe(
-        self,
-        candidate: Candidate,
-        count: int = 1,
-        cold: bool = False,
-        label: str = "",
-        beside: Sequence[Candidate] = (),
+        self, point: Point, count: int = 1, cold: bool = False, beside: Sequence[Point] = ()
     ) -> list[Sample]:
-        """Each of those `beside` gets one trial at the same time."""
-        use: Use = partial(self.use_unchecked, candidate)
+        """Run trials on a point. Each of those `beside` gets one at the same time."""
+        check = not self._trials.can_go_first(self.request)
         with suppress(UnimportableError):
-            jobs = [*map(self._job, beside), (candidate, label or candidate.label, use)]
-            return self.run(jobs, [1] * len(beside) + [count], cold)[-1]
-        return self.run([self._job(candidate, label)], [count], cold)[0]  # it is unusable
+            orders = [*(_Order(other, 1) for other in beside), _Order(point, count, check)]
+            return self._run(orders, cold)[-1]
+        return self._run([_Order(point, count)], cold)[0]  # which records it as unusable
 
-    def probe_together(self, candidates: Sequence[Candidate], count: int) -> None:
+    def look(self, point: Point) -> list[Sample]:
+        """This machine's samples of a point. One trial is run if there are none."""
+        self._tell_stored(point)
+        if self.samples(point) and not self.is_hearsay(point):
+            return self.samples(point)
+        return self.probe(point)
+
+    def probe_together(self, points: Sequence[Point], count: int) -> None:
         """Cold trials on those that have none yet, on one while the next installs."""
-        untried = [each for each in candidates if not self.samples(each)]
-        width, later = self.width, list[Candidate]()
-        with closing(self.provider.prepared(untried)) as arriving:
-            for number, candidate in enumerate(arriving, 1):
+        untried = {point.build.slot: point for point in points if not self.samples(point)}
+        waiting: list[Point] = []
+        builds = [point.build for point in untried.values()]
+        with closing(self._provider.prepared(builds)) as arriving:
+            for number, build in enumerate(arriving, 1):
+                point = untried[build.slot]
                 # Trials that would leave cores idle wait for the next build's.
-                spare = count % width if count > width and number < len(untried) else 0
-                self.probe(candidate, count - spare, cold=True, beside=later)
-                later = [candidate] * spare * (self.state(candidate) != "unusable")
+                spare = count % self.width if count > self.width and number < len(untried) else 0
+                self.probe(point, count - spare, cold=True, beside=waiting)
+                waiting = [] if self.state(point) == "unusable" else [point] * spare
 
-    def line(self, candidates: Sequence[Candidate], landmarks: Sequence[int] | None) -> Line:
-        def fan(places: list[int]) -> dict[int, list[Sample]]:
-            found = self.run(
-                [self._job(candidates[place]) for place in places], [1] * len(places), False
-            )
-            return dict(zip(places, found, strict=True))
+    def _announce(self, before: Point, after: Point, kind: str, owed: int) -> None:
+        if (before.key, after.key) in self._announced:
+            return
+        self._announced.add((before.key, after.key))
+        usual = statistics.mean(trial.duration for trial in self.known(before) + self.known(after))
+        seconds = usual * -(-owed // self.width)
+        self._progress.say(
+            f"So far, unconfirmed: {kind} from {before.label} to {after.label}."
+            f" Confirming takes {owed} more trials, about {seconds:.0f} s."
+        )
 
-        for candidate in candidates:
-            self.tell_stored(candidate)
+    def line(self, axis: Axis) -> Line:
+        """The axis as the pure search sees it."""
+        points = axis.points
+        known = {}
+        for place, point in enumerate(points):
+            if point.is_made:
+                self._tell_stored(point)
+                known[place] = self.samples(point)
+
+        def probe(place: int, count: int, cold: bool) -> list[Sample]:
+            if points[place].is_made:
+                return self.probe(points[place], count, cold)
+            return self.look(points[place])
+
+        def fan(counts: Mapping[int, int], cold: bool) -> dict[int, list[Sample]]:
+            orders = [_Order(points[place], count) for place, count in counts.items()]
+            return dict(zip(counts, self._run(orders, cold), strict=True))
+
+        def announce(boundary: Boundary, owed: int) -> None:
+            self._announce(points[boundary.before], points[boundary.after], boundary.kind, owed)
+
         return Line(
-            size=len(candidates),
-            probe=lambda place, count, cold: self.probe(candidates[place], count, cold),
-            known={place: self.samples(each) for place, each in enumerate(candidates)},
-            landmarks=landmarks,
-            cheap=lambda place: self.provider.is_ready(candidates[place]),
-            expect=lambda places: self.provider.expect([candidates[place] for place in places]),
-            here=self.trials.machine.key,
+            size=len(points),
+            probe=probe,
+            known=known,
+            landmarks=axis.landmarks,
+            cheap=lambda place: self._provider.is_ready(points[place].base),
+            expect=lambda places: self._provider.expect([points[place].base for place in places]),
+            here=self._trials.machine.key,
             fan=fan,
-            width=self.trials.workers,
+            width=self._trials.workers,
+            announce=announce,
         )

@@ -1,13 +1,13 @@
-"""The lines of builds that a bisection searches. Releases branch off main, so there are two."""
+"""The axes of builds. Releases branch off main, so releases and nightlies are two."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from pathlib import Path
 
 from packaging.version import Version
 
+from regtrack.bisection.axis import Axis
 from regtrack.builds.index import pythons
 from regtrack.builds.resolver import Resolver, last_patches
 from regtrack.builds.sources import Offers
@@ -28,17 +28,15 @@ def is_nightly(candidate: Candidate) -> bool:
     return day_of(public(candidate)) is not None
 
 
-@dataclass(frozen=True)
-class Stretch:
-    builds: list[Candidate]
-    landmarks: list[int] | None  # the last patch of each minor release; None for nightlies
-
-
 class Timeline:
+    """The releases and nightlies that can be had from `start` to `end`, as axes."""
+
     def __init__(
         self, resolver: Resolver, start: Name | Build | None, end: Name | Build | None
     ) -> None:
-        self._resolver, self._start, self._end = resolver, start, end
+        self._resolver = resolver
+        self._start = start
+        self._end = end
         self._sources = resolver.sources(*(n for n in (start, end) if not isinstance(n, Build)))
         self.notes: list[str] = []
 
@@ -52,11 +50,9 @@ class Timeline:
             isinstance(name, Nightly) for name in (self._start, self._end)
         ):
             return "the nightly index is unreachable"
-        return (
-            ""
-            if self._resolver.offers(self._sources, nightly=True)
-            else "the nightly index lists none for this machine"
-        )
+        if not self._resolver.offers(self._sources, nightly=True):
+            return "the nightly index lists none for this machine"
+        return ""
 
     def _nightlies(self, floor: Version | None = None) -> Offers:
         listing = self._sources.nightly_listing
@@ -136,7 +132,7 @@ class Timeline:
         return [offer if isinstance(offer, Build) else wheels.pop(0) for offer in offers]
 
     @cached_property
-    def main(self) -> Stretch:
+    def main(self) -> Axis:
         """From the start to the end: by releases, unless both are nightlies."""
         first, last = self._ends()
         low, high = _version(first), _version(last)
@@ -145,9 +141,11 @@ class Timeline:
             first, last = self._of_one_channel(first, last)
         offers = self._nightlies(low) if by_nightlies else self._releases
         builds = self._line([first, *(o for v, o in offers.items() if low < v < high), last])
+        if by_nightlies:
+            return Axis.of_builds("nightly", builds)
         marks = set(last_patches([public(build) for build in builds if not is_nightly(build)]))
         landmarks = [place for place, build in enumerate(builds) if public(build) in marks]
-        return Stretch(builds, None if by_nightlies else landmarks)
+        return Axis.of_builds("release", builds, landmarks)
 
     def _window(
         self,
@@ -155,24 +153,22 @@ class Timeline:
         after: Candidate,
         floor: Version | None,
         keep: Callable[[Version], bool],
-    ) -> list[Candidate]:
-        offers: list[Offer] = [offer for v, offer in self._nightlies(floor).items() if keep(v)]
-        # A nightly at either end stays as it is, so that its trials count again.
-        ends = [[end] * is_nightly(end) for end in (before, after)]
+    ) -> Axis:
+        """The nightlies that `keep` accepts, for the Python of `after` if all have a wheel."""
+        offers = [offer for version, offer in self._nightlies(floor).items() if keep(version)]
         python = getattr(after, "python", "")
-        if all(
-            isinstance(o, list) and any(python in pythons(w.filename) for w in o) for o in offers
-        ):
-            offers = [
-                [w for w in o if python in pythons(w.filename)]
-                for o in offers
-                if isinstance(o, list)
-            ]
-        return [*ends[0], *self._line(offers), *ends[1]]
+        suited = [[w for w in offer if python in pythons(w.filename)] for offer in offers]
+        builds = self._line([*(suited if all(suited) else offers)])
+        # A nightly at either end stays as it is, so that its trials count again.
+        if is_nightly(before):
+            builds.insert(0, before)
+        if is_nightly(after):
+            builds.append(after)
+        return Axis.of_builds("nightly", builds)
 
     def nightlies_between(
         self, before: Candidate, after: Candidate, *, cherry_picked: bool = False
-    ) -> list[Candidate]:
+    ) -> Axis:
         """Main, from where `before` branched off to where `after` did.
 
         With `cherry_picked`, on through the next cycle: a release also takes changes that
@@ -186,7 +182,7 @@ class Timeline:
         cut = [] if is_nightly(before) else older[-1:]
         return self._window(before, after, None, lambda v: low < v < high or v in cut)
 
-    def listed_nightlies(self) -> list[Candidate]:
+    def listed_nightlies(self) -> Axis:
         """Those within the range that the index lists or has listed."""
-        first, last = self.main.builds[0], self.main.builds[-1]
+        first, last = self.main.first.build, self.main.last.build
         return self._window(first, last, None, lambda v: public(first) < v < public(last))

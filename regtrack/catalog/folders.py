@@ -12,6 +12,8 @@ from regtrack.support.errors import InputError, did_you_mean
 
 
 class Catalog:
+    """The repros in some folders, by name."""
+
     def __init__(self, folders: Sequence[Path]) -> None:
         self.folders = (*folders, resources.REPROS)
 
@@ -27,6 +29,10 @@ class Catalog:
                 if path.suffix.lower() == ".py" and not path.name.startswith((".", "_")):
                     found.setdefault(path.stem, path)
         return dict(sorted(found.items()))
+
+    def refresh(self) -> None:
+        """List the folders anew, after a file was added to one."""
+        vars(self).pop("paths", None)
 
     def all(self, on_problem: Callable[[InputError], None]) -> list[Repro]:
         repros = []
@@ -58,5 +64,6 @@ def with_tags(repros: Sequence[Repro], tags: Sequence[str], *, named: bool) -> l
     wanted = {tag.lower() for tag in tags}
     for tag in wanted - known:
         tip = did_you_mean(tag, known) or "`regtrack list` shows the tags."
-        raise InputError(f"No {'named ' * named}repro has the tag {tag!r}.", tip)
+        which = "named repro" if named else "repro"
+        raise InputError(f"No {which} has the tag {tag!r}.", tip)
     return [repro for repro in repros if not wanted or wanted & set(repro.header.tags)]

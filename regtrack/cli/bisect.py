@@ -1,6 +1,6 @@
 """regtrack bisect"""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 import typer
@@ -26,8 +26,11 @@ def bisect(
         str, Option(metavar="10%", help="With --metric: the smallest change of interest.")
     ] = "10%",
     budget: Annotated[
-        int, Option(min=1, metavar="SECONDS", help="With --metric: the time for repeats.")
-    ] = 3600,
+        int | None,
+        Option(
+            min=1, metavar="SECONDS", help="For each repro. [default: none; with --metric 3600]"
+        ),
+    ] = None,
     package: Annotated[
         str | None, Option(metavar="NAME", help="Search this package's releases, on one --torch.")
     ] = None,
@@ -54,13 +57,22 @@ def bisect(
 
     session = session_of(ctx)
 
-    def show(found: dict[str, Any]) -> None:
-        text = (
-            render_history(session.posting.fit_result(msgspec.convert(found, MetricHistory)))
-            if metric
-            else render_bisection(session.posting.fit_result(msgspec.convert(found, Bisection)))
-        )
-        out(text + "\n" * bool(everything or tags or len(names or ()) > 1))
+    answers: list[Bisection | MetricHistory] = []
+
+    def show(data: object) -> None:
+        """Print each answer as it comes. That includes one which Ctrl-C has cut short."""
+        if metric:
+            history = msgspec.convert(data, MetricHistory)
+            answers.append(history)
+            text = render_history(session.posting.fit_result(history))
+        else:
+            bisection = msgspec.convert(data, Bisection)
+            answers.append(bisection)
+            text = render_bisection(session.posting.fit_result(bisection))
+        if not as_json:
+            out(f"{text}\n" if everything or tags or len(names or ()) > 1 else text)
+        elif not metric and bisection.ended == "interrupted":
+            out_json(data)
 
     data = session.bisect(
         names,
@@ -78,13 +90,15 @@ def bisect(
         repeat=repeat,
         max_repeat=max_repeat,
         scan=scan,
-        each=None if as_json else show,
+        each=show,
         **trial_options(ctx),
     )
     if as_json:
         out_json(data)
-    transitions = [t for found in data.get("bisections", [data]) for t in found["transitions"]]
-    for culprit in (transition["culprit"] for transition in transitions):
-        if culprit and culprit["mend"]:
-            raise InputError(culprit["explanation"], culprit["mend"])
-    raise typer.Exit(0 if transitions else 1)
+    transitions = [transition for found in answers for transition in found.transitions]
+    for transition in transitions:
+        if transition.culprit and transition.culprit.mend:
+            raise InputError(transition.culprit.explanation, transition.culprit.mend)
+    # A boundary that the budget left unconfirmed is no answer yet.
+    cut_short = any(isinstance(found, Bisection) and found.ended != "done" for found in answers)
+    raise typer.Exit(0 if transitions and not cut_short else 1)

@@ -29,9 +29,19 @@ def list_builds(ctx: typer.Context, as_json: opt.Json = False) -> None:
     data = session_of(ctx).builds()
     if as_json:
         return out_json(data)
-    if rows := data["builds"]:
-        words = ([{True: "yes", False: ""}.get(v, v) for v in row.values()] for row in rows)
-        out_table([key.replace("_", " ") for key in rows[0]], words)
+    rows = [
+        [
+            build["torch"],
+            build["channel"],
+            build["python"],
+            build["last_used"],
+            "yes" if build["in_use"] else "",
+            build["interpreter"],
+        ]
+        for build in data["builds"]
+    ]
+    if rows:
+        out_table(["torch", "channel", "python", "last used", "in use", "interpreter"], rows)
     out(
         f"{counted(len(rows), 'build')}; the cache takes {size(data['bytes'])} of"
         f" {size(data['cap'])}."

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import msgspec
 import typer
 from typer import Argument, Option
 
@@ -15,7 +16,9 @@ def list_repros(ctx: typer.Context, tags: opt.Tags = None, as_json: opt.Json = F
     """List the repros."""
     data = session_of(ctx).list(tags=tags)
     rows = ([r["name"], one_line(r["title"], 80), ", ".join(r["tags"])] for r in data["repros"])
-    out_json(data) if as_json else out_table(["repro", "title", "tags"], rows)
+    if as_json:
+        return out_json(data)
+    out_table(["repro", "title", "tags"], rows)
 
 
 def show(
@@ -25,6 +28,7 @@ def show(
     as_json: opt.Json = False,
 ) -> None:
     """Show a repro's header, findings, revisions and trials."""
+    from regtrack.model.results.catalog import Shown
     from regtrack.report.history import about_lines, trial_table
 
     data = session_of(ctx).show(name)
@@ -32,10 +36,11 @@ def show(
         return out(visible(data["source"]).rstrip("\n"))
     if as_json:
         return out_json(data)
-    out(visible("\n".join(about_lines(data))) + "\n")
+    shown = msgspec.convert(data, Shown)
+    out(visible("\n".join(about_lines(shown))) + "\n")
     if not data["trials"]:
         return out("No trials are stored.")
-    out_table(*trial_table(data))
+    out_table(*trial_table(shown))
     note(f"A trial's full log: regtrack log {data['trials'][-1]['id']}")
 
 
@@ -68,6 +73,6 @@ def new(
 def forget(ctx: typer.Context, name: opt.OneRepro, as_json: opt.Json = False) -> None:
     """Delete all that is stored of a repro. Its file stays."""
     data = session_of(ctx).forget(name)
-    out_json(data) if as_json else out(
-        f"Forgot {data['repro']} and its {counted(data['trials'], 'trial')}."
-    )
+    if as_json:
+        return out_json(data)
+    out(f"Forgot {data['repro']} and its {counted(data['trials'], 'trial')}.")

@@ -5,12 +5,11 @@ from contextlib import suppress
 
 import typer
 
+from regtrack.cli.context import session_of
 from regtrack.support.errors import RegtrackError
 
 
 def repros(ctx: typer.Context, incomplete: str) -> list[str]:
-    from regtrack.cli.context import session_of
-
     names = glob.glob(f"{glob.escape(incomplete)}*.py") + glob.glob(f"{glob.escape(incomplete)}*/")
     with suppress(RegtrackError):
         names += session_of(ctx).repro_names()
@@ -18,8 +17,6 @@ def repros(ctx: typer.Context, incomplete: str) -> list[str]:
 
 
 def builds(ctx: typer.Context, incomplete: str) -> list[str]:
-    from regtrack.cli.context import session_of
-
     names = ["nightly", "stable", "installed"]
     with suppress(RegtrackError):
         names += session_of(ctx).build_names()

@@ -23,7 +23,8 @@ def doctor(
     from regtrack.report.markup import plain, table
 
     data = session_of(ctx).doctor(gpu=gpu, torch=torch)
-    head, rows = ["check", "state", "detail"], [[*check.values()] for check in data["checks"]]
+    head = ["check", "state", "detail"]
+    rows = [[check["name"], check["state"], check["detail"]] for check in data["checks"]]
     if as_json:
         out_json(data)
     elif gpu:

@@ -54,6 +54,13 @@ def compare(
     ctx: typer.Context,
     name: opt.OneRepro,
     torch: opt.Builds = None,
+    metrics: Annotated[
+        list[str] | None,
+        Option(
+            "--metric", metavar="NAME", help="Measure only this. A count takes one trial a build."
+        ),
+    ] = None,
+    budget: opt.OptionalBudget = None,
     trace: Annotated[
         Path | None, Option(metavar="FOLDER", help="Keep a TORCH_TRACE log of each, for tlparse.")
     ] = None,
@@ -65,5 +72,13 @@ def compare(
     from regtrack.report.metrics import render_comparison
 
     session = session_of(ctx)
-    data = session.compare(name, torch=torch, trace=trace, repo=repo, **trial_options(ctx))
+    data = session.compare(
+        name,
+        torch=torch,
+        metrics=metrics,
+        budget=budget,
+        trace=trace,
+        repo=repo,
+        **trial_options(ctx),
+    )
     answer(data, Comparison, render_comparison, as_json, session.posting)

@@ -31,11 +31,16 @@ def fixes(
     data = session_of(ctx).fixes(fix, torch=torch, tags=tags, device=str(ctx.params["device"]))
     if as_json:
         return out_json(data)
-    out_table(["fix", "revision", "what it does"], ([*f.values()] for f in data["fixes"]))
+    listed = [[each["name"], each["revision"], each["summary"]] for each in data["fixes"]]
+    out_table(["fix", "revision", "what it does"], listed)
     if not data["results"]:
         return note("No trials with these fixes are stored. Try: regtrack fixes --torch 2.12")
+    rows = [
+        [row["fix"], row["torch"], row["device"], row["verdict"], row["detail"]]
+        for row in data["results"]
+    ]
     out()
-    out_table([*data["results"][0]], ([*row.values()] for row in data["results"]))
+    out_table(["fix", "torch", "device", "verdict", "detail"], rows)
 
 
 @app.command()

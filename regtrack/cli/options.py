@@ -3,7 +3,6 @@
 import functools
 import inspect
 from collections.abc import Callable
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,14 +10,7 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 from regtrack.cli import completion
-
-
-class Device(StrEnum):
-    auto = "auto"
-    cpu = "cpu"
-    cuda = "cuda"
-    cuda_sim = "cuda-sim"
-
+from regtrack.model.devices import Device
 
 OneRepro = Annotated[
     str,
@@ -108,7 +100,10 @@ Repo = Annotated[
     Option("--repo", metavar="PYTORCH_CHECKOUT", help="A clone of PyTorch. It is only read."),
 ]
 Patch = Annotated[
-    str | None, Option("--patch", metavar="FILE.diff|pr:N", help="Lay a diff over the build.")
+    str | None,
+    Option(
+        "--patch", metavar="FILE.diff|pr:N", help="Lay a diff over the build. - is standard input."
+    ),
 ]
 Revert = Annotated[
     str | None, Option("--revert", metavar="pr:N|FILE.diff", help="Take a change out of the build.")
@@ -135,6 +130,9 @@ ExecutorName = Annotated[
 Budget = Annotated[
     int, Option("--budget", min=1, metavar="SECONDS", help="The time that it may take.")
 ]
+OptionalBudget = Annotated[
+    int | None, Option("--budget", min=1, metavar="SECONDS", help="The time that it may take.")
+]
 Metric = Annotated[
     str | None,
     Option(
@@ -159,7 +157,7 @@ CONTAINMENT: dict[str, tuple[Any, object]] = {
     "allow_read": (AllowRead, None),
 }
 TRIALS: dict[str, tuple[Any, object]] = {
-    "device": (OnDevice, Device.auto),
+    "device": (OnDevice, Device.AUTO),
     "gpu_arch": (GpuArch, None),
     "signature": (SignatureText, None),
     "oracles": (Oracles, None),

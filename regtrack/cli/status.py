@@ -13,6 +13,7 @@ from regtrack.cli import completion
 from regtrack.cli import options as opt
 from regtrack.cli.console import note, out_json, paint
 from regtrack.cli.context import session_of
+from regtrack.model.devices import Device
 from regtrack.support.errors import InputError
 
 
@@ -39,7 +40,7 @@ States = Annotated[
     Option("--state", metavar="STATE", help="Only repros in this state, such as back-again."),
 ]
 OnDevice = Annotated[
-    opt.Device, Option("--device", case_sensitive=False, help="Only this device. auto is all.")
+    Device, Option("--device", case_sensitive=False, help="Only this device. auto is all.")
 ]
 Builds = Annotated[
     list[str] | None,
@@ -54,7 +55,7 @@ Scripts = Annotated[bool, Option("--scripts", help="Include one-off scripts.")]
 _FILTERS: dict[str, tuple[Any, object]] = {
     "tags": (opt.Tags, None),
     "states": (States, None),
-    "device": (OnDevice, opt.Device.auto),
+    "device": (OnDevice, Device.AUTO),
     "torch": (Builds, None),
     "since": (Since, None),
     "refresh": (Refresh, False),

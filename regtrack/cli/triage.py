@@ -40,7 +40,7 @@ def triage(
 
     It posts nothing. After Ctrl-C, the same command goes on where it stopped.
     """
-    from regtrack.model.results.triage import Triage
+    from regtrack.model.results.triage import Triage, Triages
     from regtrack.report.triage import render_summary
 
     session = session_of(ctx)
@@ -54,10 +54,14 @@ def triage(
         repo=repo,
         **trial_options(ctx),
     )
-    results = msgspec.convert(data.get("triages", [data]), list[Triage])
-    out_json(data) if as_json else out(
-        results[0].comment if len(sources) == 1 else render_summary(results)
-    )
+    if len(sources) == 1:
+        results = [msgspec.convert(data, Triage)]
+    else:
+        results = msgspec.convert(data, Triages).triages
+    if as_json:
+        out_json(data)
+    else:
+        out(results[0].comment if len(sources) == 1 else render_summary(results))
     raise typer.Exit(0 if any(result.reproduced for result in results) else 1)
 
 

@@ -25,7 +25,7 @@ class OutOfTimeError(Exception):
 
 
 @dataclass(frozen=True)
-class Run:
+class Ended:
     outcome: Outcome
     failure: Failure | None
     seen: Observation | None  # None when the process died before it could say
@@ -54,7 +54,7 @@ class Experiments:
 
     def run(
         self, build: Build, requests: Sequence[Request], judge: Judge | None = None
-    ) -> list[Run]:
+    ) -> list[Ended]:
         self.count += len(requests)
         trials = self._trials.try_out(build, requests)
         timed = (
@@ -63,9 +63,9 @@ class Experiments:
             if r.timeout is None and not judge
         )
         self._slowest = max([self._slowest, *timed])
-        return [Run(*(judge or self._judge)(trial), trial.observed) for trial in trials]
+        return [Ended(*(judge or self._judge)(trial), trial.observed) for trial in trials]
 
-    def profiled(self, build: Build, *, cold: bool = False) -> Run:
+    def profiled(self, build: Build, *, cold: bool = False) -> Ended:
         asked = Instruments(profile=True, capture=True)
         request = replace(self.request, instruments=asked, cold=cold or self.request.cold)
         return self.run(build, [request])[0]
@@ -76,7 +76,7 @@ class Experiments:
         transplant: Transplant,
         requests: Sequence[Request],
         judge: Judge | None = None,
-    ) -> list[Run]:
+    ) -> list[Ended]:
         """The diff itself, as `run --patch` lays it over the build."""
         laid = None
         try:
@@ -87,12 +87,12 @@ class Experiments:
         except (InputError, ToolError) as error:
             if laid and not isinstance(error, NotStartedError):
                 raise
-            return [Run("other", Failure("exit", str(error)), None)] * len(requests)
+            return [Ended("other", Failure("exit", str(error)), None)] * len(requests)
         finally:
             if laid:
                 discard(laid)
 
-    def _try(self, build: Build, transplants: Sequence[Transplant], limit: float) -> list[Run]:
+    def _try(self, build: Build, transplants: Sequence[Transplant], limit: float) -> list[Ended]:
         quick = [each for each in transplants if not each.acts_on_import]
         grafted = [
             replace(
@@ -106,11 +106,11 @@ class Experiments:
         cold = replace(self.request, timeout=limit + 30, cold=True, instruments=Instruments())
         return [runs.get(each) or self.patched(build, each, [cold])[0] for each in transplants]
 
-    def anyway(self, build: Build, transplants: Sequence[Transplant]) -> list[Run]:
+    def anyway(self, build: Build, transplants: Sequence[Transplant]) -> list[Ended]:
         """Whatever is left of the budget."""
         return self._try(build, transplants, self._slowest * _PATIENCE)
 
-    def grafted(self, build: Build, transplants: Sequence[Transplant]) -> list[Run]:
+    def grafted(self, build: Build, transplants: Sequence[Transplant]) -> list[Ended]:
         if self.time_left <= 0:
             raise OutOfTimeError
         runs = self._try(build, transplants, min(self._slowest * _PATIENCE, self.time_left + 1))

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from regtrack.explaining import lines, native
-from regtrack.explaining.experiments import Experiments, OutOfTimeError, Run
+from regtrack.explaining.experiments import Ended, Experiments, OutOfTimeError
 from regtrack.explaining.proof import Cure, Prover
 from regtrack.model.build import Build
 from regtrack.model.observation import Observation, difference
@@ -95,7 +95,7 @@ class FunctionSearch:
         self._ranked = sorted(self._suspects.ranked(self._bug.failure, script), key=self._remote)
         self._forward, self._backward = Donor(new, old, ran[1]), Donor(old, new, ran[0])
         self._doubts: dict[frozenset[Place], str] = {}
-        self._runs: dict[tuple[Donor, frozenset[Place]], Run] = {}
+        self._runs: dict[tuple[Donor, frozenset[Place]], Ended] = {}
         self._weak: list[Cure] = []
         self._answer = Answer(len(self._ranked), stages=self._good.stages)
         self._prover = Prover(
@@ -115,12 +115,12 @@ class FunctionSearch:
     def _remote(self, place: Place) -> bool:
         return self._traced_alike and in_tracer(place)
 
-    def _no_cure(self, run: Run) -> str:
+    def _no_cure(self, run: Ended) -> str:
         if run.outcome != "pass":
             return f"it gives {run.failure.summary() if run.failure else run.outcome}"
         return self._doubt(run)
 
-    def _baseline(self, build: Build, expected: str) -> Run:
+    def _baseline(self, build: Build, expected: str) -> Ended:
         self._say(f"Tracing the repro on {build.label}")
         for attempt in range(max(self._passes, 2)):
             run = self._trials.profiled(build, cold=attempt > 0)
@@ -129,7 +129,7 @@ class FunctionSearch:
         cause = f"Under the profiler the repro is {run.outcome} on {build.label}, not {expected}."
         raise NoAnswerError(cause, "Bisect it again, or give --start and --end.")
 
-    def _doubt(self, run: Run) -> str:
+    def _doubt(self, run: Ended) -> str:
         return difference(run.seen, self._good) if run.seen else "the run could not be observed"
 
     def _search(self, whole: Donor, focus: _Focus) -> CureSearch[Place]:
@@ -143,7 +143,7 @@ class FunctionSearch:
         failure = self._bug.failure
         raisers = set(in_traceback(failure, self._ranked, 3) if failure else ())
 
-        def effect(places: frozenset[Place], run: Run) -> Effect[Place]:
+        def effect(places: frozenset[Place], run: Ended) -> Effect[Place]:
             if run.outcome == "pass" and (doubt := self._doubt(run)):
                 if forward:
                     self._doubts[places] = doubt

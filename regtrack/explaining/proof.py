@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from regtrack.explaining.experiments import Experiments, OutOfTimeError, Run
+from regtrack.explaining.experiments import Ended, Experiments, OutOfTimeError
 from regtrack.explaining.regressions import regressions
 from regtrack.model.build import Build
 from regtrack.model.repro import Repro
@@ -37,7 +37,7 @@ class Prover:
     passing: Build
     forward: Donor
     backward: Donor
-    doubt: Callable[[Run], str]  # why a run is no cure, or an empty string
+    doubt: Callable[[Ended], str]  # why a run is no cure, or an empty string
     passes: int  # runs of the real patch that a proof takes
     corpus: Sequence[Repro]
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from regtrack.catalog.healthy import healthy_programs
-from regtrack.explaining.experiments import Experiments, Run
+from regtrack.explaining.experiments import Ended, Experiments
 from regtrack.explaining.reach import Reach, only_when_called
 from regtrack.model.build import Build
 from regtrack.model.failures import Failure, Outcome
@@ -60,7 +60,7 @@ def _uses_inductor(program: Request) -> bool:
 
 def _first_runs(
     trials: Experiments, build: Build, transplant: Transplant, programs: dict[str, Request]
-) -> dict[str, Run | None]:
+) -> dict[str, Ended | None]:
     """With the patch. None for a program that is known to pass without reaching it."""
     reach, selective = Reach(build), only_when_called(transplant)
     grafts = () if transplant.acts_on_import else tuple(transplant.grafts(marked=True))

@@ -1,66 +1,32 @@
-"""Which device a trial gets, and whether its needs are met."""
+"""The devices that a trial can run on, and what sets each apart."""
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-
-from regtrack.model import simulation
-from regtrack.model.build import Build, public
-from regtrack.model.header import GPU_NEED
-from regtrack.model.repro import Repro
-
-DEVICES = ("cpu", "cuda", simulation.DEVICE)
+from enum import StrEnum
 
 
-def as_seen(device: str) -> str:
-    """The device as a script and its header name it."""
-    return "cuda" if device == simulation.DEVICE else device
+class Device(StrEnum):
+    """A value of --device. `auto` stands for one of the others until a build is known."""
+
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
+    CUDA_SIM = "cuda-sim"
+
+    @property
+    def seen_as(self) -> str:
+        """The name that a script gets in REGTRACK_DEVICE, and that its header lists."""
+        return "cuda" if self is Device.CUDA_SIM else self.value
+
+    @property
+    def not_tested(self) -> str:
+        """What results on this device leave open, as a line of a comment."""
+        return _NOT_TESTED[self]
 
 
-def gpus_needed(repro: Repro) -> int:
-    declared = [int(match[1]) for need in repro.needs if (match := GPU_NEED.fullmatch(need))]
-    return max([repro.header.ranks or 1, *declared])
-
-
-def needs_cuda(repro: Repro) -> bool:
-    needs = any(need == "cuda" or GPU_NEED.fullmatch(need) for need in repro.needs)
-    return needs or "cpu" not in repro.header.devices
-
-
-def is_for_cuda(repro: Repro) -> bool:
-    """Whether it was written on a GPU, so that a pass on the CPU says little."""
-    reported = repro.header.reported
-    if needs_cuda(repro) or (reported and reported.device == "cuda"):
-        return True
-    # `import` has said so for a report. The user's own script can only be read.
-    return (
-        repro.header.reviewed and "cuda" in repro.source and "REGTRACK_DEVICE" not in repro.source
-    )
-
-
-def automatic(repro: Repro, gpus: int) -> str:
-    suits = "cuda" in repro.header.devices and gpus >= (repro.header.ranks or 1)
-    return "cuda" if suits or needs_cuda(repro) else "cpu"
-
-
-def unmet(build: Build, repro: Repro, device: str, gpus: int) -> str:
-    """Why the repro cannot run here, or an empty string."""
-    if device == "cpu" and needs_cuda(repro):
-        return "needs CUDA"
-    if as_seen(device) not in repro.header.devices:
-        return f"does not run on {device}"
-    if device == "cuda" and gpus < (needed := gpus_needed(repro)):
-        return "needs CUDA" if needed == 1 else f"needs {needed} GPUs"
-    if device == simulation.DEVICE and (needed := gpus_needed(repro)) > 1:
-        return f"needs {needed} GPUs, and the simulation has one"
-    if device == simulation.DEVICE and not (build.facts.cuda and build.facts.triton):
-        return "needs a CUDA wheel of torch, with Triton"
-    for need in repro.needs:
-        if need == "triton" and not build.facts.triton:
-            return "needs Triton"
-        try:
-            if need.startswith("torch") and public(build).base_version not in SpecifierSet(
-                need[5:]
-            ):
-                return f"needs {need}"
-        except InvalidSpecifier:
-            return f"needs {need}"
-    return ""
+_NOT_TESTED = {
+    Device.CPU: "CUDA: every trial ran on the CPU.",
+    Device.CUDA: "The CPU, and other GPUs.",
+    Device.CUDA_SIM: (
+        "Real hardware: the GPU was simulated, so races, timing and faults of ptxas are out of"
+        " reach."
+    ),
+}

@@ -18,6 +18,7 @@ _COMMON = re.compile(
 _OUTER = re.compile(
     r"/testing/|/nn/modules/|/(symbolic_convert|builder|interpreter|graph_module)\.py"
 )
+_NOT_CLOSE = re.compile(r"are not (close|equal)")
 _PACKAGES = re.compile(r"(?<![\w.])/[^\s'\"]*/(site|dist)-packages/")
 _TELLING, _WRAPPERS = 20, 50
 
@@ -83,6 +84,7 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
     unjudged: str = ""  # why an oracle could not do its work
     status: int = 0  # that the process exited with
     temporary: bool = False  # what kept it from running, or cut it short, may be gone next time
+    wants_gpu: bool = False  # the need that was unmet is a GPU
     conduct: Conduct | None = None
 
     @classmethod
@@ -105,6 +107,12 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
                     quoted.add(number)
                     pending.append(number)
         return self.chain[min(quoted, key=lambda n: (len(self.chain[n].message), -n))]
+
+    @property
+    def is_wrong_value(self) -> bool:
+        """Whether the eager oracle, or one of torch's own comparisons, objected to a value."""
+        root = self.root
+        return bool(root and (root.type == MISMATCH or _NOT_CLOSE.search(root.first_line)))
 
     @property
     def frame(self) -> str:

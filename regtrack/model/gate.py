@@ -28,7 +28,7 @@ def history(
             trial.variant,
         )
         version = order(old.build.version)
-        if same and not old.build.overlay and version <= order(trial.build.version):
+        if same and old.build.is_stock and version <= order(trial.build.version):
             builds[version].append(old.sample(signature))
     found: list[tuple[Version, State]] = []
     for version, samples in sorted(builds.items()):

@@ -241,14 +241,16 @@ def _is_runners_exit(failure: Failure) -> bool:
 def _parts(failure: Failure, signature: Signature | None) -> Iterator[Judged]:
     """The outcome of each thing that a trial observed, the most telling first."""
     untested = _why_untested(failure)
+    for_want_of_gpu = bool(failure.conduct and _gave_up(failure, failure.conduct))
+    skipped = Failure("unmet", untested, wants_gpu=for_want_of_gpu)
     if failure.kind != "aside" and not _is_runners_exit(failure):
         outcome = _error(failure, signature)
         named = outcome == "bug" and signature and signature.message
-        yield ("skip", Failure("unmet", untested)) if untested and not named else (outcome, failure)
+        yield ("skip", skipped) if untested and not named else (outcome, failure)
     for aside in failure.asides:
         yield _aside(aside, signature), Failure("exception", chain=aside.chain)
     if untested:
-        yield "skip", Failure("unmet", untested)
+        yield "skip", skipped
     if failure.unjudged and _about_values(signature):
         yield "skip", Failure("unmet", failure.unjudged)
     rounding = failure.conduct.rounding if failure.conduct else None
@@ -286,6 +288,11 @@ def judge(failure: Failure | None, signature: Signature | None) -> Outcome:
     return decide(failure, signature)[0]
 
 
+def wants_gpu(part: Failure) -> bool:
+    """Whether the part of a failure that made a trial `skip` is about a missing GPU."""
+    return part.wants_gpu or lacks_gpu(text_of(part.chain))
+
+
 def fails_by_itself(failure: Failure | None, signature: Signature | None) -> bool:
     """Whether the bug is one that ends `python FILE`, with no oracle and no help to run tests."""
     outcome, part = decide(failure, signature)
@@ -306,3 +313,15 @@ def learn_from(failure: Failure | None, signature: Signature | None) -> Signatur
     """The signature of a trial's bug. With a symptom, only a failure of that kind has one."""
     outcome, part = decide(failure, signature if signature and signature.symptom else None)
     return learn(part) if outcome == "bug" and part else None
+
+
+def signature_to_keep(bug: Failure, signature: Signature | None) -> Signature | None:
+    """What a changed script or setting must still show, in order to have the same `bug`.
+
+    Which value differs from eager changes along the way, so any difference counts.
+    """
+    if bug.chain and bug.chain[0].type == MISMATCH:
+        return Signature(MISMATCH)
+    if is_settled(signature) and signature != Signature(ANY):
+        return signature
+    return learn(bug)

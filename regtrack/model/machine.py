@@ -1,10 +1,11 @@
 """What a trial depends on besides its repro and its torch."""
 
-from collections.abc import Mapping
-
 import msgspec
 
 from regtrack.support.files import digest
+
+GPU_LIBRARIES = ("nvidia-", "cuda-")  # how the names of these packages begin
+Differences = dict[str, tuple[str | None, str | None]]  # by package: two versions, None if absent
 
 
 class Machine(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -41,10 +42,15 @@ class Environment(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.packages | self.added
 
 
-def differing(
-    a: Mapping[str, str], b: Mapping[str, str]
-) -> dict[str, tuple[str | None, str | None]]:
-    return {n: (a.get(n), b.get(n)) for n in sorted({*a, *b}) if a.get(n) != b.get(n)}
+def differing(old: Environment, new: Environment, device: str) -> Differences:
+    """The packages whose versions differ, of those that a trial on this device may use."""
+    was, now = old.versions, new.versions
+    names = sorted({*was, *now})
+    if device == "cpu":
+        names = [name for name in names if not name.startswith(GPU_LIBRARIES)]
+    return {
+        name: (was.get(name), now.get(name)) for name in names if was.get(name) != now.get(name)
+    }
 
 
 class Gpu(msgspec.Struct, frozen=True):

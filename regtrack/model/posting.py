@@ -70,6 +70,11 @@ class Posting:
             if looks_secret(name) and len(value) >= _TELLING and not value.startswith("/"):
                 self._values.add(value)
 
+    @classmethod
+    def from_here(cls) -> "Posting":
+        """One in whose text paths stay usable from the current folder."""
+        return cls([] if Path.cwd() in Path.home().parents else [Path.cwd()])
+
     def add(
         self, repro: Repro, env: Mapping[str, str] | None = None, args: Sequence[str] = ()
     ) -> None:

@@ -3,30 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from regtrack.model.machine import Machine
 from regtrack.model.signatures import Signature
 from regtrack.model.trial import Trial
 from regtrack.model.variables import THREAD_COUNTS
 
-_COMPILERS = ("CC", "CXX")
-
 
 @dataclass(frozen=True)
 class Conditions:
-    machine: Machine
+    """What a trial would run under now, on whatever machine."""
+
     variables: Mapping[str, str]  # those that a trial inherits
     timeout: float
     memory: int
     packages: Mapping[str, str] | None  # None when the build is not installed
-
-
-def is_local(trial: Trial, now: Conditions) -> bool:
-    if trial.machine.key:
-        return trial.machine == now.machine
-    # Format 0001 kept only the variables and the device's name.
-    details = trial.details
-    same = all(details.env.get(name) == now.variables.get(name) for name in _COMPILERS)
-    return same and details.device_name in (now.machine.architecture, *now.machine.gpu.split(", "))
 
 
 def _within_limits(trial: Trial, now: Conditions) -> bool:

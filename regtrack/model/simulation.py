@@ -6,11 +6,6 @@ from regtrack.model.conduct import Conduct
 from regtrack.model.failures import MISMATCH
 from regtrack.model.signatures import ANY, HANG, Signature
 
-DEVICE = "cuda-sim"
-NOT_TESTED = (
-    "Real hardware: the GPU was simulated, so races, timing and faults of ptxas are out of reach."
-)
-
 # By a pattern of an error: what the script needed. The evaluator's own faults match none of them.
 _NEEDS = {
     r"no kernel image|driver version is insufficient|cudaErrorInsufficientDriver"

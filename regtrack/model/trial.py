@@ -41,6 +41,11 @@ class BuildInfo(msgspec.Struct, frozen=True):
         return cls(build.key, build.version, build.channel, build.overlay_label, *about)
 
     @property
+    def is_stock(self) -> bool:
+        """Whether it is torch as it was built, with no patch or commit laid over it."""
+        return not self.overlay
+
+    @property
     def label(self) -> str:
         return f"{self.version} + {self.overlay}" if self.overlay else self.version
 
@@ -98,6 +103,11 @@ class Trial(msgspec.Struct, frozen=True, kw_only=True):
             machine=machine,
             environment=spec.environment,
         )
+
+    @property
+    def is_stock(self) -> bool:
+        """Whether it ran the repro as written, on torch as it was built."""
+        return self.build.is_stock and not self.variant
 
     def unchecked(self, repro: Repro) -> bool:
         """Whether it passed without having checked anything."""

@@ -1,14 +1,11 @@
 """The results of one `run`, for a terminal."""
 
-import re
 from collections import Counter, defaultdict
 
-from regtrack.model import simulation
+from regtrack.model.devices import Device
 from regtrack.model.results.batch import Batch, Result
+from regtrack.report.metrics import number
 from regtrack.support.text import counted, one_line
-
-_WANTS_A_GPU = re.compile(r"needs CUDA|(asked for|needs) a GPU|no NVIDIA driver|No CUDA GPUs")
-_OF_VALUES = re.compile(r"EagerMismatch|are not (close|equal)")
 
 
 def _cell(results: list[Result]) -> str:
@@ -33,23 +30,20 @@ def batch_table(batch: Batch) -> tuple[list[str], list[list[str]]]:
         groups[result.repro, result.revision, _build(result), result.device].append(result)
     rows = []
     for (repro, _, build, device), results in groups.items():
-        cells = [_cell([result for result in results if result.variant == v]) for v in variants]
+        row = [repro, build, device]
+        for variant in variants:
+            row.append(_cell([result for result in results if result.variant == variant]))
+        if patched:
+            row.append(", ".join(results[-1].fixes) or "none needed")
         shown = next((result for result in reversed(results) if result.failure), results[-1])
-        applied = [", ".join(results[-1].fixes) or "none needed"] * patched
-        rows.append(
-            [
-                repro,
-                build,
-                device,
-                *cells,
-                *applied,
-                str(shown.trial),
-                one_line(shown.failure or "(the script checks nothing)" * shown.unchecked, 100),
-            ]
-        )
+        failure = shown.failure or ("(the script checks nothing)" if shown.unchecked else "")
+        rows.append([*row, str(shown.trial), one_line(failure, 100)])
     base = "patch alone" if any(result.patch for result in batch.results) else "stock"
-    outcomes = [variant or base for variant in variants] if len(variants) > 1 else ["outcome"]
-    return ["repro", "torch", "device", *outcomes, *["applied"] * patched, "trial", "failure"], rows
+    head = ["repro", "torch", "device"]
+    head += [variant or base for variant in variants] if len(variants) > 1 else ["outcome"]
+    if patched:
+        head.append("applied")
+    return [*head, "trial", "failure"], rows
 
 
 def batch_notes(batch: Batch) -> list[str]:
@@ -66,11 +60,15 @@ def batch_notes(batch: Batch) -> list[str]:
     variants = {result.variant for result in batch.results}
     if len(variants) == 1 and "=" in (variant := variants.pop()):  # several head their columns
         notes.append(f"Ran with {variant}.")
-    skipped = [r for r in batch.results if r.outcome == "skip" and r.device != simulation.DEVICE]
-    if any(_WANTS_A_GPU.search(result.failure or "") for result in skipped):
+    if any(result.wants_gpu and result.device != Device.CUDA_SIM for result in batch.results):
         notes.append("What needs a GPU may run with --device cuda-sim.")
     for result in batch.results:
-        if result.device == simulation.DEVICE and _OF_VALUES.search(result.failure or ""):
+        for metric in result.measured:
+            value = number(metric, result.metrics.get(metric))
+            notes.append(
+                f"Trial {result.trial}, {result.repro} on {_build(result)}: {metric} {value}"
+            )
+        if result.device == Device.CUDA_SIM and result.wrong_value:
             notes.append(
                 f"The wrong value of {result.repro} was seen only in simulation."
                 " Confirm it with --device cuda on a GPU."

@@ -5,7 +5,7 @@ import re
 import shlex
 from pathlib import Path
 
-from regtrack.model import simulation
+from regtrack.model.devices import Device
 from regtrack.model.results.sweep import Sweep, Swept
 from regtrack.report.markup import code, plain, safe_url, table
 
@@ -41,7 +41,7 @@ def _opening(issue: Swept) -> str:
     if issue.finding == "fixed":
         return _fixed(issue, newest)
     if issue.finding == "reproduces":
-        verb = "Seen in simulation" if issue.device == simulation.DEVICE else "Reproduced"
+        verb = "Seen in simulation" if issue.device == Device.CUDA_SIM else "Reproduced"
         history = f" It regressed {plain(issue.regressed)}." if issue.regressed else ""
         return f"**{verb} on {where}** with {code(issue.detail)}.{history}"
     if issue.finding == "fails differently":

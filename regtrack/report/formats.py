@@ -16,15 +16,13 @@ def render(
     form: str,
     width: int,
     paint: Callable[[str, str], str],
-    *,
-    own_use: bool,
 ) -> str:
-    """For the user's `own_use`, repros keep their paths. All else is always fit to post.
+    """`text` is for the user's own terminal, so repros keep their paths. All else is fit to post.
 
     Each view is imported when it is wanted, since some take longer to load than to run.
     """
     posting = posting_for(status)
-    status = fit_status(status, posting, store, paths=own_use)
+    status = fit_status(status, posting, store, paths=form == "text")
     if form == "text":
         from regtrack.report.terminal import render_status
 

@@ -1,83 +1,81 @@
 """What `show` prints: a repro's header, findings, revisions and trials."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
+import msgspec
+
+from regtrack.model.header import Header
 from regtrack.model.request import describe_variant
+from regtrack.model.results.catalog import JudgedTrial, Shown
 from regtrack.support.text import one_line
-
-_APART = (
-    "schema",
-    "trials",
-    "bisections",
-    "revisions",
-    "findings",
-    "source",
-    "pattern",
-    "argument",
-)
 
 
 def _fact(key: str, value: object) -> str:
-    items = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else value
-    text = ", ".join(map(str, items)) if isinstance(items, list | tuple) else str(items)
+    if isinstance(value, dict):
+        value = [f"{name}={each}" for name, each in value.items()]
+    text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     return f"{key + ':':<16} {one_line(text, 300)}"
 
 
-def about_lines(shown: Mapping[str, Any]) -> Iterator[str]:
-    about = {key: value for key, value in shown.items() if key not in _APART}
-    yield from (
-        _fact(*item) for item in (about | {"signature": shown["pattern"] or "none"}).items()
-    )
-    for found in shown["bisections"][0]["transitions"] if shown["bisections"] else ():
-        span = "after {before}, by {after}" if found["untested"] else "from {before} to {after}"
-        yield _fact("bisected", f"{found['kind']} {span.format(**found)}")
-    findings = shown["findings"] or {}
-    culprit = [f"{f['name']} in {f['file']}" for f in findings.get("culprit", ())]
-    facts = {
-        "layer": findings.get("layer"),
-        "workaround": findings.get("workarounds"),
-        "culprit": culprit,
-    }
-    yield from (_fact(key, value) for key, value in facts.items() if value)
-    if findings.get("reduced"):
-        yield f"\nThe reduced script:\n\n{findings['reduced']}".rstrip("\n")
-    for revision in shown["revisions"] if len(shown["revisions"]) > 1 else ():
-        ran = (
-            f"first run {revision['first_run']}, {revision['trials']} trials"
-            if revision["trials"]
-            else "not run"
-        )
-        again = (
-            "current"
-            if revision["current"]
-            else f"run it as {shown['argument']}@{revision['revision'][:8]}"
-        )
-        yield f"\nRevision {revision['revision'][:8]}: {ran}; {again}"
-        yield from filter(None, [revision["diff"]])
+def _header_facts(shown: Shown) -> dict[str, object]:
+    keys = msgspec.to_builtins(shown)
+    facts: dict[str, object] = {"name": shown.name, "title": shown.title, "path": shown.path}
+    facts |= {name: keys[name] for name in Header.__struct_fields__ if name in keys}
+    return facts | {"revision": shown.revision, "signature": shown.pattern or "none"}
 
 
-def trial_table(shown: Mapping[str, Any]) -> tuple[list[str], list[list[str]]]:
-    def revision(trial: Mapping[str, Any]) -> str:
-        same = trial["revision"] == shown["revision"]
-        return (
-            "current"
-            if trial["current"]
-            else "files changed"
-            if same
-            else str(trial["revision"][:8])
-        )
+def _finding_lines(shown: Shown) -> Iterator[str]:
+    for latest in shown.bisections[:1]:
+        for found in latest.transitions:
+            span = "after {}, by {}" if found.untested else "from {} to {}"
+            yield _fact("bisected", f"{found.kind} {span.format(found.before, found.after)}")
+    findings = shown.findings
+    if findings is None:
+        return
+    if findings.layer:
+        yield _fact("layer", findings.layer)
+    if findings.workarounds:
+        yield _fact("workaround", findings.workarounds)
+    if findings.culprit:
+        yield _fact("culprit", [f"{each.name} in {each.file}" for each in findings.culprit])
+    if findings.reduced:
+        yield f"\nThe reduced script:\n\n{findings.reduced}".rstrip("\n")
 
-    rows = [
-        [
-            str(trial["id"]),
-            " + ".join(filter(None, [trial["build"]["version"], trial["build"]["overlay"]])),
-            trial["device"],
-            describe_variant(trial["variant"]) or "stock",
-            revision(trial),
-            trial["outcome"],
-            one_line(trial["summary"] or "(the script checks nothing)" * trial["unchecked"], 90),
-        ]
-        for trial in shown["trials"]
+
+def _revision_lines(shown: Shown) -> Iterator[str]:
+    for each in shown.revisions:
+        short = each.revision[:8]
+        ran = f"first run {each.first_run}, {each.trials} trials" if each.trials else "not run"
+        again = "current" if each.current else f"run it as {shown.argument}@{short}"
+        yield f"\nRevision {short}: {ran}; {again}"
+        if each.diff:
+            yield each.diff
+
+
+def about_lines(shown: Shown) -> Iterator[str]:
+    for key, value in _header_facts(shown).items():
+        yield _fact(key, value)
+    yield from _finding_lines(shown)
+    if len(shown.revisions) > 1:
+        yield from _revision_lines(shown)
+
+
+def _trial_row(trial: JudgedTrial, current_revision: str) -> list[str]:
+    revision = trial.revision[:8]
+    if trial.revision == current_revision:
+        revision = "current" if trial.current else "files changed"
+    failure = trial.summary or ("(the script checks nothing)" if trial.checks_nothing else "")
+    return [
+        str(trial.id),
+        trial.build.label,
+        trial.device,
+        describe_variant(trial.variant) or "stock",
+        revision,
+        trial.outcome,
+        one_line(failure, 90),
     ]
-    return ["trial", "torch", "device", "with", "revision", "outcome", "failure"], rows
+
+
+def trial_table(shown: Shown) -> tuple[list[str], list[list[str]]]:
+    head = ["trial", "torch", "device", "with", "revision", "outcome", "failure"]
+    return head, [_trial_row(trial, shown.revision) for trial in shown.trials]

@@ -66,7 +66,7 @@ def render_history(found: MetricHistory) -> str:
         f" {plain(found.metric)} from {plain(found.start)} to {plain(found.end)}",
         *([*map(_step, found.transitions)] or [f"**{_VERDICTS[found.verdict]}**"]),
         f"Device: {found.device}.{noise}",
-        table(["torch", plain(found.metric), "trials", "note"], rows),
+        table([plain(found.package or "torch"), plain(found.metric), "trials", "note"], rows),
         "\n".join(f"- {plain(note, 600)}" for note in (*notes, *found.notes)),
         block(found.command, "sh"),
     ]
@@ -88,9 +88,8 @@ def _diff(title: str, text: str) -> str:
 def render_comparison(found: Comparison) -> str:
     first, second = map(plain, found.torch)
     rows = [["outcome", *found.outcomes]]
-    rows += [["failure", *(plain(text or "", 120) for text in found.failures)]] * any(
-        found.failures
-    )
+    if any(found.failures):
+        rows.append(["failure", *(plain(text or "", 120) for text in found.failures)])
     rows += [
         [plain(name), *(number(name, value) for value in both)]
         for name, both in found.metrics.items()
@@ -115,4 +114,6 @@ def render_comparison(found: Comparison) -> str:
         _diff("Captured graphs", found.graph_diff),
         _diff("Generated code", found.code_diff),
     ]
+    if found.ended == "budget":
+        parts.append("The budget ran out, so some metrics are missing.")
     return "\n\n".join(parts)

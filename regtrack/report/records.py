@@ -3,11 +3,11 @@
 import csv
 import io
 import re
-from typing import Any
 from xml.etree import ElementTree
 
 import msgspec
 
+from regtrack.model.results.status import PatchedOutcomes, ReproState, StateChange, StatusReport
 from regtrack.status.model import NOT_RUN, OUTCOMES, Row, Status, Track
 from regtrack.support.text import one_line, printable
 
@@ -18,55 +18,56 @@ def _label(status: Status, place: int | None) -> str | None:
     return None if place is None else status.columns[place].label
 
 
-def _record(status: Status, row: Row, labels: list[str]) -> dict[str, Any]:
+def _state_of(status: Status, row: Row, labels: list[str]) -> ReproState:
     def outcomes(line: Track) -> dict[str, str]:
-        return {
-            label: OUTCOMES[c] for label, c in zip(labels, line.cells, strict=True) if c != NOT_RUN
-        }
+        cells = zip(labels, line.cells, strict=True)
+        return {label: OUTCOMES[cell] for label, cell in cells if cell != NOT_RUN}
 
     header = row.repro.header
-    return {
-        "repro": row.name,
-        "argument": row.argument,
-        "title": header.title,
-        "tags": header.tags,
-        "device": row.device,
-        "revision": row.revision,
-        "state": row.state,
-        "headline": status.headline(row),
-        "ran": not row.never_ran,
-        "unchecked": row.unchecked,
-        "after": _label(status, row.before),
-        "findings": row.findings,
-        "since": _label(status, row.since),
-        "newest": _label(status, row.newest),
-        "detail": row.detail,
-        "issue": header.issue or None,
-        "issue_state": row.issue_state,
-        "flag": row.flag or None,
-        "signature": row.signature or None,
-        "failure": row.failure or None,
-        "changes": [
-            {"before": labels[c.before], "after": labels[c.after], "was": c.was, "now": c.now}
-            for c in status.news(row)
+    return ReproState(
+        repro=row.name,
+        argument=row.argument,
+        title=header.title,
+        tags=header.tags,
+        device=row.device,
+        revision=row.revision,
+        state=row.state,
+        headline=status.headline(row),
+        ran=not row.never_ran,
+        unchecked=row.unchecked,
+        after=_label(status, row.before),
+        findings=row.findings,
+        since=_label(status, row.since),
+        newest=_label(status, row.newest),
+        detail=row.detail,
+        issue=header.issue or None,
+        issue_state=row.issue_state,
+        flag=row.flag or None,
+        signature=row.signature or None,
+        failure=row.failure or None,
+        changes=[
+            StateChange(labels[change.before], labels[change.after], change.was, change.now)
+            for change in status.news(row)
         ],
-        "outcomes": outcomes(row.stock),
-        "patched": [{"with": line.variant, "outcomes": outcomes(line)} for line in row.patched],
-    }
+        outcomes=outcomes(row.stock),
+        patched=[PatchedOutcomes(line.variant, outcomes(line)) for line in row.patched],
+    )
+
+
+def status_report(status: Status) -> StatusReport:
+    labels = [column.label for column in status.columns]
+    return StatusReport(
+        builds=labels,
+        broke=[row.name for row in status.broke()],
+        ran_on_newest=status.ran_on_newest(),
+        scripts_left_out=status.scripts,
+        duplicates=[[row.name for row in group] for group in status.duplicates()],
+        repros=[_state_of(status, row, labels) for row in status.rows],
+    )
 
 
 def render_json(status: Status) -> str:
-    labels = [column.label for column in status.columns]
-    document = {
-        "schema": 1,
-        "builds": labels,
-        "broke": [row.name for row in status.broke()],
-        "ran_on_newest": status.ran_on_newest(),
-        "scripts_left_out": status.scripts,
-        "duplicates": [[row.name for row in group] for group in status.duplicates()],
-        "repros": [_record(status, row, labels) for row in status.rows],
-    }
-    text = msgspec.json.format(msgspec.json.encode(document)).decode()
+    text = msgspec.json.format(msgspec.json.encode(status_report(status))).decode()
     # These are legal in JSON as they are, but a terminal acts on them.
     return (
         re.sub("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]", lambda m: f"\\u{ord(m[0]):04x}", text)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from regtrack.catalog.header import without_header
-from regtrack.model import simulation
+from regtrack.model.devices import Device
 from regtrack.model.names import order
 from regtrack.model.repro import Repro
 from regtrack.model.results.triage import Answers, Triage
@@ -79,7 +79,7 @@ def _script(repro: Repro, answers: Answers) -> Iterator[str]:
     if found and found.confirmed:
         good = f" and passes on {' and '.join(map(plain, found.good))}" * bool(found.good)
         how = "under plain Python" if found.standalone else "under regtrack"
-        if answers.bisection and answers.bisection.device == simulation.DEVICE:
+        if answers.bisection and answers.bisection.device == Device.CUDA_SIM:
             how = "on a simulated GPU (it was not run on hardware)"
         yield (
             f"Reduced from {found.lines_before} lines to {found.lines_after}."

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from regtrack.model import simulation
-from regtrack.model.failures import MISMATCH
+from regtrack.model.devices import Device
 from regtrack.model.names import order
 from regtrack.model.repro import Repro
 from regtrack.model.results.triage import Answers
@@ -60,10 +59,10 @@ def verdict(repro: Repro, answers: Answers) -> str:
             reported not in (None, device)
         )
         return f"Not reproduced on {device}, which does not show that it is fixed.{elsewhere}"
-    failures = [result.failure or "" for result in (answers.run.results if answers.run else ())]
-    of_values = repro.header.symptom == "wrong-value" or any(MISMATCH in each for each in failures)
+    results = answers.run.results if answers.run else []
+    of_values = repro.header.symptom == "wrong-value" or any(r.wrong_value for r in results)
     seen = f"Reproduced on {device}"
-    if device == simulation.DEVICE and (of_values or not repro.header.signature):
+    if device == Device.CUDA_SIM and (of_values or not repro.header.signature):
         seen = f"Seen only in simulation, on {device}"
     newest, last = [*ended][-1], found.transitions[-1] if found and found.transitions else None
     span = last and (
@@ -115,13 +114,12 @@ def labels(repro: Repro, answers: Answers) -> list[str]:
 
 
 def gaps(repro: Repro, answers: Answers) -> Iterator[str]:
-    device = _device(answers)
-    if device == simulation.DEVICE:
-        yield f"{simulation.NOT_TESTED} To confirm it: regtrack run {repro.path.name} --device cuda"
-    elif device == "cpu":
-        yield "CUDA: every trial ran on the CPU."
+    """What the comment lists under "Not tested"."""
+    device = Device(_device(answers))
+    if device is Device.CUDA_SIM:
+        yield f"{device.not_tested} To confirm it: regtrack run {repro.path.name} --device cuda"
     else:
-        yield "The CPU, and other GPUs."
+        yield device.not_tested
     yield from repro.header.warnings
     reported = repro.header.reported.torch if repro.header.reported else ""
     if reported and not any(build.startswith(reported) for build in outcomes(answers)):

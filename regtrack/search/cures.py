@@ -142,7 +142,7 @@ class CureSearch(Generic[T]):
                 batch.append(next_)
         return batch
 
-    def _last_call(self) -> list[_Experiment[T]]:
+    def _experiments_before_pause(self) -> list[_Experiment[T]]:
         """Before a pause, the likeliest changes that got further meet all that proved harmless."""
         return [e for e in self._further if self._changes(e) not in self.effects][: self._width]
 
@@ -174,7 +174,7 @@ class CureSearch(Generic[T]):
         It stops at what is as unlikely as the change of rank `depth`.
         """
         rejected: set[frozenset[T]] = set()
-        while batch := self._batch(depth) or self._last_call():
+        while batch := self._batch(depth) or self._experiments_before_pause():
             sets = [*map(self._changes, batch)]
             for experiment, changes, effect in zip(batch, sets, self._try(sets), strict=True):
                 if effect.kind == "flipped":

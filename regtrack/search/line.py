@@ -11,11 +11,19 @@ from regtrack.search.ledger import Ledger
 
 Probe = Callable[[int, int, bool], Sequence[Sample]]  # position, how many trials, whether cold
 
+# Runs trials of several positions at once: how many of each, and whether cold.
+Fan = Callable[[Mapping[int, int], bool], Mapping[int, Sequence[Sample]]]
 _RATE_TRIALS = 20
+
+
+class HaltError(Exception):
+    """Raised by a probe that may run no more trials. The search ends with what it knows."""
 
 
 @dataclass(frozen=True)
 class Policy:
+    """How sure a search must be, and how many trials it may spend on that."""
+
     confidence: float = 0.95
     repeat: int = 1  # passes before any build counts as passing
     max_repeat: int = 100  # trials of one build before giving up
@@ -33,6 +41,8 @@ class Policy:
 
 @dataclass(frozen=True)
 class Line:
+    """The positions 0 to `size` - 1, and how to get trials of them."""
+
     size: int
     probe: Probe
     known: Mapping[int, Sequence[Sample]] = field(default_factory=dict)
@@ -40,63 +50,69 @@ class Line:
     cheap: Callable[[int], bool] = lambda place: False
     expect: Callable[[list[int]], None] = lambda places: None  # told what may be probed next
     here: str = ""  # the machine that `probe` runs on
-    # Runs one trial on each of several positions at once, where that is no slower than one.
-    fan: Callable[[list[int]], Mapping[int, Sequence[Sample]]] | None = None
-    width: int = 1
+    fan: Fan | None = None
+    width: int = 1  # positions that `fan` can try in the time of one
+    # Told of a boundary before it is confirmed, and of the trials that this will take.
+    announce: Callable[["Boundary", int], None] = lambda boundary, trials: None
 
 
 @dataclass(frozen=True)
 class Boundary:
+    """Two positions with different outcomes, and no evidence between them."""
+
     kind: Kind
     before: int
-    after: int  # everything between the two was tried and gave no evidence
+    after: int
     confirmed: bool
 
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of searching one line."""
+
     boundaries: list[Boundary]
     ledger: Ledger
     passes: int  # what a pass at a boundary had to rest on
-    decided: bool  # False when the bug is too rare to place within the limit
+    decided: bool  # False when the bug is too rare to place, or the search was halted
 
 
 class _Search:
+    """The state of one search. Each step returns whether it ran a trial."""
+
     def __init__(self, line: Line, policy: Policy) -> None:
-        self.line, self.policy = line, policy
+        self.line = line
+        self.policy = policy
         self.ledger = Ledger(line.known, line.here)
         self.last = line.size - 1
 
     def run(self) -> Finding:
-        ends = [self.last, 0]
-        while (
-            self.visit(next((end for end in ends if end not in self.ledger), None), ends)
-            or self.estimate_rate()
-            or (
-                self.decided
-                and (
-                    self.explore()
-                    or self.narrow()
-                    or self.confirm()
-                    or self.redo()
-                    or self.insist()
-                )
-            )
-        ):
-            pass
+        halted = False
+        try:
+            while self.step():
+                pass
+        except HaltError:
+            halted = True
         self.line.expect([])
-        boundaries = [
-            Boundary(
-                "fixed" if self.ledger.state(a) == "bug" else "regressed",
-                a,
-                b,
-                self.owed(a) + self.owed(b) == 0,
-            )
-            for a, b in self.ledger.boundaries()
-        ]
-        return Finding(boundaries if self.decided else [], self.ledger, self.passes, self.decided)
+        pairs = self.ledger.boundaries() if self.decided else []
+        boundaries = [self.boundary(before, after) for before, after in pairs]
+        return Finding(boundaries, self.ledger, self.passes, self.decided and not halted)
 
-    # Each step below returns whether it ran a trial; the loop then starts over on what is known.
+    def step(self) -> bool:
+        """Take the first step that has work to do. After it, all starts over on what is known."""
+        ends = [self.last, 0]
+        if self.visit(next((end for end in ends if end not in self.ledger), None), ends):
+            return True
+        if self.estimate_rate():
+            return True
+        if not self.decided:
+            return False
+        return self.explore() or self.narrow() or self.confirm() or self.redo() or self.insist()
+
+    def boundary(self, before: int, after: int) -> Boundary:
+        kind: Kind = "fixed" if self.ledger.state(before) == "bug" else "regressed"
+        all_tried = all(place in self.ledger for place in range(before, after))
+        owed = self.owed(before) + self.owed(after)
+        return Boundary(kind, before, after, confirmed=all_tried and not owed)
 
     def visit(self, place: int | None, upcoming: Sequence[int | None] = ()) -> bool:
         if place is None:
@@ -109,16 +125,21 @@ class _Search:
             pass
         return True
 
-    def repeat(self, place: int, target: int, owed: int | None = None) -> bool:
-        """Run cold trials towards `target` that give evidence, unless the build gives none."""
+    def due(self, place: int, target: int, owed: int | None = None) -> int:
+        """How many trials to run next towards `target`. None, if the build gives no evidence."""
         samples = self.ledger.samples[place]
         blank = sum(s.outcome not in EVIDENCE and s.machine == self.line.here for s in samples)
         if owed is None:
             owed = target - self.ledger.proofs(place)
         if owed <= 0 or samples[-1].outcome == "unusable" or blank > 2 * target:
-            return False
-        self.ledger.add(place, self.line.probe(place, min(owed, max(self.policy.batch, 1)), True))
-        return True
+            return 0
+        return min(owed, max(self.policy.batch, 1))
+
+    def repeat(self, place: int, target: int, owed: int | None = None) -> bool:
+        """Run cold trials that bring a position nearer to `target` that give evidence."""
+        if count := self.due(place, target, owed):
+            self.ledger.add(place, self.line.probe(place, count, True))
+        return bool(count)
 
     @property
     def passes(self) -> int:
@@ -191,7 +212,7 @@ class _Search:
         if self.line.fan is None or count < 2 or self.policy.repeat > 1:
             return False
         places = {untried[n * len(untried) // (count + 1)] for n in range(1, count + 1)}
-        for place, samples in self.line.fan(sorted(places)).items():
+        for place, samples in self.line.fan(dict.fromkeys(sorted(places), 1), False).items():
             self.ledger.add(place, samples)
         return True
 
@@ -214,8 +235,18 @@ class _Search:
         return max(total - have, reruns - cold, 0)
 
     def confirm(self) -> bool:
-        sides = (side for pair in self.ledger.boundaries() for side in pair)
-        return any(self.repeat(side, self.passes, self.owed(side)) for side in sides)
+        """Both sides of a boundary go at once where they can, so that no core is idle."""
+        for pair in self.ledger.boundaries():
+            due = {side: self.due(side, self.passes, self.owed(side)) for side in pair}
+            if not any(due.values()):
+                continue
+            self.line.announce(self.boundary(*pair), sum(map(self.owed, pair)))
+            if self.line.fan and self.policy.batch > 1 and all(due.values()):
+                for side, samples in self.line.fan(due, True).items():
+                    self.ledger.add(side, samples)
+                return True
+            return any(self.repeat(side, self.passes, self.owed(side)) for side in pair)
+        return False
 
     def redo(self) -> bool:
         """What the answer rests on is run here: builds within a boundary, or else the ends."""

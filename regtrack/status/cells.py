@@ -94,9 +94,9 @@ class Cells:
                 entries[series.variant, self._overlays.get(item[0], "")].append(item)
         stock = self._line("", "", entries.pop(("", ""), []), signature)
         others = []
-        for (variant, overlay), items in sorted(entries.items()):
-            if items:
-                line = self._line(variant, overlay, items, signature)
+        for (variant, overlay), ran in sorted(entries.items()):
+            if ran:
+                line = self._line(variant, overlay, ran, signature)
                 if not _only_confirms(line, stock):
                     others.append(line)
         return stock, others

@@ -17,7 +17,7 @@ def current_bisections(
     store: Store, repro: Repro, signature: Signature | None
 ) -> Iterator[Bisection]:
     """Newest first. Without a signature, those that were given none."""
-    holds = unchanged(repro, store.source, to_show=True)
+    holds = unchanged(repro, to_show=True)
     for stored in store.bisections(repro):
         found = msgspec.convert(stored, Bisection)
         same = found.signature == (str(signature) if signature else None)
@@ -36,7 +36,7 @@ def findings_of(store: Store, repros: Mapping[int, Repro]) -> dict[int, Findings
             continue
         if result["asked"] != (str(repro.signature) if repro.signature else None):
             continue
-        if not unchanged(repro, store.source, to_show=True)(result["inputs"]):
+        if not unchanged(repro, to_show=True)(result["inputs"]):
             continue
         ours, answer = found.setdefault(number, Findings()), result["answer"]
         if kind == "ablate" and answer["layer"]:

@@ -9,7 +9,7 @@ from regtrack.catalog.folders import Catalog
 from regtrack.catalog.header import read_header
 from regtrack.catalog.inputs import unchanged
 from regtrack.catalog.repro import load_repro
-from regtrack.model import simulation
+from regtrack.model.devices import Device
 from regtrack.model.header import Header
 from regtrack.model.judging import decide, is_settled, judge
 from regtrack.model.machine import Environment, differing
@@ -154,9 +154,10 @@ def _add_packages(rows: list[Row], store: Store) -> None:
     ]
     keys = dict(column_of(store, "environment", [n for _, *both in changed for n in both]))
     for row, *both in changed:
-        before, after = (store.context(keys.get(n, ""), Environment).versions for n in both)
-        names = [n for n in differing(before, after) if n in before and n in after]
-        if names := [n for n in names if not n.startswith(("nvidia-", "cuda-", "triton"))]:
+        before, after = (store.context(keys.get(n, ""), Environment) for n in both)
+        changes = differing(before, after, "cpu").items()
+        names = [name for name, (was, now) in changes if was and now and "triton" not in name]
+        if names:
             row.detail += f"; {', '.join(names[:5])} changed too"
 
 
@@ -164,7 +165,7 @@ def _standing(
     group: list[Series], repro: Repro, current: str, store: Store
 ) -> tuple[list[Series], bool]:
     """The series to show, and whether the repro or a file that it read was edited since."""
-    holds = unchanged(repro, store.source, to_show=True)
+    holds = unchanged(repro, to_show=True)
     gone = any(series.inputs for series in group) and not repro.path.exists()
     ours = [s for s in group if s.revision == current]
     valid = [s for s in ours if not s.inputs or gone or holds(store.context(s.inputs, dict))]
@@ -187,7 +188,7 @@ def _flag(rows: list[Row]) -> None:
     """
     failing = any(row.state in FAILING for row in rows)
     for row in rows:
-        fixed = row.state == "fixed" and row.device != simulation.DEVICE
+        fixed = row.state == "fixed" and row.device != Device.CUDA_SIM
         if row.issue_state == "open" and fixed and not failing:
             row.flag = OPEN_BUT_FIXED
         elif row.issue_state == "closed" and row.state in FAILING:

@@ -46,7 +46,7 @@ class Change(NamedTuple):
     now: str
 
 
-class Run(NamedTuple):
+class Streak(NamedTuple):
     """Builds in a row with one outcome. Those that were not run do not break it."""
 
     outcome: str
@@ -66,11 +66,11 @@ class Track:
     fixes_only: bool = False
     key: str = ""  # the variant as it is stored
 
-    def runs(self) -> Iterator[Run]:
+    def runs(self) -> Iterator[Streak]:
         ran = (item for item in enumerate(self.cells) if item[1] != NOT_RUN)
         for code, group in groupby(ran, lambda item: item[1]):
             places = [place for place, _ in group]
-            yield Run(OUTCOMES[code], places[0], places[-1], len(places))
+            yield Streak(OUTCOMES[code], places[0], places[-1], len(places))
 
 
 @dataclass

@@ -83,7 +83,7 @@ class TrialRow(Base):
     judged_by: Mapped[str]
     details: Mapped[str]  # JSON
     measurements: Mapped[str] = mapped_column(server_default="{}")  # JSON
-    # Hashes in `contexts`. Empty where there is nothing, or format 0001 did not record it.
+    # Hashes in `contexts`. Empty where there is nothing, or it was not recorded.
     machine: Mapped[str] = mapped_column(server_default="")
     environment: Mapped[str] = mapped_column(server_default="")
     inputs: Mapped[str] = mapped_column(server_default="")

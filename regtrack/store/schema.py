@@ -1,5 +1,6 @@
 """Opening a database: recognise it, refuse it untouched, or bring it up to date."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from sqlalchemy.exc import DatabaseError
 from regtrack.support import resources
 from regtrack.support.errors import InputError, ToolError
 
-HEAD = "0002"
+HEAD = "0003"
 APPLICATION_ID = b"RGTK"
 _BUSY_SECONDS = 120
 
@@ -64,11 +65,11 @@ def _version(connection: Connection, path: Path) -> str:
     return version
 
 
-def _migrate(connection: Connection) -> None:
+def _migrate(connection: Connection, repro_folders: Sequence[Path]) -> None:
     from alembic import command
     from alembic.config import Config
 
-    config = Config(attributes={"connection": connection})
+    config = Config(attributes={"connection": connection, "repro_folders": repro_folders})
     config.set_main_option("script_location", str(resources.MIGRATIONS).replace("%", "%%"))
     connection.exec_driver_sql(f"PRAGMA application_id = {int.from_bytes(APPLICATION_ID)}")
     command.upgrade(config, "head")
@@ -89,7 +90,8 @@ def check_format(path: Path) -> None:
         engine.dispose()
 
 
-def open_engine(path: Path) -> Engine:
+def open_engine(path: Path, repro_folders: Sequence[Path] = ()) -> Engine:
+    """A migration may look at the files in `repro_folders`."""
     _recognise(path)
     engine = _engine(path)
     try:
@@ -97,7 +99,7 @@ def open_engine(path: Path) -> Engine:
             current = _version(connection, path) == HEAD
         if not current:
             with engine.execution_options(writes=True).begin() as connection:
-                _migrate(connection)
+                _migrate(connection, repro_folders)
     except BaseException:
         engine.dispose()
         raise

@@ -4,7 +4,7 @@ import sqlite3
 import time
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -54,11 +54,13 @@ def is_repro(repro: Repro) -> ColumnElement[bool]:
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
+    """The database of trials and answers. Migrating an old one reads the `repro_folders`."""
+
+    def __init__(self, path: Path, repro_folders: Sequence[Path] = ()) -> None:
         self.path = path
         self._contexts: dict[str, Any] = {}
         with self._explained():
-            self._engine = open_engine(path)
+            self._engine = open_engine(path, repro_folders)
         self._writer = self._engine.execution_options(writes=True)
 
     def close(self) -> None:

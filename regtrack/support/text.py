@@ -18,10 +18,8 @@ def decode(data: bytes, name: str, limit: int = MAX_TEXT_BYTES) -> str:
     if len(data) > limit:
         raise InputError(f"{name} is larger than the limit of {size(limit)}.", "Cut it down.")
     from bs4.dammit import UnicodeDammit
-    from charset_normalizer.utils import any_specified_encoding
 
-    encodings = ["utf-8", any_specified_encoding(data) or "utf-8", "cp1252"]
-    text = (data and UnicodeDammit(data, user_encodings=encodings).unicode_markup) or ""
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     if "\0" in text:
         raise InputError(f"{name} is not a text file.", "Save it as UTF-8.")
     return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")

@@ -1,54 +1,64 @@
-"""Builds on which a repro is known to fail or pass, from its stored results."""
+"""Builds on which a repro is known to fail or pass, from its stored trials."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass, replace
 
+from regtrack.builds.cache import Cache
 from regtrack.model.build import Candidate, public
 from regtrack.model.names import order
-from regtrack.model.signatures import Signature
-from regtrack.model.trial import Trial
-from regtrack.model.verdict import settle
+from regtrack.model.trial import BuildInfo
+from regtrack.model.verdict import Sample, settle
 from regtrack.support.errors import InputError, OutageError
+from regtrack.support.progress import Progress
 from regtrack.trials.finder import Finder
+from regtrack.trials.requests import Subject
+from regtrack.trials.trials import Trials
 
 
+@dataclass(frozen=True)
 class KnownBuilds:
-    def __init__(
-        self, finder: Finder, trials: Sequence[Trial], signature: Signature | None
-    ) -> None:
-        self._finder = finder
-        builds: dict[tuple[str, str], list[Trial]] = defaultdict(list)
-        for trial in sorted(
-            (t for t in trials if not t.build.overlay), key=lambda t: order(t.build.version)
-        ):
-            builds[trial.build.version, trial.build.key].append(trial)
-        self._states = {
-            build: settle([t.sample(signature) for t in ran]).outcome
-            for build, ran in builds.items()
-        }
+    """Chooses builds for a command that was not told which to use."""
 
-    def _first(self, builds: Sequence[tuple[str, str]]) -> list[Candidate]:
-        cache = self._finder.provider.cache
-        installed = {b.key: b.wheel or b for b in (*cache.builds(), *cache.registered())}
-        for version, key in builds:
+    trials: Trials
+    finder: Finder
+    cache: Cache
+    progress: Progress
+
+    def _with_outcome(self, subject: Subject, outcome: str) -> list[BuildInfo]:
+        """The stock builds with this verdict, oldest first."""
+        request = subject.request
+        devices = ("cpu", "cuda") if request.device == "auto" else (request.device,)
+        samples: dict[BuildInfo, list[Sample]] = defaultdict(list)
+        for device in devices:
+            for trial in self.trials.history(replace(request, device=device)):
+                if trial.build.is_stock:
+                    samples[trial.build].append(trial.sample(subject.signature))
+        builds = [build for build, each in samples.items() if settle(each).outcome == outcome]
+        return sorted(builds, key=lambda build: order(build.version))
+
+    def _first_to_be_had(self, builds: Iterable[BuildInfo]) -> Candidate | None:
+        installed = {b.key: b.wheel or b for b in (*self.cache.builds(), *self.cache.registered())}
+        for build in builds:
             with suppress(InputError, OutageError):
-                return [installed.get(key) or self._finder.one(version)]
-        return []
+                return installed.get(build.key) or self.finder.one(build.version)
+        return None
 
-    def failing(self) -> Candidate:
-        """The newest with the bug, or else the default build."""
-        for found in self._first(
-            [build for build, state in self._states.items() if state == "bug"][::-1]
-        ):
-            self._finder.progress.say(f"Using torch {found.version}, the newest with a stored bug.")
-            return found
-        return self._finder.one(None)
+    def failing(self, subject: Subject, named: str | None) -> Candidate:
+        """The one that was named, or the newest with the bug, or else the default build."""
+        if named:
+            return self.finder.one(named)
+        found = self._first_to_be_had(reversed(self._with_outcome(subject, "bug")))
+        if found is None:
+            return self.finder.one(None)
+        self.progress.say(f"Using torch {found.version}, the newest with a stored bug.")
+        return found
 
-    def passing(self, failing: Candidate) -> list[Candidate]:
-        """The nearest on each side."""
-        passes = [build for build, state in self._states.items() if state == "pass"]
-        older = [build for build in passes if order(build[0]) < public(failing)]
-        return self._first([build for build in passes if build not in older]) + self._first(
-            older[::-1]
-        )
+    def passing(self, subject: Subject, failing: Candidate) -> list[Candidate]:
+        """The nearest that passes on each side, the newer first."""
+        passes = self._with_outcome(subject, "pass")
+        older = [build for build in passes if order(build.version) < public(failing)]
+        newer = [build for build in passes if build not in older]
+        nearest = self._first_to_be_had(newer), self._first_to_be_had(reversed(older))
+        return [candidate for candidate in nearest if candidate]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from regtrack.model import simulation
+from regtrack.model.devices import Device
 from regtrack.model.request import Request
 from regtrack.model.verdict import State
 from regtrack.support.errors import ToolError
@@ -17,7 +17,7 @@ def why_not_plain(request: Request) -> str:
     header = request.repro.header
     needs = {
         "fixes": request.variant.fixes,
-        "a simulated GPU": request.device == simulation.DEVICE,
+        "a simulated GPU": request.device == Device.CUDA_SIM,
         "pytest": request.repro.test,
         "measurements": header.limits or request.measure,
     }

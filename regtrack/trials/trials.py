@@ -1,5 +1,6 @@
 """From requests to trials: make the specs, have them run, and store what comes back."""
 
+from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -8,11 +9,10 @@ from pathlib import Path
 from regtrack.builds.layers import Layers, packages_of, versions_in
 from regtrack.builds.probe import check_import
 from regtrack.builds.uv import UvRefusal
-from regtrack.catalog import first_format
 from regtrack.catalog.inputs import unchanged
 from regtrack.catalog.repro import neighbours
 from regtrack.execution.protocol import Executor, Finished
-from regtrack.model import devices, reuse
+from regtrack.model import needs, reuse
 from regtrack.model.build import Build
 from regtrack.model.failures import Failure
 from regtrack.model.machine import Environment, Machine
@@ -33,6 +33,11 @@ Ran = Generator[tuple[int, Trial], None, None]  # each with the place of its req
 
 
 class Trials:
+    """The one way to a trial, whether it is run now or read from the store.
+
+    `run` stores what it runs. `try_out` runs an experiment, which is no part of any history.
+    """
+
     def __init__(
         self,
         executor: Executor,
@@ -42,8 +47,12 @@ class Trials:
         settings: Settings,
         progress: Progress,
     ) -> None:
-        self._executor, self._store, self._layers, self._trust = executor, store, layers, trust
-        self._settings, self._progress = settings, progress
+        self._executor = executor
+        self._store = store
+        self._layers = layers
+        self._trust = trust
+        self._settings = settings
+        self._progress = progress
         self._warned: set[tuple[str, str]] = set()
         self._inputs: dict[Path, dict[str, str]] = {}
         self._packages: dict[str, dict[str, str]] = {}
@@ -52,9 +61,8 @@ class Trials:
         """How many such trials can really run at once. On a GPU, that is one for each lease."""
         if request.device != "cuda":
             return self._executor.width
-        return max(
-            min(self._executor.width, self._executor.leases(devices.gpus_needed(request.repro))), 1
-        )
+        leases = self._executor.leases(needs.gpus_needed(request.repro))
+        return max(min(self._executor.width, leases), 1)
 
     @property
     def workers(self) -> int:
@@ -89,7 +97,7 @@ class Trials:
             raise InputError(f"CUDA was asked for, but torch {build.version} {why}.", tip)
         if request.device != "auto":
             return request.device
-        return devices.automatic(request.repro, self.gpus(build) if self.has_gpu else 0)
+        return needs.automatic(request.repro, self.gpus(build) if self.has_gpu else 0)
 
     def _timeout(self, request: Request) -> float:
         return (
@@ -114,92 +122,99 @@ class Trials:
         return self._packages[build.key]
 
     def _layer(self, build: Build, request: Request, *, stranger: bool) -> str:
+        """The folder of the further packages that it needs, or an empty string for none."""
         variant, have = request.variant, self.packages(build)
-        needed = [*dict.fromkeys((*request.repro.packages, *variant.packages))]
+        needed = list(dict.fromkeys((*request.repro.packages, *variant.packages)))
         helpful = [name for name in request.repro.helpful_packages if name not in have]
-        for packages in ([*dict.fromkeys(needed + helpful)], needed):
+        for packages in (list(dict.fromkeys(needed + helpful)), needed):
+            if not packages and not variant.forced:
+                return ""
             try:
-                if not packages and not variant.forced:
-                    return ""
-                return str(
-                    self._layers.folder(build, packages, variant.forced, wheels_only=stranger)
-                )
+                folder = self._layers.folder(build, packages, variant.forced, wheels_only=stranger)
+                return str(folder)
             except UvRefusal as error:
                 refusal = error
-        raise UvRefusal(
-            f"needs {', '.join((*needed, *variant.forced))}, which cannot be installed: {refusal}"
+        names = ", ".join((*needed, *variant.forced))
+        raise UvRefusal(f"needs {names}, which cannot be installed: {refusal}")
+
+    def _unmet(self, build: Build, request: Request, device: str) -> Failure | None:
+        """The need that keeps it from running here, if there is one."""
+        may_have_gpus = device == "cuda" and (self.has_gpu or request.device == "cuda")
+        lacking = needs.unmet(
+            build, request.repro, device, self.gpus(build) if may_have_gpus else 0
         )
+        if not lacking and request.plain and (needed := why_not_plain(request)):
+            lacking = f"needs {needed}, which a plain trial cannot have"
+        if not lacking:
+            return None
+        return Failure("unmet", lacking, wants_gpu=needs.needs_cuda(request.repro))
 
     def _spec(
         self, build: Build, request: Request, *, experiment: bool
     ) -> tuple[TrialSpec, Failure | None]:
         """The spec, and the need that is unmet if there is one."""
-        device, (containment, readable) = (
-            self.device_for(build, request),
-            self._trust.terms(request.repro),
+        device = self.device_for(build, request)
+        containment, readable = self._trust.terms(request.repro)
+        unmet = self._unmet(build, request, device)
+        layer = ""
+        if not unmet:
+            try:
+                layer = self._layer(build, request, stranger=containment == "sandbox")
+            except UvRefusal as error:
+                unmet = Failure("unmet", str(error), temporary=True)
+        why_cold = ""
+        if not experiment and any(path.suffix == ".py" for path in neighbours(request.repro)):
+            why_cold = "it imports other code"
+        spec = TrialSpec(
+            request=request,
+            build=build,
+            device=device,
+            timeout=self._timeout(request),
+            memory=self._memory,
+            environment=Environment(self.packages(build), versions_in([layer]) if layer else {}),
+            layer=layer,
+            containment=containment,
+            readable=readable,
+            why_cold=why_cold,
+            experiment=experiment,
         )
-        asked = device == "cuda" and (self.has_gpu or request.device == "cuda")
-        lacking = devices.unmet(build, request.repro, device, self.gpus(build) if asked else 0)
-        if request.plain and (needed := why_not_plain(request)):
-            lacking = lacking or f"needs {needed}, which a plain trial cannot have"
-        unmet, layer = Failure("unmet", lacking) if lacking else None, ""
-        try:
-            layer = "" if unmet else self._layer(build, request, stranger=containment == "sandbox")
-        except UvRefusal as error:
-            unmet = Failure("unmet", str(error), temporary=True)
-        environment = Environment(self.packages(build), versions_in([layer]) if layer else {})
-        beside = not experiment and any(path.suffix == ".py" for path in neighbours(request.repro))
-        limits = self._timeout(request), self._memory
-        why_cold = "it imports other code" * beside
-        return TrialSpec(
-            request,
-            build,
-            device,
-            *limits,
-            environment,
-            layer,
-            containment,
-            readable,
-            why_cold,
-            experiment,
-        ), unmet
+        return spec, unmet
 
     def _execute(
         self, plan: Sequence[tuple[Build, Request]], *, experiment: bool, more_to_come: bool
     ) -> Generator[Finished, None, None]:
+        """Yield each trial as it ends, numbered by its place in the plan."""
         specs: dict[int, TrialSpec] = {}
+        may_be_warm = Counter(build.key for build, request in plan if not request.cold)
         for number, (build, request) in enumerate(plan):
             spec, unmet = self._spec(build, request, experiment=experiment)
             if unmet:
                 yield Finished(number, Trial.of(spec, self.machine, unmet), "")
-            elif not more_to_come and sum(b is build and not r.cold for b, r in plan) == 1:
+            elif may_be_warm[build.key] == 1 and not more_to_come:
                 specs[number] = replace(spec, why_cold="a warm parent does not pay for one trial")
             else:
                 specs[number] = spec
-        order, stopped = [*specs], []
-        if (
-            len(order) > self._executor.width > 1 and not experiment
-        ):  # so that the cores finish together
+        order = list(specs)
+        if len(order) > self._executor.width > 1 and not experiment:
+            # The longest go first, so that the cores finish together.
             order.sort(key=lambda n: -(self._store.usual_duration(plan[n][1].repro) or 1.0))
+        stopped = []  # at a file that is not reviewed; these run again, under new terms
         with closing(self._executor.run([specs[number] for number in order])) as running:
             for place, trial, log in running:
-                if (build := plan[order[place]][0]).unchecked and not trial.details.torch_version:
+                number = order[place]
+                build, request = plan[number]
+                if build.unchecked and not trial.details.torch_version:
                     check_import(self._settings.home, build)  # or it says nothing of the repro
                 if trial.details.unreviewed:
-                    self._trust.met(
-                        plan[order[place]][1].repro, [*trial.inputs, trial.details.unreviewed]
-                    )
-                    stopped.append(order[place])
-                else:
-                    self._warn(trial)
-                    self._inputs.setdefault(plan[order[place]][1].repro.path, {}).update(
-                        trial.inputs
-                    )
-                    yield Finished(order[place], trial, log)
+                    self._trust.met(request.repro, [*trial.inputs, trial.details.unreviewed])
+                    stopped.append(number)
+                    continue
+                self._warn(trial)
+                self._inputs.setdefault(request.repro.path, {}).update(trial.inputs)
+                yield Finished(number, trial, log)
         if stopped:
-            for place, trial, log in self._execute(
-                [plan[n] for n in stopped], experiment=experiment, more_to_come=True
-            ):
+            rest = [plan[number] for number in stopped]
+            for place, trial, log in self._execute(rest, experiment=experiment, more_to_come=True):
                 yield Finished(stopped[place], trial, log)
 
     def run_across(
@@ -228,6 +243,12 @@ class Trials:
         """The files that its trials have read so far."""
         return self._inputs.get(repro.path, {})
 
+    def keep_finding(
+        self, kind: str, request: Request, signature: Signature | None, answer: object
+    ) -> None:
+        """Store what a command found by experiments. It holds while the files they read do."""
+        self._store.add_finding(request, kind, answer, signature, self.inputs_of(request.repro))
+
     def _warn(self, trial: Trial) -> None:
         for fix in trial.details.fixes:
             if fix.status == "incompatible" and (trial.build.key, fix.name) not in self._warned:
@@ -239,15 +260,13 @@ class Trials:
 
     def _conditions(self, request: Request, build: Build | None) -> reuse.Conditions:
         packages, variables = self.packages(build) if build else None, self._executor.site.variables
-        return reuse.Conditions(
-            self.machine, variables, self._timeout(request), self._memory, packages
-        )
+        return reuse.Conditions(variables, self._timeout(request), self._memory, packages)
 
     def stored(
         self, slot: str, build: Build | None, request: Request, signature: Signature | None
     ) -> list[Trial]:
         """Earlier runs of this trial, on any machine, that would end the same way today."""
-        repro, holds = request.repro, unchanged(request.repro, self._store.source)
+        repro, holds = request.repro, unchanged(request.repro)
         same = self._store.same_trials(repro, slot, request.device, request.variant.key)
         current = [trial for trial in same if holds(trial.inputs)]
         return reuse.standing(current, self._conditions(request, build), signature)
@@ -256,12 +275,10 @@ class Trials:
         self, slot: str, build: Build | None, request: Request, signature: Signature | None
     ) -> list[Trial]:
         """This machine's runs of it. A need that was unmet may be met by now."""
-        now = self._conditions(request, build)
         return [
             trial
             for trial in self.stored(slot, build, request, signature)
-            if reuse.is_local(trial, now)
-            and (trial.machine.key or first_format.self_contained(request.repro))
+            if trial.machine == self.machine
             and None not in map(trial.measurements.get, request.measure)
             and not (trial.failure and trial.failure.temporary)
         ]

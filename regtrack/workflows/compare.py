@@ -1,145 +1,144 @@
 """`regtrack compare`: what differs when one repro runs on two builds."""
 
-import difflib
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from regtrack.builds.provider import Provider
 from regtrack.model.build import Build
+from regtrack.model.generated import code_diff
 from regtrack.model.judging import decide
 from regtrack.model.machine import differing
+from regtrack.model.measurements import ON_REQUEST, metric_named
 from regtrack.model.observation import Observation
+from regtrack.model.options import TrialOptions
+from regtrack.model.repro import Repro
 from regtrack.model.request import Instruments, Request
 from regtrack.model.results.metrics import Comparison
-from regtrack.model.signatures import Signature
+from regtrack.model.trial import Trial
 from regtrack.support import scratch
+from regtrack.support.budget import Budget
 from regtrack.support.errors import InputError
 from regtrack.support.outputs import Outputs
+from regtrack.support.progress import Progress
 from regtrack.trials.finder import Finder
+from regtrack.trials.requests import Requests
 from regtrack.trials.trials import Trials
 
-_NUMBERED = re.compile(
-    r"\b(buf|tmp|arg|primals_|tangents_|s|u|ks|x|in_ptr|out_ptr|in_out_ptr)(\d+)(?:_1)?\b"
-)
-_NOISE = (
-    (r"(?m)^\s*(#(?!include|pragma|if|else|endif|define)|(from \S+ )?import ).*\n|^\s*\n", ""),
-    (r"(?s)\n(def (get_args|benchmark_compiled_module)|if __name__ ==).*", "\n"),
-    (r";  [\w =]+ = None", ""),
-    (r"(?:/[\w.+@-]+){2,}", "PATH"),
-    (r"0x[0-9a-f]+|\b\d{12,}\b", "ADDRESS"),
-)
+# Each group takes one more trial a build. Counting calls would spoil the timings.
+_COSTS = (("compile-calls", "memory", "gpu-memory"), ("compile-time", "time"))
+_TRACE_FOLDER = "regtrack-trace"
 
 
-def normalised(text: str) -> str:
-    """Less comments, imports and paths, and with generated names numbered as they first appear."""
-    for pattern, replacement in _NOISE:
-        text = re.sub(pattern, replacement, text)
-    numbers: dict[str, dict[str, int]] = {}
+def _only_in(first: Sequence[str], second: Sequence[str]) -> list[str]:
+    """The texts of the first that the second lacks, whatever numbers they hold."""
 
-    def renumber(found: re.Match[str]) -> str:
-        known = numbers.setdefault(found[1], {})
-        return f"{found[1]}{known.setdefault(found[2], len(known))}"
-
-    return _NUMBERED.sub(renumber, text)
-
-
-def _diff(texts: Sequence[list[str]], labels: Sequence[str]) -> str:
-    old, new = (
-        [
-            line
-            for n, text in enumerate(each)
-            for line in (f"# number {n + 1}", *normalised(text).splitlines())
-        ]
-        for each in texts
-    )
-    return "\n".join(difflib.unified_diff(old, new, labels[0], labels[1], lineterm="", n=2))
-
-
-def _keep_trace(
-    trials: Trials, build: Build, request: Request, folder: Path, outputs: Outputs
-) -> list[str]:
-    """In a run of its own, since logging slows it. The script could have left anything there."""
-    variant = replace(request.variant, env=request.variant.env | {"TORCH_TRACE": "regtrack-trace"})
-    (trial,) = trials.try_out(build, [replace(request, variant=variant, keep=True, cold=True)])
-    source, kept = Path(trial.details.kept, "work", "regtrack-trace"), []
-    for number, log in enumerate(
-        sorted(source.glob("*.log")) if trial.details.kept and not source.is_symlink() else ()
-    ):
-        if log.is_file() and not log.is_symlink():
-            name = re.sub(r"[^\w.+-]", "_", f"{request.repro.name}-{build.label}-{number}.log")
-            output = outputs.near(folder / name, "trace")
-            output.write(log.read_text(errors="replace"))
-            kept.append(str(output.path))
-    if trial.details.kept:
-        scratch.discard(Path(trial.details.kept))
-    return kept
-
-
-def _only(first: Sequence[str], second: Sequence[str]) -> list[str]:
-    def plain(text: str) -> str:
+    def without_numbers(text: str) -> str:
         return re.sub(r"\d+", "N", text)
 
-    return [*dict.fromkeys(text for text in first if plain(text) not in map(plain, second))]
+    others = set(map(without_numbers, second))
+    return list(dict.fromkeys(text for text in first if without_numbers(text) not in others))
 
 
-def compare(
-    trials: Trials,
-    finder: Finder,
-    names: Sequence[str],
-    request: Request,
-    signature: Signature | None,
-    trace: Path | None,
-    outputs: Outputs,
-) -> Comparison:
-    if not names or len(candidates := finder.many(names)) != 2:
-        raise InputError("compare takes two different builds.", "Give --torch twice.")
-    runs, costs, traces = [], [], []
-    for candidate in candidates:
-        with finder.provider.use(candidate) as build:
-            finder.progress.say(f"Measuring {request.repro.name} on {build.label}")
-            request = replace(request, device=trials.device_for(build, request))
-            runs += trials.try_out(
-                build, [replace(request, cold=True, instruments=Instruments(capture=True))]
-            )
-            costs += trials.try_out(
-                build, [replace(request, measure=("compile-calls", "memory", "gpu-memory"))]
-            )
-            costs += trials.try_out(build, [replace(request, measure=("compile-time", "time"))])
-            traces += _keep_trace(trials, build, request, trace, outputs) if trace else []
-    labels = [trial.build.label for trial in runs]
-    (first, why_first), (second, why_second) = (decide(trial.failure, signature) for trial in runs)
-    old, new = (trial.measurements for trial in runs)
-    was, now = (
-        costs[2 * n].measurements.numbers()
-        | costs[2 * n + 1].measurements.numbers()
-        | runs[n].measurements.numbers()
-        for n in (0, 1)
-    )
-    seen = [trial.observed or Observation() for trial in runs]
-    breaks = [
-        [
-            f"{reason} ({count} times)" if count > 1 else reason
-            for reason, count in each.break_reasons.items()
-        ]
-        for each in (old, new)
-    ]
-    return Comparison(
-        repro=request.repro.name,
-        device=request.device,
-        torch=(labels[0], labels[1]),
-        outcomes=(first, second),
-        failures=(
-            why_first.summary() if why_first else None,
-            why_second.summary() if why_second else None,
-        ),
-        metrics={name: (was.get(name), now.get(name)) for name in was | now},
-        new_graph_breaks=_only(breaks[1], breaks[0]),
-        gone_graph_breaks=_only(breaks[0], breaks[1]),
-        new_guards=_only(new.failed_guards, old.failed_guards),
-        gone_guards=_only(old.failed_guards, new.failed_guards),
-        packages=differing(*(trial.environment.versions for trial in runs)),
-        graph_diff=_diff([each.graphs for each in seen], labels),
-        code_diff=_diff([each.code for each in seen], labels),
-        traces=traces,
-    )
+def _graph_breaks(trial: Trial) -> list[str]:
+    reasons = trial.measurements.break_reasons.items()
+    return [f"{reason} ({count} times)" if count > 1 else reason for reason, count in reasons]
+
+
+@dataclass(frozen=True)
+class Comparer:
+    """Measures a repro on two builds, and sets the results side by side."""
+
+    requests: Requests
+    finder: Finder
+    provider: Provider
+    trials: Trials
+    outputs: Outputs
+    progress: Progress
+
+    def compare(
+        self,
+        repro: Repro,
+        names: Sequence[str],
+        metrics: Sequence[str],
+        trace: str | None,
+        budget: Budget,
+        options: TrialOptions,
+    ) -> Comparison:
+        """With `metrics`, only those are measured. `trace` is a folder for TORCH_TRACE logs."""
+        request, signature = self.requests.subject(repro, options, names)
+        wanted = [metric_named(name) for name in metrics]
+        candidates = self.finder.many(names) if names else []
+        if len(candidates) != 2:
+            raise InputError("compare takes two different builds.", "Give --torch twice.")
+        with self.provider.use(candidates[0]) as first, self.provider.use(candidates[1]) as second:
+            builds = first, second
+            request = replace(request, device=self.trials.device_for(first, request))
+            self.progress.say(f"Running {repro.name} on {first.label} and {second.label}")
+            captured = replace(request, cold=True, instruments=Instruments(capture=True))
+            old, new = self.trials.try_across([(build, captured) for build in builds])
+            was, now = self._costs(builds, request, wanted or ON_REQUEST, budget)
+            traces = []
+            if trace:
+                for build in builds:
+                    traces += self._keep_trace(build, request, Path(trace))
+        was |= old.measurements.numbers()
+        now |= new.measurements.numbers()
+        labels = old.build.label, new.build.label
+        old_outcome, old_failure = decide(old.failure, signature)
+        new_outcome, new_failure = decide(new.failure, signature)
+        old_seen, new_seen = old.observed or Observation(), new.observed or Observation()
+        return Comparison(
+            repro=repro.name,
+            device=request.device,
+            torch=labels,
+            outcomes=(old_outcome, new_outcome),
+            failures=(
+                old_failure.summary() if old_failure else None,
+                new_failure.summary() if new_failure else None,
+            ),
+            metrics={name: (was.get(name), now.get(name)) for name in wanted or was | now},
+            new_graph_breaks=_only_in(_graph_breaks(new), _graph_breaks(old)),
+            gone_graph_breaks=_only_in(_graph_breaks(old), _graph_breaks(new)),
+            new_guards=_only_in(new.measurements.failed_guards, old.measurements.failed_guards),
+            gone_guards=_only_in(old.measurements.failed_guards, new.measurements.failed_guards),
+            packages=differing(old.environment, new.environment, request.device),
+            graph_diff=code_diff(old_seen.graphs, new_seen.graphs, labels),
+            code_diff=code_diff(old_seen.code, new_seen.code, labels),
+            traces=traces,
+            ended=budget.ending,
+        )
+
+    def _costs(
+        self, builds: Sequence[Build], request: Request, wanted: Sequence[str], budget: Budget
+    ) -> list[dict[str, float]]:
+        """For each build, the metrics that need trials of their own."""
+        numbers: list[dict[str, float]] = [{} for _ in builds]
+        for group in _COSTS:
+            metrics = tuple(name for name in group if name in wanted)
+            for build, found in zip(builds, numbers, strict=True):
+                if metrics and budget.allows_more():
+                    self.progress.say(f"Measuring {', '.join(metrics)} on {build.label}")
+                    (trial,) = self.trials.try_out(build, [replace(request, measure=metrics)])
+                    found |= trial.measurements.numbers()
+        return numbers
+
+    def _keep_trace(self, build: Build, request: Request, folder: Path) -> list[str]:
+        """In a trial of its own, since logging slows it. The script may have left links there."""
+        variant = replace(request.variant, env=request.variant.env | {"TORCH_TRACE": _TRACE_FOLDER})
+        traced = replace(request, variant=variant, keep=True, cold=True)
+        (trial,) = self.trials.try_out(build, [traced])
+        if not trial.details.kept:
+            return []
+        source = Path(trial.details.kept, "work", _TRACE_FOLDER)
+        logs = [] if source.is_symlink() else sorted(source.glob("*.log"))
+        files = []
+        for number, log in enumerate(logs):
+            if log.is_file() and not log.is_symlink():
+                name = re.sub(r"[^\w.+-]", "_", f"{request.repro.name}-{build.label}-{number}.log")
+                output = self.outputs.near(folder / name, "trace")
+                output.write(log.read_text(errors="replace"))
+                files.append(str(output.path))
+        scratch.discard(Path(trial.details.kept))
+        return files

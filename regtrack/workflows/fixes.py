@@ -2,23 +2,35 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
+from regtrack.builds.provider import Provider
+from regtrack.builds.resolver import Resolver
+from regtrack.catalog.fixset import select_fixes
 from regtrack.catalog.inputs import unchanged
 from regtrack.model.build import Build
 from regtrack.model.names import order
 from regtrack.model.repro import Repro
 from regtrack.model.request import FixFile, Request, Variant
-from regtrack.model.results.fixes import Assessment
+from regtrack.model.results.fixes import Assessment, Fix, FixReport
 from regtrack.model.trial import FixResult, Trial
 from regtrack.model.verdict import settle
 from regtrack.store.store import Store
+from regtrack.support.progress import Progress
+from regtrack.support.settings import Settings
 from regtrack.support.text import counted
+from regtrack.trials.batch import BatchOptions, run_batch
+from regtrack.trials.requests import Requests
+from regtrack.trials.trials import Trials
+from regtrack.workflows.repros import Repros, Selection
 
 
 class _Pair(NamedTuple):
+    """One repro's latest trials on one build, without a fix and with it."""
+
     repro: Repro
     stock: Trial
     patched: Trial
@@ -32,7 +44,7 @@ def _pairs(
     """By build and device. A trial with this fix alone is preferred to one with others too."""
     pairs = defaultdict(list)
     for repro in repros:
-        holds = unchanged(repro, store.source, to_show=True)
+        holds = unchanged(repro, to_show=True)
         cells: dict[tuple[str, str, str], list[Trial]] = defaultdict(list)
         for trial in store.history(repro):
             if trial.revision == repro.revision and holds(trial.inputs):
@@ -55,9 +67,17 @@ def _pairs(
     return pairs
 
 
+def _is_about(fix: FixFile, pair: _Pair) -> bool:
+    """Whether the repro is one that the fix is for: by its header, or since the fix cures it."""
+    cured_alone = pair.outcomes == ("bug", "pass") and pair.patched.applied == [fix.name]
+    return cured_alone or fix.name in pair.repro.header.fixes
+
+
 def _verdict(fix: FixFile, pairs: list[_Pair]) -> tuple[str, str]:
+    """What the fix does on one build, in a word and in a sentence."""
     status = pairs[0].status
-    own = {p.repro.name: p.outcomes for p in pairs if fix.name in p.repro.header.fixes}
+    is_own = [pair for pair in pairs if _is_about(fix, pair)]
+    own = {pair.repro.name: pair.outcomes for pair in is_own}
     broken = [p for p in pairs if p.outcomes[0] == "pass" and p.outcomes[1] in ("bug", "other")]
     uncured = ", ".join(name for name, (was, now) in own.items() if was == "bug" and now != "pass")
     cured = ", ".join(name for name, (was, now) in own.items() if was == "bug" and now == "pass")
@@ -70,17 +90,11 @@ def _verdict(fix: FixFile, pairs: list[_Pair]) -> tuple[str, str]:
         return status.status, status.reason
     if broken:
         alone = [p.repro.name for p in broken if p.patched.applied == [fix.name]]
-        return (
-            ("breaks", ", ".join(alone))
-            if alone
-            else (
-                "may break",
-                ", ".join(p.repro.name for p in broken) + ", run with other fixes too",
-            )
-        )
-    others = (
-        f"breaks none of {counted(sum(p.outcomes[0] == 'pass' for p in pairs), 'passing repro')}"
-    )
+        if alone:
+            return "breaks", ", ".join(alone)
+        return "may break", f"{', '.join(p.repro.name for p in broken)}, run with other fixes too"
+    passing = sum(pair.outcomes[0] == "pass" for pair in pairs)
+    others = f"breaks none of {counted(passing, 'passing repro')}"
     if uncured:
         return "stopped working", f"{uncured} still fails"
     if cured:
@@ -90,43 +104,59 @@ def _verdict(fix: FixFile, pairs: list[_Pair]) -> tuple[str, str]:
     return "untested", f"it applies, but no repro that names it shows the bug here; {others}"
 
 
-def assess(
-    store: Store, repros: Sequence[Repro], fixes: Sequence[FixFile], builds: Sequence[str] | None
-) -> list[Assessment]:
-    rows = []
-    for fix in fixes:
-        groups = sorted(
-            _pairs(store, repros, fix).values(), key=lambda g: order(g[0].stock.build.version)
-        )
-        for pairs in groups:
-            trial = pairs[0].stock
-            if builds is None or trial.build.key in builds:
-                rows.append(
-                    Assessment(
-                        fix.name, trial.build.label, trial.asked_device, *_verdict(fix, pairs)
+@dataclass(frozen=True)
+class FixAssessor:
+    """Says what each fix does, after running the trials that are missing on the named builds."""
+
+    settings: Settings
+    repros: Repros
+    requests: Requests
+    resolver: Resolver
+    provider: Provider
+    trials: Trials
+    store: Store
+    progress: Progress
+
+    def assess(
+        self, names: Sequence[str], builds: Sequence[str], tags: Sequence[str], device: str
+    ) -> FixReport:
+        """Without `builds`, it goes by all that is stored."""
+        fixes = select_fixes(self.settings.fixes, names)
+        repros = self.repros.choose(Selection(tags=tags, everything=True))
+        keys = set()
+        if builds:
+            stock = self.requests.of(repros, {"device": device}, builds)
+            for candidate in self.resolver.many(builds):
+                with self.provider.use(candidate) as build:
+                    self._fill_in(build, stock, fixes)
+                    keys.add(build.key)
+        rows = []
+        for fix in fixes:
+            groups = _pairs(self.store, repros, fix).values()
+            for pairs in sorted(groups, key=lambda group: order(group[0].stock.build.version)):
+                build_info, ran_on = pairs[0].stock.build, pairs[0].stock.asked_device
+                if not builds or build_info.key in keys:
+                    rows.append(
+                        Assessment(fix.name, build_info.label, ran_on, *_verdict(fix, pairs))
                     )
-                )
-    return rows
+        return FixReport([Fix(fix.name, fix.revision, fix.summary) for fix in fixes], rows)
 
+    def _run_missing(self, build: Build, requests: Sequence[Request]) -> None:
+        options = BatchOptions(missing=True)
+        run_batch(self.trials, self.provider, self.progress, [build], requests, options)
 
-def fill_in(
-    run_missing: Callable[[Build, list[Request]], object],
-    store: Store,
-    build: Build,
-    stock: Sequence[Request],
-    fixes: Sequence[FixFile],
-) -> None:
-    """Run what `assess` needs and is not stored."""
-    run_missing(
-        build, [replace(r, variant=v) for r in stock for v in (Variant(), Variant(tuple(fixes)))]
-    )
-    # One at a time only where it tells more: a fix's own repro, and whatever broke.
-    alone = [
-        Request(pair.repro, stock[0].device, Variant((fix,)))
-        for fix in fixes
-        for (key, _), pairs in _pairs(store, [request.repro for request in stock], fix).items()
-        for pair in pairs
-        if key == build.key and pair.status.status == "applied"
-        if fix.name in pair.repro.header.fixes or pair.outcomes[0] == "pass" != pair.outcomes[1]
-    ]
-    run_missing(build, alone)
+    def _fill_in(self, build: Build, stock: Sequence[Request], fixes: Sequence[FixFile]) -> None:
+        """Each repro with no fix and with all. Then one fix at a time, where that tells more."""
+        variants = Variant(), Variant(tuple(fixes))
+        self._run_missing(build, [replace(r, variant=each) for r in stock for each in variants])
+        alone = []
+        for fix in fixes:
+            groups = _pairs(self.store, [request.repro for request in stock], fix)
+            for pair in chain.from_iterable(groups.values()):
+                applied = pair.stock.build.key == build.key and pair.status.status == "applied"
+                was, now = pair.outcomes
+                broke = was == "pass" and now != "pass"
+                unexplained = (was, now) == ("bug", "pass") and not pair.repro.header.fixes
+                if applied and (broke or unexplained or fix.name in pair.repro.header.fixes):
+                    alone.append(Request(pair.repro, stock[0].device, Variant((fix,))))
+        self._run_missing(build, alone)

@@ -1,9 +1,10 @@
-"""What --patch and --revert name: a diff in a file, or a pull request."""
+"""What --patch and --revert name: a diff in a file or on standard input, or a pull request."""
 
 import os
 import re
+import sys
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,38 +17,53 @@ from regtrack.support.text import decode
 if TYPE_CHECKING:
     from regtrack.upstream.checkout import Checkout
 
+_PULL_REQUEST = re.compile(
+    r"(?:pr:|https://github\.com/pytorch/pytorch/pull/)([0-9]{1,9})(?:/\w*|\.diff)?", re.I
+)
 
-def named_diff(text: str, settings: Settings, checkout: "Checkout | None") -> Diff:
-    pull = re.fullmatch(
-        r"(?:pr:|https://github\.com/pytorch/pytorch/pull/)([0-9]{1,9})(?:/\w*|\.diff)?", text, re.I
-    )
-    if not pull or os.path.exists(text):
+
+@dataclass(frozen=True)
+class Patches:
+    """Reads diffs. That of a pull request comes from the checkout if there is one, else GitHub."""
+
+    settings: Settings
+    checkout: "Checkout | None"
+
+    def named(self, text: str) -> Diff:
+        if text == "-":
+            data = sys.stdin.buffer.read(MAX_DIFF_BYTES + 1)
+            return parse_diff(decode(data, "Standard input", MAX_DIFF_BYTES), "stdin")
+        pull = _PULL_REQUEST.fullmatch(text)
+        if pull and not os.path.exists(text):
+            return self._of_pull_request(int(pull[1]))
         return read_diff(Path(text))
-    name = f"pr:{pull[1]}"
-    if checkout:
-        return parse_diff(checkout.diff(checkout.resolve(name)), name)
-    from regtrack.upstream.github import GitHub, Reference
 
-    try:
-        github = GitHub(settings)
-    except InputError as error:
-        tip = "Add --repo PYTORCH_CHECKOUT, or save the pull request's diff and name that file."
-        raise InputError(f"{name} cannot be fetched: {error}", tip) from error
-    data = github.pull_diff(Reference("pytorch/pytorch", int(pull[1])))
-    return parse_diff(decode(data, name, MAX_DIFF_BYTES), name)
+    def _of_pull_request(self, number: int) -> Diff:
+        name = f"pr:{number}"
+        if self.checkout:
+            return parse_diff(self.checkout.diff(self.checkout.resolve(name)), name)
+        from regtrack.upstream.github import GitHub, Reference
 
+        try:
+            github = GitHub(self.settings)
+        except InputError as error:
+            tip = "Add --repo PYTORCH_CHECKOUT, or save the pull request's diff and name that file."
+            raise InputError(f"{name} cannot be fetched: {error}", tip) from error
+        data = github.pull_diff(Reference("pytorch/pytorch", number))
+        return parse_diff(decode(data, name, MAX_DIFF_BYTES), name)
 
-def patcher(
-    patch: str | None, revert: str | None, settings: Settings, checkout: "Checkout | None"
-) -> Callable[[Build], Build] | None:
-    """Takes the one out of a build, then lays the other over it."""
-    diffs = [named_diff(text, settings, checkout) for text in (revert, patch) if text]
-    if revert:
-        diffs[0] = replace(diffs[0], name=f"without {diffs[0].name}", reverse=True)
+    def layer(self, patch: str | None, revert: str | None) -> Callable[[Build], Build] | None:
+        """A function that takes `revert` out of a build, and then lays `patch` over it."""
+        diffs = []
+        if revert:
+            undone = self.named(revert)
+            diffs.append(replace(undone, name=f"without {undone.name}", reverse=True))
+        if patch:
+            diffs.append(self.named(patch))
 
-    def lay(build: Build) -> Build:
-        for diff in diffs:
-            build = diff.lay_over(build, settings.home)
-        return build
+        def lay(build: Build) -> Build:
+            for diff in diffs:
+                build = diff.lay_over(build, self.settings.home)
+            return build
 
-    return lay if diffs else None
+        return lay if diffs else None

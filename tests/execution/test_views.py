@@ -8,9 +8,9 @@ import subprocess
 import pytest
 
 from regtrack.worker.process.linux import has_landlock
+from tests.execution.test_sandbox import needs_bubblewrap
 from tests.support.kernels import forbidding
 from tests.support.world import SIGNATURE, outcomes
-from tests.test_sandbox import needs_bubblewrap
 
 OVERLAYS = not subprocess.run(["unshare", "-Urm", "true"], capture_output=True).returncode
 needs_landlock = pytest.mark.skipif(not has_landlock(), reason="needs Landlock")

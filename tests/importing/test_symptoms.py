@@ -6,8 +6,8 @@ import pytest
 
 from regtrack.importing.draft import Report, make_draft, read_report
 from regtrack.support.errors import InputError
-from tests.test_import import CODE, ERROR, FENCED, draft
-from tests.test_sandbox import needs_bubblewrap
+from tests.execution.test_sandbox import needs_bubblewrap
+from tests.importing.test_import import CODE, ERROR, FENCED, draft
 
 PRINTS = "```python\nimport torch\nprint(torch.compile(torch.sin)(torch.ones(3)))\n```\n"
 

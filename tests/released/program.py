@@ -30,7 +30,7 @@ def keywords(method):
     return {
         each.name: place if each.kind is each.POSITIONAL_OR_KEYWORD else repr(each.default)
         for place, each in enumerate(parameters)
-        if each.kind is not each.VAR_KEYWORD and each.name != "paint"
+        if each.kind is not each.VAR_KEYWORD and each.name not in ("paint", "budget")
     }
 
 

@@ -10,6 +10,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import msgspec
+
+from regtrack import Session, documents
 from tests.support.world import SIGNATURE, WORK
 
 HERE = Path(__file__).parent
@@ -64,8 +67,16 @@ def test_a_program_written_for_the_release_gets_the_same_answers(world):
     command = [sys.executable, HERE / "program.py"]
     done = subprocess.run(command, cwd=world.folder, env=world.env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    answers = comparable(json.loads(done.stdout), world.folder)
+    printed = json.loads(done.stdout)
+    answers = comparable(printed, world.folder)
     if released:
         lines = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in answers.items())
         (HERE / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
     assert [*differences(json.loads((HERE / "answers.json").read_text()), answers)] == []
+    if released:
+        return
+    for name, answer in printed.items():
+        returns = getattr(getattr(Session, name, None), "__annotations__", {}).get("return", "")
+        if returns.startswith("documents.") and name not in ("ablate", "doctor"):
+            declared = getattr(documents, returns.removeprefix("documents."))
+            assert msgspec.convert(answer, declared) == answer, f"{name} is no {returns}"

@@ -4,9 +4,9 @@ import pytest
 
 from regtrack.support.errors import RegtrackError
 from regtrack.upstream.checkout import Checkout
+from tests.importing.test_import import FENCED
 from tests.support.clone import Clone
 from tests.support.world import WORK
-from tests.test_import import FENCED
 
 
 def test_a_link_to_a_comment_chooses_its_script(world, github):

@@ -8,8 +8,8 @@ import pytest
 
 from regtrack import InputError
 from regtrack.importing.draft import Report, make_draft
+from tests.execution.test_sandbox import needs_bubblewrap
 from tests.support.world import SIGNATURE, WORK, outcomes
-from tests.test_sandbox import needs_bubblewrap
 
 IN_THE_HOME = [
     "builds/mine/a",

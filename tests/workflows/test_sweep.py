@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 
 from regtrack.support.errors import InputError
 from regtrack.upstream.search import query_of
-from tests.test_sandbox import needs_bubblewrap
+from tests.execution.test_sandbox import needs_bubblewrap
 
 pytestmark = needs_bubblewrap
 CORE = """

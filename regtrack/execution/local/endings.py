@@ -11,6 +11,7 @@ from regtrack.execution.local.reports import Report
 from regtrack.execution.local.supervisor import Watched
 from regtrack.model import simulation
 from regtrack.model.conduct import Conduct
+from regtrack.model.devices import Device
 from regtrack.model.failures import Aside, Failure
 from regtrack.model.judging import grave_links, text_of
 from regtrack.model.request import TrialSpec
@@ -93,7 +94,7 @@ def _conduct(spec: TrialSpec, reports: list[Report]) -> Conduct:
         used_gpu=any(report.gpu for report in reports),
         tests=next((report.tests for report in reports if report.tests), None),
         rounding=next((report.rounding for report in reports if report.rounding), None),
-        simulated=spec.device == simulation.DEVICE,
+        simulated=spec.device == Device.CUDA_SIM,
         kernel_not_run=max(report.kernel_not_run for report in reports),
         beyond_simulation=max(report.beyond_simulation for report in reports),
     )

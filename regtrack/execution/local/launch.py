@@ -22,7 +22,7 @@ from regtrack.execution.local.reports import Report, read_reports
 from regtrack.execution.local.spawning import declared_variables, start_worker
 from regtrack.execution.local.supervisor import Watched, ask_who_speaks, watch
 from regtrack.execution.local.views import View
-from regtrack.model.devices import as_seen
+from regtrack.model.devices import Device
 from regtrack.model.request import TrialSpec, Variant
 from regtrack.model.script import can_fail
 from regtrack.support.scratch import kept_folder, scratch
@@ -111,7 +111,7 @@ def _job(
         args=[*request.arguments],
         ranks=repro.header.ranks,
         env={name: value for name, value in env.items() if name != "PYTHONPATH"},
-        device=as_seen(spec.device),
+        device=Device(spec.device).seen_as,
         gpus=leased.split(",") if leased else [],
         plain=request.plain,
         experiment=spec.experiment,
@@ -177,7 +177,7 @@ def attempt(home: Path, spec: TrialSpec, manner: Manner, stop: threading.Event) 
             | declared_variables(spec)
             | _gpu_variables(spec, manner.gpus)
         )
-        env["REGTRACK_DEVICE"] = as_seen(spec.device)
+        env["REGTRACK_DEVICE"] = Device(spec.device).seen_as
         plan = stack.enter_context(manner.view.for_trial(folder, [spec.build.folder]))
         # The worker applies its own fixes, and reports them. The variable is for its children.
         job = _job(spec, manner, plan, folder, env | fix_variables(request.variant), seed)

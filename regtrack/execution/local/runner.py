@@ -26,13 +26,13 @@ from regtrack.execution.local.parents import Parents
 from regtrack.execution.local.priming import primer
 from regtrack.execution.local.reports import Report
 from regtrack.execution.local.views import Views
-from regtrack.model import simulation
 from regtrack.model.build import Build
-from regtrack.model.devices import gpus_needed
+from regtrack.model.devices import Device
 from regtrack.model.failures import Failure
 from regtrack.model.judging import grave_links, is_grave, text_of
 from regtrack.model.machine import Site
 from regtrack.model.measurements import reported_in, with_limits
+from regtrack.model.needs import gpus_needed
 from regtrack.model.request import TrialSpec
 from regtrack.model.signatures import DEVICE_FAULT
 from regtrack.model.trial import Details, Trial
@@ -122,7 +122,7 @@ class Runner:
 
     @contextmanager
     def _gpus(self, spec: TrialSpec) -> Iterator[dict[str, str]]:
-        if spec.device == simulation.DEVICE:
+        if spec.device == Device.CUDA_SIM:
             yield {"CUDA_VISIBLE_DEVICES": "0"}  # the stand-in runtime hides any real one
             return
         if spec.device == "cpu" or self._pool is None:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from regtrack.builds.runtime import build_environment, network_variables, runtime_folder
 from regtrack.execution.local import sandbox
-from regtrack.model import simulation
 from regtrack.model.build import Build
+from regtrack.model.devices import Device
 from regtrack.model.request import TrialSpec
 from regtrack.worker.simulation import card
 
@@ -28,7 +28,7 @@ def declared_variables(spec: TrialSpec) -> dict[str, str]:
     if spec.device != "cpu" and (request.variant.fixes or request.instruments):
         implied["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     declared = implied | request.repro.header.env | request.variant.env
-    if spec.device == simulation.DEVICE:
+    if spec.device == Device.CUDA_SIM:
         declared[card.VARIABLE] = request.variant.gpu_arch or card.DEFAULT
         declared["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # its workers would find no card
     return declared

@@ -113,7 +113,7 @@ class SlurmExecutor:
         for number, ticket in tickets.items():
             left = ticket.outcome
             if left and not (
-                left.trial and unchanged(specs[number].request.repro, str)(left.trial.inputs)
+                left.trial and unchanged(specs[number].request.repro)(left.trial.inputs)
             ):
                 (ticket.folder / "outcome.json").unlink()
         if kept := sum(ticket.outcome is not None for ticket in tickets.values()):

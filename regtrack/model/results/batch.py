@@ -29,6 +29,9 @@ class Result(msgspec.Struct):
     frame: str = ""  # the function of torch that raised
     stored: bool = False  # it did not run now, and is listed because it fails --check
     metrics: dict[str, float] = {}
+    measured: list[str] = []  # those of the metrics that were asked for
+    wants_gpu: bool = False  # it is `skip` for want of one
+    wrong_value: bool = False  # its failure is a difference between two results
 
 
 class Flaky(msgspec.Struct):

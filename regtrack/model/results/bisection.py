@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from regtrack.model.build import Wheel
+from regtrack.support.budget import Ending
 
 Kind = Literal["regressed", "fixed"]
 
@@ -106,3 +107,10 @@ class Bisection(msgspec.Struct, kw_only=True):
     machine: str = ""
     package: str | None = None  # whose releases were searched, on `torch`
     torch: str | None = None
+    ended: Ending = "done"
+
+
+class Bisections(msgspec.Struct):
+    """The answers of `bisect` for several repros."""
+
+    bisections: list[Bisection]

@@ -7,6 +7,8 @@ import msgspec
 from regtrack.model.results.bisection import Commit
 
 Layer = Literal["eager", "dynamo", "export", "aot_autograd", "inductor"]
+# `cures` is a patch that works and breaks nothing, but whose reverse brings no bug back.
+ExplainVerdict = Literal["proven", "cures", "compiled code", "unproven"]
 
 
 class Reduction(msgspec.Struct, kw_only=True):
@@ -78,8 +80,7 @@ class Explanation(msgspec.Struct, kw_only=True):
     device: str
     signature: str | None = None
     proven: bool
-    # `cures` is a patch that works and breaks nothing, but whose reverse brings no bug back.
-    verdict: Literal["proven", "cures", "compiled code", "unproven"] = "unproven"
+    verdict: ExplainVerdict = "unproven"
     functions: list[Function]  # ranked suspects, unless there is a patch
     helpers: list[Function]  # what the failing build lacked for them to run
     minimal: bool

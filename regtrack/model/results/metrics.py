@@ -5,6 +5,9 @@ from typing import Literal
 import msgspec
 
 from regtrack.model.results.bisection import Culprit, Side
+from regtrack.support.budget import Ending
+
+MetricVerdict = Literal["transitions", "steady", "unknown", "no evidence"]
 
 
 class Step(msgspec.Struct, kw_only=True):
@@ -39,12 +42,19 @@ class MetricHistory(msgspec.Struct, kw_only=True):
     end: str
     threshold: float | None  # None for a count, which is compared exactly
     confidence: float
-    verdict: Literal["transitions", "steady", "unknown", "no evidence"]
+    verdict: MetricVerdict
     transitions: list[Step]
     unknown: list[tuple[str, str]]  # stretches that the budget left undecided
     evidence: list[Reading]
     notes: list[str]
     command: str
+    package: str | None = None  # whose releases were searched
+
+
+class MetricHistories(msgspec.Struct):
+    """The answers of `bisect --metric` for several repros."""
+
+    bisections: list[MetricHistory]
 
 
 class Comparison(msgspec.Struct, kw_only=True):
@@ -63,3 +73,4 @@ class Comparison(msgspec.Struct, kw_only=True):
     graph_diff: str
     code_diff: str
     traces: list[str]
+    ended: Ending = "done"

@@ -41,3 +41,9 @@ class Triage(msgspec.Struct, kw_only=True):
     untested: list[str] = []
     files: list[str] = []
     comment: str = ""
+
+
+class Triages(msgspec.Struct):
+    """The answers of `triage` for several reports."""
+
+    triages: list[Triage]

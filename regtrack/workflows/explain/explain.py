@@ -2,173 +2,103 @@
 
 import re
 import tempfile
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from regtrack.bisection.commits import commit_of, commits_between
+from regtrack.catalog.folders import Catalog
 from regtrack.catalog.header import without_header
 from regtrack.catalog.repro import repro_from
 from regtrack.explaining.experiments import Experiments
 from regtrack.explaining.functions import Answer, FunctionSearch
 from regtrack.model.build import Build
-from regtrack.model.judging import decide
-from regtrack.model.posting import Posting
+from regtrack.model.judging import decide, judge
+from regtrack.model.options import TrialOptions
 from regtrack.model.repro import Repro
 from regtrack.model.request import Instruments
 from regtrack.model.results.bisection import Commit, Transition
-from regtrack.model.results.findings import Explanation, Function
+from regtrack.model.results.findings import ExplainVerdict, Explanation, Function
 from regtrack.model.results.metrics import Step
-from regtrack.reducing.reduce import reduce
 from regtrack.reduction.syntax import code_lines
 from regtrack.status.findings import findings_of
 from regtrack.store.store import Store
+from regtrack.support.budget import Budget
 from regtrack.support.errors import InputError, NoAnswerError
-from regtrack.support.outputs import Output, Outputs
+from regtrack.support.outputs import Outputs
+from regtrack.support.progress import Progress
 from regtrack.transplant.modules import Module, Place
 from regtrack.trials.finder import Finder
+from regtrack.trials.requests import Subject
 from regtrack.trials.trials import Trials
-from regtrack.workflows.explain.transition import Case
+from regtrack.workflows.explain.transition import Case, Cases
+from regtrack.workflows.reduce import Reducer
 
 if TYPE_CHECKING:
     from regtrack.upstream.checkout import Checkout
 
-_LONG = 50  # lines of code
+_LONG = 50  # lines of code, above which a script is reduced first
 
 
-def _touching(
-    checkout: "Checkout", transition: Transition | Step, places: list[Place]
+@dataclass(frozen=True, kw_only=True)
+class ExplainFlags:
+    """The flags that only `explain` has. `regtrack explain --help` says what each does."""
+
+    start: str | None
+    end: str | None
+    budget: float
+    output: str | None
+    metric: str | None = None
+
+
+def _commits_touching(
+    checkout: "Checkout", change: Transition | Step, places: Sequence[Place]
 ) -> list[Commit]:
+    """The commits within a change that alter what one of these functions does."""
+
     def behaviour(sha: str, place: Place) -> str:
         unit = Module(checkout.read(sha, place.file)).units.get(place.key)
         return unit.behaviour if unit else ""
 
-    first = checkout.on_main(transition.sides[0].git, transition.before)
-    last = checkout.on_main(transition.sides[1].git, transition.after)
-    return [
-        commit_of(checkout, entry)
-        for entry in commits_between(checkout, first, last)
-        if any(
-            behaviour(f"{entry.sha}~1", place) != behaviour(entry.sha, place)
-            for place in places
-            if place.file in entry.files
-        )
-    ]
+    first = checkout.on_main(change.sides[0].git, change.before)
+    last = checkout.on_main(change.sides[1].git, change.after)
+    commits = []
+    for entry in commits_between(checkout, first, last):
+        touched = [place for place in places if place.file in entry.files]
+        if any(behaviour(f"{entry.sha}~1", p) != behaviour(entry.sha, p) for p in touched):
+            commits.append(commit_of(checkout, entry))
+    return commits
 
 
-def _shortened(
-    trials: Trials,
-    finder: Finder,
-    store: Store,
-    case: Case,
-    failing: Build,
-    passing: Build,
-    budget: float,
-) -> Case:
-    """A long script runs too many functions. Take its stored reduction, or make one."""
-    request, repro = case.request, case.request.repro
-    if code_lines(repro.source) <= _LONG or isinstance(case.change, Step):
-        return case
-    stored = next(iter(findings_of(store, {store.number_of(repro) or 0: repro}).values()), None)
-    source = stored and stored.reduced
-    if not source:
-        posting = Posting()
-        posting.add(repro, request.variant.env, request.variant.args)
-        with suppress(InputError, NoAnswerError), tempfile.TemporaryDirectory() as folder:
-            found = reduce(
-                trials,
-                finder.progress,
-                request,
-                case.signature,
-                failing,
-                [passing],
-                True,
-                budget / 2,
-                Outputs(Path(folder)).at(Path(folder, "short.py"), "reduced script"),
-                posting,
-            )
-            if found.ended == "interrupted":
-                raise KeyboardInterrupt
-            source = found.source if found.confirmed else None
-            store.add_finding(request, "reduce", found, repro.signature, trials.inputs_of(repro))
-    if not source:
-        return case
-    short = replace(repro_from(source, repro.path), name=repro.name)
-    request = replace(
-        request, repro=short, variant=replace(request.variant, oracles=(), args=()), confined=True
-    )
-    outcomes = [
-        decide(trials.try_out(b, [request])[0].failure, short.signature)[0]
-        for b in (failing, passing)
-    ]
-    if outcomes != ["bug", "pass"]:
-        return case
-    note = f"It was searched with the script reduced to {code_lines(source)} lines."
-    return replace(
-        case,
-        request=request,
-        judge=lambda trial: decide(trial.failure, short.signature),
-        notes=[*case.notes, note],
-    )
-
-
-def _cures_original(experiments: Experiments, case: Case, failing: Build, answer: Answer) -> None:
-    if answer.cure and experiments.request is not case.request:
+def _check_on_original(
+    experiments: Experiments, case: Case, failing: Build, answer: Answer
+) -> None:
+    """Drop a cure of the reduced script that does not cure the repro itself."""
+    if answer.cure:
         request = replace(case.request, cold=True, instruments=Instruments())
-        (run,) = experiments.patched(failing, answer.cure.transplant, [request], case.judge)
-        if run.outcome != "pass":
+        (ran,) = experiments.patched(failing, answer.cure.transplant, [request], case.judge)
+        if ran.outcome != "pass":
             answer.notes.append(
-                f"They cure the reduced script, but the original is still {run.outcome} with them."
+                f"They cure the reduced script, but the original is still {ran.outcome} with them."
             )
             answer.cure = None
+
+
+def _verdict(answer: Answer) -> ExplainVerdict:
+    if answer.cure:
+        return "proven" if answer.cure.reverse == "bug" else "cures"
+    return "compiled code" if answer.native else "unproven"
 
 
 def _functions(places: Sequence[Place]) -> list[Function]:
     return [Function(place.file, place.name) for place in places]
 
 
-def explain(
-    trials: Trials,
-    finder: Finder,
-    store: Store,
-    case: Case,
-    corpus: Sequence[Repro],
-    budget: float,
-    output: Output | None,
-    outputs: Outputs,
-) -> Explanation:
-    home, repro, started = finder.resolver.settings.home, case.request.repro, time.monotonic()
-    with ExitStack() as stack:
-        failing, passing = (
-            stack.enter_context(finder.opened(side)) for side in (case.failing, case.passing)
-        )
-        stack.callback(trials.cool)
-        short = _shortened(trials, finder, store, case, failing, passing, budget)
-        experiments = Experiments(
-            trials, home, short.request, short.judge, budget - (time.monotonic() - started)
-        )
-        # The words that the author chose. The rest of the header would only mislead.
-        words = f"{repro.header.title}\n{without_header(short.request.repro.source)}"
-        answer = FunctionSearch(
-            experiments, finder.progress, failing, passing, words, case.passes, corpus
-        ).run()
-        _cures_original(experiments, case, failing, answer)
-    cure, notes, commits = answer.cure, answer.notes + short.notes, []
-    diff = cure.transplant.diff() if cure else None
-    name = re.sub(r"[^\w.+-]", "_", f"{repro.name}-{failing.label}")
-    output = output or outputs.near(home / "patches" / f"{name}.diff", "patch")
-    if diff:
-        output.write(diff)
-    try:
-        commits = (
-            _touching(finder.checkout, case.change, answer.functions) if finder.checkout else []
-        )
-    except InputError as error:
-        notes.append(f"{error} {error.tip}")
-    proven = cure is not None and cure.reverse == "bug"
+def _explanation(case: Case, answer: Answer, failing: Build, passing: Build) -> Explanation:
+    """The caller adds the patch's file, the commits and the cost."""
+    cure, repro = answer.cure, case.request.repro
     return Explanation(
         repro=repro.name,
         argument=repro.argument,
@@ -176,29 +106,119 @@ def explain(
         failing=failing.label,
         passing=passing.label,
         device=case.request.device,
-        signature=str(case.signature or "") or None,
+        signature=str(case.signature) if case.signature else None,
         metric=case.change.metric if isinstance(case.change, Step) else None,
-        proven=proven,
-        verdict="proven"
-        if proven
-        else "cures"
-        if cure
-        else "compiled code"
-        if answer.native
-        else "unproven",
+        proven=_verdict(answer) == "proven",
+        verdict=_verdict(answer),
         functions=_functions(answer.functions),
         helpers=_functions(cure.transplant.helpers) if cure else [],
         minimal=cure.minimal if cure else True,
         stages=answer.stages,
         reverse=answer.reverse,
-        diff=diff,
-        patch=str(output.path) if diff else None,
+        diff=cure.transplant.diff() if cure else None,
+        patch=None,
         regressions=cure.checked if cure else None,
         native=answer.native,
         grew=[(Function(place.file, place.name), more) for place, more in answer.grew],
-        commits=commits,
+        commits=[],
         differing=answer.differing,
-        trials=experiments.count,
-        seconds=round(time.monotonic() - started, 1),
-        notes=notes,
+        trials=0,
+        seconds=0,
+        notes=answer.notes,
     )
+
+
+@dataclass(frozen=True)
+class Explainer:
+    """Names the functions behind a transition, and saves them as a patch."""
+
+    cases: Cases
+    reducer: Reducer
+    finder: Finder
+    checkout: "Checkout | None"
+    trials: Trials
+    store: Store
+    outputs: Outputs
+    home: Path
+    progress: Progress
+
+    def explain(self, repro: Repro, flags: ExplainFlags, options: TrialOptions) -> Explanation:
+        output = self.outputs.named(Path(flags.output), "patch") if flags.output else None
+        case = self.cases.choose(repro, flags.start, flags.end, flags.metric, options)
+        found = self._search(case, Budget(flags.budget))
+        if found.diff:
+            name = re.sub(r"[^\w.+-]", "_", f"{repro.name}-{found.failing}")
+            output = output or self.outputs.near(self.home / "patches" / f"{name}.diff", "patch")
+            output.write(found.diff)
+            found.patch = str(output.path)
+        if not flags.metric:
+            self.trials.keep_finding("explain", case.request, case.asked, found)
+        return found
+
+    def _search(self, case: Case, budget: Budget) -> Explanation:
+        with ExitStack() as stack:
+            failing = stack.enter_context(self.finder.opened(case.failing))
+            passing = stack.enter_context(self.finder.opened(case.passing))
+            stack.callback(self.trials.cool)
+            short = self._shortened(case, failing, passing, budget.left / 2)
+            experiments = Experiments(
+                self.trials, self.home, short.request, short.judge, budget.left
+            )
+            # The words that the author chose. The rest of the header would only mislead.
+            title = case.request.repro.header.title
+            words = f"{title}\n{without_header(short.request.repro.source)}"
+            corpus = Catalog(()).all(self.progress.warn)
+            answer = FunctionSearch(
+                experiments, self.progress, failing, passing, words, case.passes, corpus
+            ).run()
+            if short is not case:
+                _check_on_original(experiments, case, failing, answer)
+        found = _explanation(case, answer, failing, passing)
+        found.notes += short.notes
+        found.trials = experiments.count
+        found.seconds = round(budget.spent, 1)
+        if self.checkout:
+            try:
+                found.commits = _commits_touching(self.checkout, case.change, answer.functions)
+            except InputError as error:
+                found.notes.append(f"{error} {error.tip}")
+        return found
+
+    def _reduced(self, case: Case, failing: Build, passing: Build, seconds: float) -> str | None:
+        """The source of the repro's stored reduction, or of a new one."""
+        repro = case.request.repro
+        stored = findings_of(self.store, {self.store.number_of(repro) or 0: repro})
+        for findings in stored.values():
+            if findings.reduced:
+                return findings.reduced
+        subject = Subject(case.request, case.signature)
+        with suppress(InputError, NoAnswerError), tempfile.TemporaryDirectory() as folder:
+            file = Outputs(Path(folder)).at(Path(folder, "short.py"), "reduced script")
+            found = self.reducer.between(subject, failing, [passing], seconds, file, insisted=True)
+            if found.ended == "interrupted":
+                raise KeyboardInterrupt
+            self.trials.keep_finding("reduce", case.request, case.asked, found)
+            return found.source if found.confirmed else None
+        return None
+
+    def _shortened(self, case: Case, failing: Build, passing: Build, seconds: float) -> Case:
+        """The case with a reduced script, since a long one runs too many functions."""
+        repro = case.request.repro
+        if code_lines(repro.source) <= _LONG or isinstance(case.change, Step):
+            return case
+        source = self._reduced(case, failing, passing, seconds)
+        if not source:
+            return case
+        short = replace(repro_from(source, repro.path), name=repro.name)
+        variant = replace(case.request.variant, oracles=(), args=())
+        request = replace(case.request, repro=short, variant=variant, confined=True)
+        trials = self.trials.try_across([(failing, request), (passing, request)])
+        if [judge(trial.failure, short.signature) for trial in trials] != ["bug", "pass"]:
+            return case
+        note = f"It was searched with the script reduced to {code_lines(source)} lines."
+        return replace(
+            case,
+            request=request,
+            judge=lambda trial: decide(trial.failure, short.signature),
+            notes=[*case.notes, note],
+        )

@@ -1,17 +1,16 @@
 """Which change `explain` is to explain, and how to tell its two sides apart."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
-
-import msgspec
 
 from regtrack.explaining.experiments import Judge
-from regtrack.model.failures import Failure, Outcome
+from regtrack.model.failures import Failure
 from regtrack.model.header import ORACLES
-from regtrack.model.judging import decide
+from regtrack.model.judging import Judged, decide
 from regtrack.model.measurements import COUNTS, metric_named
 from regtrack.model.names import day_of, order
+from regtrack.model.options import TrialOptions
+from regtrack.model.repro import Repro
 from regtrack.model.request import Request
 from regtrack.model.results.bisection import Bisection, Side, Transition
 from regtrack.model.results.metrics import MetricHistory, Step
@@ -21,14 +20,19 @@ from regtrack.status.findings import current_bisections
 from regtrack.store.store import Store
 from regtrack.support.errors import InputError, NoAnswerError
 from regtrack.support.progress import Progress
+from regtrack.trials.requests import Requests, Subject
+from regtrack.workflows.bisect import Bisector, SearchFlags
 
-_PASSES = 2
+_PASSES = 2  # runs of a patch that a proof takes, unless the bug is flaky
 
 
 @dataclass(frozen=True)
 class Case:
+    """One change to explain: the trial that shows it, and its two builds."""
+
     request: Request
-    signature: Signature | None
+    signature: Signature | None  # as the bisection learned it
+    asked: Signature | None  # as the header or the user gave it
     change: Transition | Step
     failing: Side
     passing: Side
@@ -37,42 +41,40 @@ class Case:
     notes: list[str]
 
 
-def _others(changes: list[Transition] | list[Step]) -> list[str]:
-    return [
-        f"It also {t.kind.replace('fixed', 'was fixed')} from {t.before} to {t.after};"
-        " --start and --end choose that."
-        for t in changes[:-1]
-    ]
+def _notes_on_earlier(changes: Sequence[Transition | Step]) -> list[str]:
+    notes = []
+    for change in changes[:-1]:
+        verb = "was fixed" if change.kind == "fixed" else change.kind
+        notes.append(
+            f"It also {verb} from {change.before} to {change.after}; --start and --end choose that."
+        )
+    return notes
 
 
-def _of_bug(request: Request, found: Bisection, transitions: list[Transition]) -> Case:
-    change, signature = (
-        transitions[-1],
-        parse_signature(found.signature) if found.signature else None,
-    )
+def _of_bug(subject: Subject, found: Bisection, transitions: list[Transition]) -> Case:
+    """The last of the transitions, under the conditions in which the bisection saw it."""
+    request, change = subject.request, transitions[-1]
+    signature = parse_signature(found.signature) if found.signature else None
     failing, passing = change.sides if change.kind == "fixed" else change.sides[::-1]
-    oracles = tuple(
-        name
-        for name in ORACLES
-        if name in found.oracles and name not in request.repro.header.oracle
+    added = set(found.oracles) - set(request.repro.header.oracle)
+    variant = replace(
+        request.variant,
+        oracles=tuple(name for name in ORACLES if name in added),
+        packages=(*request.variant.packages, *found.held),
     )
-    # Where a package faked a transition, this one was found with its failing version held.
-    held = tuple(found.held)
-    variant = replace(request.variant, oracles=oracles, packages=(*request.variant.packages, *held))
-    request = replace(request, device=found.device, variant=variant)
-    passes = found.flaky.passes_needed if found.flaky else _PASSES
-    notes = _others(transitions) + [
-        f"Swapping {', '.join(change.blamed)} alone makes the same change."
-    ] * bool(change.blamed)
+    notes = _notes_on_earlier(transitions)
+    if change.blamed:
+        notes.append(f"Swapping {', '.join(change.blamed)} alone makes the same change.")
     return Case(
-        request,
-        signature,
-        change,
-        failing,
-        passing,
-        lambda trial: decide(trial.failure, signature),
-        passes,
-        notes,
+        request=replace(request, device=found.device, variant=variant),
+        signature=signature,
+        asked=subject.signature,
+        change=change,
+        failing=failing,
+        passing=passing,
+        judge=lambda trial: decide(trial.failure, signature),
+        passes=found.flaky.passes_needed if found.flaky else _PASSES,
+        notes=notes,
     )
 
 
@@ -83,7 +85,7 @@ def _of_metric(request: Request, found: MetricHistory) -> Case:
     failing, passing = step.sides if step.kind == "improved" else step.sides[::-1]
     slack = 0 if step.metric in COUNTS else abs(worse - better) / 4
 
-    def judge(trial: Trial) -> tuple[Outcome, Failure | None]:
+    def judge(trial: Trial) -> Judged:
         outcome, why = decide(trial.failure, None)
         value = trial.measurements.get(step.metric)
         if outcome != "pass" or value is None:
@@ -91,67 +93,79 @@ def _of_metric(request: Request, found: MetricHistory) -> Case:
         if abs(value - better) <= slack:
             return "pass", None
         reasons = " ".join([*trial.measurements.break_reasons, *trial.measurements.failed_guards])
-        return "bug" if abs(value - worse) <= slack else "other", Failure.of(
-            "Measured", f"{step.metric} is {value:g} {reasons}"
-        )
+        failure = Failure.of("Measured", f"{step.metric} is {value:g} {reasons}")
+        return "bug" if abs(value - worse) <= slack else "other", failure
 
     request = replace(request, device=found.device, measure=(step.metric,))
-    return Case(request, None, step, failing, passing, judge, _PASSES, _others(found.transitions))
+    notes = _notes_on_earlier(found.transitions)
+    return Case(request, None, None, step, failing, passing, judge, _PASSES, notes)
 
 
-def _within(found: Bisection, bounds: tuple[str | None, ...]) -> list[Transition]:
+def _is_name_of(text: str | None, label: str) -> bool:
+    version = order(label)
+    return text in (label, version.public, str(day_of(version)), str(version.dev))
+
+
+def _within(found: Bisection, start: str | None, end: str | None) -> list[Transition]:
     """Its confirmed transitions whose two sides are just these bounds, or all without bounds."""
-
-    def same(text: str | None, label: str) -> bool:
-        version = order(label)
-        return bool(text) and text in (
-            label,
-            version.public,
-            str(day_of(version)),
-            str(version.dev),
-        )
-
-    if not any(bounds):
+    if not (start or end):
         return found.transitions
     return [
-        t
-        for t in found.transitions
-        if t.confirmed and same(bounds[0], t.before) and same(bounds[1], t.after)
+        each
+        for each in found.transitions
+        if each.confirmed and _is_name_of(start, each.before) and _is_name_of(end, each.after)
     ]
 
 
-def choose(
-    store: Store,
-    request: Request,
-    signature: Signature | None,
-    bounds: tuple[str | None, ...],
-    metric: str | None,
-    bisect: Callable[[], dict[str, Any]],
-    progress: Progress,
-) -> Case:
-    repro, variant = request.repro, request.variant
-    if metric and metric_named(metric) not in (*COUNTS, "compile-calls"):
-        raise InputError(
-            f"{metric} is too noisy to judge a transplant by.",
-            f"Give {', '.join(COUNTS)} or compile-calls.",
-        )
-    plain = variant.is_stock and not metric
-    for found in current_bisections(store, repro, signature) if plain else ():
-        if (
-            request.device in ("auto", found.device)
-            and set(variant.oracles) <= set(found.oracles)
-            and (chosen := _within(found, bounds))
-        ):
-            progress.say(f"Using the stored bisection from {found.start} to {found.end}")
-            return _of_bug(request, found, chosen)
-    answer = bisect()
-    if not answer["transitions"]:
+def _require_change(found: Bisection | MetricHistory) -> None:
+    if not found.transitions:
         cause = (
-            f"{repro.name} has no transition from {answer['start']} to {answer['end']}:"
-            f" {answer['verdict']}."
+            f"{found.repro} has no transition from {found.start} to {found.end}: {found.verdict}."
         )
         raise NoAnswerError(cause, "It takes one build that shows the bug and one that passes.")
-    if metric:
-        return _of_metric(request, msgspec.convert(answer, MetricHistory))
-    found = msgspec.convert(answer, Bisection)
-    return _of_bug(request, found, found.transitions)
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Finds the change to explain, in a stored bisection or by running one."""
+
+    requests: Requests
+    bisector: Bisector
+    store: Store
+    progress: Progress
+
+    def choose(
+        self,
+        repro: Repro,
+        start: str | None,
+        end: str | None,
+        metric: str | None,
+        options: TrialOptions,
+    ) -> Case:
+        subject = self.requests.subject(repro, options, [start, end])
+        # With both bounds less will do, since the search for functions runs both sides again.
+        flags = SearchFlags(start=start, end=end, confidence=0.75 if start and end else 0.95)
+        if metric:
+            if metric_named(metric) not in (*COUNTS, "compile-calls"):
+                cause = f"{metric} is too noisy to judge a transplant by."
+                raise InputError(cause, f"Give {', '.join(COUNTS)} or compile-calls.")
+            history = self.bisector.history(repro, metric, flags, options)
+            _require_change(history)
+            return _of_metric(subject.request, history)
+        if stored := self._stored(subject, start, end):
+            return stored
+        found = self.bisector.transitions(repro, flags, options)
+        _require_change(found)
+        return _of_bug(subject, found, found.transitions)
+
+    def _stored(self, subject: Subject, start: str | None, end: str | None) -> Case | None:
+        request = subject.request
+        if not request.variant.is_stock:
+            return None
+        for found in current_bisections(self.store, request.repro, subject.signature):
+            same_device = request.device in ("auto", found.device)
+            has_oracles = set(request.variant.oracles) <= set(found.oracles)
+            if same_device and has_oracles and (chosen := _within(found, start, end)):
+                self.progress.say(f"Using the stored bisection from {found.start} to {found.end}")
+                return _of_bug(subject, found, chosen)
+        return None

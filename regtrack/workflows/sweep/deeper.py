@@ -1,39 +1,37 @@
 """What a sweep does with the time that its first pass leaves."""
 
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import msgspec
-
-from regtrack.model.results.bisection import Bisection, Transition
+from regtrack.model.results.bisection import Transition
 from regtrack.model.results.sweep import Swept
-from regtrack.model.results.triage import Triage
+from regtrack.workflows.bisect import Bisector, SearchFlags
 from regtrack.workflows.sweep.first_pass import Case
-
-_LEAST_SECONDS = 60  # nothing is begun with less
+from regtrack.workflows.triage.triage import TriageFlags, Triager
 
 
 @dataclass(frozen=True)
 class Deeper:
-    """The commands of these names, within the sweep's range of builds."""
+    """Bisects and triages single issues, within the sweep's range of builds."""
 
-    bisect: Callable[..., dict[str, Any]]
-    triage: Callable[..., dict[str, Any]]
+    bisector: Bisector
+    triager: Triager
 
-    def place(self, case: Case) -> None:
-        """Find the build that fixed it, or where it regressed."""
-        answer = self.bisect(case.request.repro.argument, device=case.request.device)
-        _take_history(case.issue, msgspec.convert(answer, Bisection).transitions)
-
-    def explain(self, case: Case, folder: Path, seconds: float) -> None:
-        repro = case.request.repro
-        answer = self.triage(
-            repro.argument, device=case.request.device, output=folder / repro.name, budget=seconds
+    def place(self, case: Case, start: str | None, end: str | None, seconds: float) -> None:
+        """Find the build that fixed it."""
+        flags = SearchFlags(start=start, end=end, budget=seconds)
+        found = self.bisector.transitions(
+            case.request.repro, flags, {"device": case.request.device}
         )
-        found = msgspec.convert(answer, Triage)
+        _take_history(case.issue, found.transitions)
+
+    def explain(
+        self, case: Case, start: str | None, end: str | None, seconds: float, folder: Path
+    ) -> None:
+        repro = case.request.repro
+        flags = TriageFlags(start=start, end=end, budget=seconds, output=str(folder / repro.name))
+        found = self.triager.triage(repro.argument, flags, {"device": case.request.device})
         _take_history(case.issue, found.transitions)
         case.issue.triage = next((f for f in found.files if Path(f).suffix == ".md"), "")
 
@@ -57,9 +55,3 @@ def by_urgency(cases: Iterable[Case]) -> list[Case]:
         return bool(case.issue.regressed), case.request.repro.header.symptom == "wrong-value"
 
     return sorted(cases, key=urgency, reverse=True)
-
-
-def seconds_left(deadline: float) -> float:
-    """0 once too little is left to begin anything."""
-    left = deadline - time.monotonic()
-    return left if left >= _LEAST_SECONDS else 0

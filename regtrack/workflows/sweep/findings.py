@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from regtrack.model import simulation
-from regtrack.model.devices import is_for_cuda
+from regtrack.model.devices import Device
 from regtrack.model.judging import judge
 from regtrack.model.names import order
+from regtrack.model.needs import is_for_cuda
 from regtrack.model.results.sweep import Finding
 from regtrack.workflows.sweep.first_pass import Case
 
@@ -42,13 +42,14 @@ def conclude(cases: Sequence[Case], newest: str) -> Case:
     issue.outcomes = {label: case.outcome(label) for label in labels}
     used = {trial.device for trials in case.trials.values() for trial in trials}
     issue.device = "cpu" if used == {"cpu"} else case.request.device
+    for trial in case.trials.get(newest, [])[-1:]:
+        if trial.failure and trial.failure.kind == "timeout":
+            issue.untested.append(f"Whether it ends after more than {trial.failure.limit:.0f} s.")
     passing = [label for label in labels[:-1] if case.outcome(label) == "pass"]
     if issue.finding == "reproduces" and passing:
         issue.regressed = f"after {passing[-1]}"
     needs_hardware = issue.device != "cuda" and is_for_cuda(repro)
     issue.closable = issue.finding == "fixed" and not needs_hardware
-    if issue.device == simulation.DEVICE:
-        issue.untested.append(simulation.NOT_TESTED)
-    elif issue.device == "cpu":
-        issue.untested.append("CUDA: these trials ran on the CPU.")
+    if issue.device != Device.CUDA:
+        issue.untested.append(Device(issue.device).not_tested)
     return case

@@ -4,18 +4,25 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from regtrack.bisection.timeline import Timeline
+from regtrack.builds.provider import Provider
+from regtrack.builds.resolver import Resolver
 from regtrack.model.build import Build, Candidate, public
+from regtrack.model.devices import Device
 from regtrack.model.judging import decide
+from regtrack.model.needs import is_for_cuda
+from regtrack.model.repro import Repro
 from regtrack.model.request import Request
 from regtrack.model.results.sweep import Swept
 from regtrack.model.trial import Trial
 from regtrack.model.verdict import State, settle
+from regtrack.support.budget import Budget
 from regtrack.support.errors import RegtrackError
-from regtrack.support.outputs import Outputs
 from regtrack.support.progress import Progress
 from regtrack.trials.finder import Finder
-from regtrack.trials.learning import learn_signature, reported_build
+from regtrack.trials.learning import Learner
 from regtrack.trials.trials import Trials
+from regtrack.worker.simulation import card
 
 SHORT_SECONDS = 90  # what runs out of this is tried again last, with three times as long
 _PASSES_TO_CLOSE = 3
@@ -56,21 +63,46 @@ def _is_first_timeout(trials: list[Trial]) -> bool:
     return len(trials) == 1 and _timed_out(trials[0])
 
 
-@dataclass
-class FirstPass:
-    """Runs what the database does not hold yet."""
+@dataclass(frozen=True)
+class Span:
+    """The oldest and the newest build of a sweep, and the seconds that one trial may take."""
 
-    trials: Trials
-    finder: Finder
-    outputs: Outputs
-    progress: Progress
     oldest: Candidate
     newest: Candidate
     seconds: float
 
+
+@dataclass(frozen=True)
+class FirstPass:
+    """Runs the trials that the database does not hold yet."""
+
+    trials: Trials
+    finder: Finder
+    resolver: Resolver
+    provider: Provider
+    learner: Learner
+    progress: Progress
+
+    def cases(self, runnable: Sequence[tuple[Swept, Repro]]) -> list[Case]:
+        """A CUDA report goes to the GPU or its simulation, and any other to the CPU."""
+        gpu = Device.CUDA if self.trials.has_gpu else Device.CUDA_SIM
+        cases = [
+            Case(issue, Request(repro, gpu.value if is_for_cuda(repro) else "cpu"))
+            for issue, repro in runnable
+        ]
+        if any(case.request.device == Device.CUDA_SIM for case in cases):
+            self.resolver.use_cuda_wheels(card.CARDS[card.DEFAULT].capability)
+        self.trials.admit([repro for _, repro in runnable], "auto", own_build=False)
+        return cases
+
+    def span(self, start: str | None, end: str | None, seconds: float) -> Span:
+        timeline = Timeline(self.resolver, self.finder.bound(start), self.finder.bound(end))
+        newest = self.finder.one(end) if end else self.resolver.newest()
+        return Span(min(timeline.main.first.build, newest, key=public), newest, seconds)
+
     def _stored(self, case: Case, candidate: Candidate) -> list[Trial]:
         """A timeout counts too, though it was under another limit than today's."""
-        request, build = case.request, self.finder.provider.installed(candidate)
+        request, build = case.request, self.provider.installed(candidate)
         found = self.trials.results(candidate.slot, build, request, request.repro.signature)
         slow = [
             trial
@@ -113,50 +145,61 @@ class FirstPass:
         if not owing:
             return
         try:
-            with self.finder.provider.use(candidate) as build:
+            with self.provider.use(candidate) as build:
                 self._run(build, candidate.label, owing, seconds)
         except RegtrackError as error:
             for case in owing:
                 case.trouble = str(error)
         self.trials.cool()
 
-    def _once(self, candidate: Candidate, cases: Sequence[Case]) -> None:
-        self._on(candidate, cases, lambda trials: not trials, self.seconds)
+    def _once(self, candidate: Candidate, cases: Sequence[Case], span: Span) -> None:
+        self._on(candidate, cases, lambda trials: not trials, span.seconds)
 
-    def _older(self, case: Case) -> Candidate:
+    def _older(self, case: Case, span: Span) -> Candidate:
         """The reported build, as near as the range of the sweep allows."""
-        reported = reported_build(self.finder.resolver, Progress(), case.request.repro)
-        within = reported and public(self.oldest) <= public(reported) < public(self.newest)
-        return reported if reported and within else self.oldest
+        reported = self.learner.reported_build(case.request.repro)
+        if reported and public(span.oldest) <= public(reported) < public(span.newest):
+            return reported
+        return span.oldest
 
     def _learn(self, case: Case, label: str) -> None:
         """From the build that should show the bug, so that another failure later is `other`."""
         repro = case.request.repro
         ended = [trial for trial in case.trials[label] if not _timed_out(trial)]
         if ended and not repro.header.reviewed:
-            learned = learn_signature(self.outputs, Progress(), repro, ended[-1])
+            learned = self.learner.from_trial(repro, ended[-1])
             case.request = replace(case.request, repro=learned)
 
-    def run(self, cases: Sequence[Case]) -> None:
+    def run(self, cases: Sequence[Case], span: Span) -> None:
         """On the build that should show each bug, and on the newest."""
         by_build: dict[str, list[Case]] = defaultdict(list)
         builds: dict[str, Candidate] = {}
         for case in cases:
-            older = self._older(case)
+            older = self._older(case, span)
             builds[older.slot] = older
             by_build[older.slot].append(case)
         for slot, group in by_build.items():
-            self._once(builds[slot], group)
+            self._once(builds[slot], group, span)
             for case in group:
                 self._learn(case, builds[slot].label)
-        self._once(self.newest, cases)
-        self._once(self.oldest, [case for case in cases if not case.has_shown])
-        everywhere = {**builds, self.oldest.slot: self.oldest, self.newest.slot: self.newest}
-        for candidate in everywhere.values():
+        self._once(span.newest, cases, span)
+        self._once(span.oldest, [case for case in cases if not case.has_shown], span)
+        self._repeat_passes(cases, span)
+
+    def _repeat_passes(self, cases: Sequence[Case], span: Span) -> None:
+        """A flaky bug must not be taken for a fixed one."""
+        for _ in range(_PASSES_TO_CLOSE - 1):
+            fixed = [c for c in cases if c.has_shown and c.outcome(span.newest.label) == "pass"]
+            self._on(span.newest, fixed, lambda ran: len(ran) < _PASSES_TO_CLOSE, span.seconds)
+
+    def retry_slow(self, cases: Sequence[Case], span: Span, budget: Budget) -> None:
+        """What ran out of time gets three times as long, if the budget has room for that."""
+        seconds, newest = 3 * span.seconds, span.newest
+        older = {build.slot: build for build in (self._older(case, span) for case in cases)}
+        for candidate in (newest, *(older | {span.oldest.slot: span.oldest}).values()):
             ran = [case for case in cases if candidate.label in case.trials]
-            self._on(candidate, ran, _is_first_timeout, 3 * self.seconds)
-        for _ in range(_PASSES_TO_CLOSE - 1):  # a flaky bug must not be taken for a fixed one
-            fixed = [c for c in cases if c.has_shown and c.outcome(self.newest.label) == "pass"]
-            self._on(
-                self.newest, fixed, lambda trials: len(trials) < _PASSES_TO_CLOSE, self.seconds
-            )
+            if candidate is not newest:  # it adds nothing to a script that never ends today
+                ran = [case for case in ran if not all(map(_timed_out, case.trials[newest.label]))]
+            if budget.left >= seconds:
+                self._on(candidate, ran, _is_first_timeout, seconds)
+        self._repeat_passes(cases, span)

@@ -1,6 +1,5 @@
 """A sweep from start to end: list, import, the first pass, deeper steps, and the drafts."""
 
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,37 +8,32 @@ from typing import get_args
 
 import msgspec
 
-from regtrack.bisection.timeline import Timeline
 from regtrack.catalog.folders import Catalog
 from regtrack.catalog.repro import load_repro
 from regtrack.importing.draft import Report
-from regtrack.model import simulation
-from regtrack.model.build import Candidate, public
-from regtrack.model.devices import is_for_cuda, needs_cuda
 from regtrack.model.names import order
+from regtrack.model.needs import needs_cuda
 from regtrack.model.posting import Posting
 from regtrack.model.repro import Repro
-from regtrack.model.request import Request
 from regtrack.model.results.sweep import Finding, Sweep, Swept
 from regtrack.report import drafts, sweep_views
 from regtrack.status.duplicates import duplicates_of
 from regtrack.status.loading import Filters, load_status
 from regtrack.store.store import Store
+from regtrack.support.budget import Budget
 from regtrack.support.errors import InputError, RegtrackError
 from regtrack.support.files import digest
 from regtrack.support.outputs import Output, Outputs
 from regtrack.support.progress import Progress
 from regtrack.support.settings import Settings
 from regtrack.support.text import counted
-from regtrack.trials.finder import Finder
-from regtrack.trials.trials import Trials
-from regtrack.worker.simulation import card
 from regtrack.workflows.importing import Importer
 from regtrack.workflows.sweep.backlog import list_backlog
-from regtrack.workflows.sweep.deeper import Deeper, by_urgency, seconds_left
+from regtrack.workflows.sweep.deeper import Deeper, by_urgency
 from regtrack.workflows.sweep.findings import conclude
 from regtrack.workflows.sweep.first_pass import SHORT_SECONDS, Case, FirstPass
 
+_LEAST_SECONDS = 60  # no deeper step is begun with less
 _TRIAGE_SECONDS = 900  # the most that one issue gets
 _SURE = 3  # the weight of clues to a duplicate; in a backlog, many bugs share a frame alone
 
@@ -79,36 +73,32 @@ def _key(case: Case) -> str:
     return digest(issue.source, repro.revision, issue.finding, issue.device, newest)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Sweeper:
-    """The parts that a sweep works with."""
+    """Takes a backlog from its listing to its findings, drafts and tables."""
 
     settings: Settings
+    importer: Importer
+    first_pass: FirstPass
+    deeper: Deeper
     store: Store
-    trials: Trials
-    finder: Finder
     outputs: Outputs
     posting: Posting
-    deeper: Deeper
-
-    @property
-    def _progress(self) -> Progress:
-        return self.finder.progress
+    progress: Progress
 
     def _import(self, question: Question) -> tuple[list[Swept], list[tuple[Swept, Repro]]]:
         """All issues, and those that have a script."""
-        importer = Importer(self.settings, self.outputs, Progress(), question.yes)
         folder = next(iter(self.settings.repros), question.folder / "repros")
         listed = {each.resolve() for each in self.settings.repros}
         issues, runnable = [], []
-        backlog = list_backlog(question.query, question.limit, self.settings, self._progress)
+        backlog = list_backlog(question.query, question.limit, self.settings, self.progress)
         for issue, report in backlog:
             issues.append(issue)
             if not isinstance(report, Report):
                 issue.detail = f"It could not be read: {report}"
                 continue
             try:
-                path = importer.repro_of(report, folder)
+                path = self.importer.repro_of(report, folder, yes=question.yes)
                 repro = load_repro(path, listed=path.resolve().parent in listed)
             except InputError as error:
                 issue.finding, issue.detail = "no script", str(error)
@@ -116,44 +106,33 @@ class Sweeper:
                 continue
             issue.title, issue.repro = issue.title or repro.header.title, repro.argument
             runnable.append((issue, repro))
-        self._progress.say(f"{counted(len(issues), 'issue')}, {len(runnable)} with a script")
+        self.progress.say(f"{counted(len(issues), 'issue')}, {len(runnable)} with a script")
         return issues, runnable
 
-    def _range(self, question: Question) -> tuple[Candidate, Candidate]:
-        bounds = map(self.finder.bound, (question.start, question.end))
-        oldest = Timeline(self.finder.resolver, *bounds).main.builds[0]
-        newest = self.finder.one(question.end) if question.end else self.finder.resolver.newest()
-        return min(oldest, newest, key=public), newest
-
-    def _first_pass(self, question: Question, runnable: list[tuple[Swept, Repro]]) -> list[Case]:
-        """A CUDA report goes to the GPU or its simulation, and to the CPU if it hides there."""
-        gpu = "cuda" if self.trials.has_gpu else simulation.DEVICE
-        cases = [
-            Case(issue, Request(repro, gpu if is_for_cuda(repro) else "cpu"))
-            for issue, repro in runnable
-        ]
-        if any(case.request.device == simulation.DEVICE for case in cases):
-            self.finder.resolver.use_cuda_wheels(card.CARDS[card.DEFAULT].capability)
-        self.trials.admit([repro for _, repro in runnable], "auto", own_build=False)
-        oldest, newest = self._range(question)
+    def _sort(
+        self, question: Question, runnable: list[tuple[Swept, Repro]], budget: Budget
+    ) -> list[Case]:
+        """Give each issue its finding. A CUDA report that hides on the GPU is tried on the CPU."""
+        cases = self.first_pass.cases(runnable)
         seconds = self.settings.timeout or SHORT_SECONDS
-        first_pass = FirstPass(
-            self.trials, self.finder, self.outputs, self._progress, oldest, newest, seconds
-        )
-        first_pass.run(cases)
+        span = self.first_pass.span(question.start, question.end, seconds)
+        self.first_pass.run(cases, span)
         on_cpu = {
             case.issue.source: Case(case.issue, replace(case.request, device="cpu"))
             for case in cases
             if case.request.device != "cpu"
             and not (case.has_shown or needs_cuda(case.request.repro))
         }
-        first_pass.run([*on_cpu.values()])
+        self.first_pass.run(list(on_cpu.values()), span)
+        self.first_pass.retry_slow([*cases, *on_cpu.values()], span, budget)
         return [
-            conclude([case, *filter(None, [on_cpu.get(case.issue.source)])], newest.label)
+            conclude([case, *filter(None, [on_cpu.get(case.issue.source)])], span.newest.label)
             for case in cases
         ]
 
-    def _go_deeper(self, folder: Path, cases: list[Case], file: Output, deadline: float) -> None:
+    def _go_deeper(
+        self, question: Question, cases: list[Case], file: Output, budget: Budget
+    ) -> None:
         """Fixed issues first, since their closing comments need the release."""
         memory = _Memory.read(file)
         resumes = memory.unfinished > 1
@@ -169,13 +148,14 @@ class Sweeper:
         fixed = [case for case in wanted if case.issue.finding == "fixed"]
         live = by_urgency(case for case in wanted if case.issue.finding == "reproduces")
         for case in [*fixed, *live]:
-            if not (seconds := seconds_left(deadline)):
+            if budget.left < _LEAST_SECONDS:
                 break
             try:
                 if case in fixed:
-                    self.deeper.place(case)
+                    self.deeper.place(case, question.start, question.end, budget.left)
                 else:
-                    self.deeper.explain(case, folder / "triage", min(seconds, _TRIAGE_SECONDS))
+                    seconds, folder = min(budget.left, _TRIAGE_SECONDS), question.folder / "triage"
+                    self.deeper.explain(case, question.start, question.end, seconds, folder)
             except RegtrackError as error:
                 case.issue.untested.append(f"A deeper look failed: {error}")
                 case.issue.closable = False
@@ -216,15 +196,15 @@ class Sweeper:
         sweep.files.append(write("post.sh", drafts.render_commands(sweep, folder)))
 
     def sweep(self, question: Question) -> Sweep:
-        deadline = time.monotonic() + question.budget
+        budget = Budget(question.budget)
         issues, runnable = self._import(question)
         if runnable:
             file = self.outputs.near(question.folder / ".memory.json", "note")
             memory = _Memory.read(file)
             memory.unfinished += 1
             memory.write(file)
-            cases = self._first_pass(question, runnable)
-            self._go_deeper(question.folder, cases, file, deadline)
+            cases = self._sort(question, runnable, budget)
+            self._go_deeper(question, cases, file, budget)
             self._find_duplicates(cases)
         issues.sort(key=lambda issue: (get_args(Finding).index(issue.finding), not issue.regressed))
         sweep = Sweep(query=question.query, folder=str(question.folder), issues=issues)

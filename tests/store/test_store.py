@@ -30,14 +30,20 @@ def test_the_migrations_give_the_models(tmp_path):
 
 
 def test_a_database_of_the_first_format_opens_whole(world):
-    sql(world.db, Path(__file__).with_name("snapshots").joinpath("format-0001.sql").read_text())
+    sql(
+        world.db,
+        Path(__file__).parents[1].joinpath("snapshots").joinpath("format-0001.sql").read_text(),
+    )
     (row,) = world.json("status")["repros"]
     assert (row["repro"], row["state"], row["since"]) == ("old", "fixed", "2.10.0")
     assert world.run("log", 1).stdout == "log of 2.9.0 \n"
 
 
 def test_a_database_of_the_second_format_opens_whole(world):
-    sql(world.db, Path(__file__).with_name("snapshots").joinpath("format-0002.sql").read_text())
+    sql(
+        world.db,
+        Path(__file__).parents[1].joinpath("snapshots").joinpath("format-0002.sql").read_text(),
+    )
     world.repro("plain", WORK, SIGNATURE)
     (row,) = world.json("status")["repros"]
     assert (row["state"], row["outcomes"]) == ("fixed", {"2.9.0": "bug", "2.10.0": "pass"})

@@ -4,31 +4,29 @@ import functools
 import shutil
 import subprocess
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from contextlib import ExitStack
+from dataclasses import dataclass
 
 from regtrack.builds import machine
 from regtrack.builds.probe import probe
+from regtrack.builds.provider import Provider
 from regtrack.builds.runtime import build_environment
 from regtrack.builds.sources import Sources
 from regtrack.builds.uv import run_uv
 from regtrack.execution.local import sandbox
 from regtrack.model.build import Build
+from regtrack.model.results.upkeep import Check, Checks, Health
 from regtrack.store.store import Store
 from regtrack.support.errors import RegtrackError, ToolError
 from regtrack.support.progress import Progress
 from regtrack.support.settings import OFF, Settings
 from regtrack.support.text import counted, one_line, size
+from regtrack.trials.finder import Finder
 from regtrack.worker.torch_hooks import TABLE
 
 _ONE_BUILD = 6 * 2**30
 
-Finding = tuple[str, str]
-
-
-class Check(NamedTuple):
-    name: str
-    state: str  # ok, note or problem
-    detail: str
+Finding = tuple[Health, str]  # with a sentence on it
 
 
 def _compiler() -> Finding:
@@ -42,9 +40,8 @@ def _compiler() -> Finding:
         ) from error
     if done.returncode:
         return "problem", f"{name} cannot compile: {one_line(done.stderr)} Install g++, or set CXX."
-    return "ok", subprocess.run(
-        [name, "--version"], capture_output=True, text=True
-    ).stdout.partition("\n")[0]
+    version = subprocess.run([name, "--version"], capture_output=True, text=True)
+    return "ok", version.stdout.partition("\n")[0]
 
 
 def _gpu(sources: Sources) -> Finding:
@@ -53,7 +50,8 @@ def _gpu(sources: Sources) -> Finding:
         why = "no NVIDIA driver answers" if found.may_have_gpu else "none, so trials run on the CPU"
         return "note", f"{why}; channel {sources.channels[0]}"
     names = ", ".join(
-        f"{g.index}: {g.name} sm_{g.capability}{' (busy)' * g.busy}" for g in found.gpus
+        f"{gpu.index}: {gpu.name} sm_{gpu.capability}{' (busy)' if gpu.busy else ''}"
+        for gpu in found.gpus
     )
     return "ok", f"{names}; driver {found.driver}; channels {', '.join(sources.channels)}"
 
@@ -62,15 +60,28 @@ def _disk(settings: Settings) -> Finding:
     settings.home.mkdir(parents=True, exist_ok=True)
     free = shutil.disk_usage(settings.home).free
     detail = f"{size(free)} free in {settings.home}"
-    return (
-        ("ok", detail) if free > _ONE_BUILD else ("problem", f"{detail}; a CUDA build takes 5 GB")
-    )
+    if free <= _ONE_BUILD:
+        return "problem", f"{detail}; a CUDA build takes 5 GB"
+    return "ok", detail
+
+
+def _sandbox() -> Finding:
+    if why := sandbox.unavailable():
+        return "note", f"{why}. {sandbox.INSTALL}"
+    return "ok", "bubblewrap works"
+
+
+def _git() -> Finding:
+    if git := shutil.which("git"):
+        return "ok", git
+    return "note", "--patch and --repo need it"
 
 
 def _index(sources: Sources, *, nightly: bool) -> Finding:
     if (sources.nightly_index if nightly else sources.release_index) == OFF:
         return "note", "off"
-    for listing in [sources.nightly_listing] if nightly else sources.release_listings:
+    listings = [sources.nightly_listing] if nightly else sources.release_listings
+    for listing in listings:
         if listing and listing.outage:
             raise listing.outage
     if not (offers := sources.nightlies() if nightly else sources.releases()):
@@ -80,7 +91,7 @@ def _index(sources: Sources, *, nightly: bool) -> Finding:
 
 def _database(settings: Settings) -> Finding:
     if settings.db.exists():
-        Store(settings.db).close()
+        Store(settings.db, settings.repros).close()
     return "ok", str(settings.db)
 
 
@@ -99,7 +110,7 @@ def _hooks(settings: Settings, build: Build) -> Finding:
     return "problem" if grave else "note", words
 
 
-def examine(settings: Settings, builds: Sequence[Build]) -> list[Check]:
+def _examine(settings: Settings, builds: Sequence[Build]) -> list[Check]:
     sources = Sources(settings, Progress(), machine.hardware)
     checks: dict[str, Callable[[], Finding]] = {
         "uv": lambda: ("ok", run_uv(settings.home, "--version").strip()),
@@ -109,14 +120,8 @@ def examine(settings: Settings, builds: Sequence[Build]) -> list[Check]:
         "release index": lambda: _index(sources, nightly=False),
         "nightly index": lambda: _index(sources, nightly=True),
         "database": lambda: _database(settings),
-        "sandbox": lambda: (
-            ("note", f"{why}. {sandbox.INSTALL}")
-            if (why := sandbox.unavailable())
-            else ("ok", "bubblewrap works")
-        ),
-        "git": lambda: (
-            ("ok", git) if (git := shutil.which("git")) else ("note", "--patch and --repo need it")
-        ),
+        "sandbox": _sandbox,
+        "git": _git,
     }
     for build in builds:
         checks[f"hooks in {build.version}"] = functools.partial(_hooks, settings, build)
@@ -127,3 +132,19 @@ def examine(settings: Settings, builds: Sequence[Build]) -> list[Check]:
         except (RegtrackError, OSError) as error:
             results.append(Check(name, "problem", f"{error} {getattr(error, 'tip', '')}".strip()))
     return results
+
+
+@dataclass(frozen=True)
+class Doctor:
+    """Checks the machine, and the hooks of one build."""
+
+    settings: Settings
+    finder: Finder
+    provider: Provider
+
+    def examine(self, torch: str | None) -> Checks:
+        """Without `torch` the build is the newest in the cache, if there is one."""
+        wanted = [self.finder.one(torch)] if torch else self.provider.cache.builds()[-1:]
+        with ExitStack() as stack:
+            builds = [stack.enter_context(self.provider.use(each)) for each in wanted]
+            return Checks(_examine(self.settings, builds))

@@ -2,60 +2,45 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import msgspec
 
 from regtrack.builds.interpreter import active_interpreter
+from regtrack.builds.provider import Provider
+from regtrack.builds.resolver import Resolver
 from regtrack.catalog.fixset import select_fixes
 from regtrack.catalog.folders import Catalog
 from regtrack.catalog.repro import load_repro
 from regtrack.execution.local import sandbox
-from regtrack.model import simulation
 from regtrack.model.build import Build, Candidate
+from regtrack.model.devices import Device
 from regtrack.model.judging import decide
-from regtrack.model.machine import Site
 from regtrack.model.request import Instruments, Override, Request, Variant
+from regtrack.model.results.upkeep import Check, Checks
 from regtrack.model.signatures import Signature
 from regtrack.model.trial import Trial
 from regtrack.support import resources
 from regtrack.support.errors import RegtrackError, ToolError
 from regtrack.support.progress import Progress
-from regtrack.trials.finder import Finder
+from regtrack.support.settings import Settings
 from regtrack.trials.trials import Trials
-from regtrack.workflows.doctor import Check, Finding
+from regtrack.workflows.doctor.doctor import Finding
 
 _SECONDS = 150
+_VISIBLE = "CUDA_VISIBLE_DEVICES"
 _ASSERTED = Signature("", "device-side assert|out of bounds")
 
 
-def gpu_build(site: Site, finder: Finder, torch: str | None) -> Candidate:
-    """Without a name, a build that is here already."""
-    if not site.hardware.may_have_gpu:
-        cause = (
-            "There is no GPU: NVIDIA's management library lists none, and there is no device file."
-        )
-        raise ToolError(
-            cause, "Check the driver with nvidia-smi. In a container or a Slurm job, ask for a GPU."
-        )
-    if torch:
-        return finder.one(torch)
-    own = active_interpreter(finder.resolver.settings.home)
-    cached = [
-        build for build in finder.provider.cache.builds() if finder.resolver.sources().suits(build)
-    ]
-    if not own and not cached:
-        raise ToolError(
-            "There is no torch here to try the GPU with.",
-            "Give --torch an interpreter that has one.",
-        )
-    return finder.resolver.one(own) if own else cached[-1]
-
-
 class GpuChecks:
+    """Real trials of `repros/checks/gpu.py` and of the corpus, one method for each check."""
+
     def __init__(self, trials: Trials, build: Build, corpus: Catalog, device: str = "cuda") -> None:
-        self._trials, self._build, self._corpus, self._device = trials, build, corpus, device
+        self._trials = trials
+        self._build = build
+        self._corpus = corpus
+        self._device = device
         self._script = load_repro(resources.REPROS / "checks" / "gpu.py")
 
     def _request(self, name: str, variant: Variant | None = None, *, cold: bool = False) -> Request:
@@ -97,21 +82,16 @@ class GpuChecks:
         state, detail = self._passed(
             [warm, cold], f"both pass, in {warm.duration:.1f} s and {cold.duration:.1f} s"
         )
-        return (
-            ("note", f"it could not run warm: {warm.details.why_cold}")
-            if state == "ok" and warm.mode != "warm"
-            else (state, detail)
-        )
+        if state == "ok" and warm.mode != "warm":
+            return "note", f"it could not run warm: {warm.details.why_cold}"
+        return state, detail
 
     def lease(self) -> Finding:
         count = min(max(self._trials.gpus(self._build), 1), 8) + 2
         trials = self._run(*[self._request("lease")] * count)
-        for a, b in combinations(
-            [t for t in trials if t.measurements.own and self._device == "cuda"], 2
-        ):
-            shared = a.details.env.get("CUDA_VISIBLE_DEVICES") == b.details.env.get(
-                "CUDA_VISIBLE_DEVICES"
-            )
+        timed = [trial for trial in trials if trial.measurements.own and self._device == "cuda"]
+        for a, b in combinations(timed, 2):
+            shared = a.details.env.get(_VISIBLE) == b.details.env.get(_VISIBLE)
             times = a.measurements.own, b.measurements.own
             if shared and max(t["began"] for t in times) < min(t["ended"] for t in times):
                 return "problem", "two trials had one GPU at the same time"
@@ -154,7 +134,7 @@ class GpuChecks:
         repros = [r for r in self._corpus.all(lambda problem: None) if "cuda" in r.header.devices]
         real, simulated = (
             self._run(*(Request(repro, device, timeout=_SECONDS) for repro in repros))
-            for device in (self._device, simulation.DEVICE)
+            for device in (self._device, Device.CUDA_SIM)
         )
         compared, differing = 0, []
         for repro, *trials in zip(repros, real, simulated, strict=True):
@@ -192,7 +172,7 @@ class GpuChecks:
         }
 
 
-def examine(trials: Trials, progress: Progress, build: Build, corpus: Catalog) -> list[Check]:
+def _examine(trials: Trials, progress: Progress, build: Build, corpus: Catalog) -> list[Check]:
     if not trials.gpus(build):
         why = "finds no GPU that it can use" if build.facts.cuda else "was built without CUDA"
         raise ToolError(
@@ -212,3 +192,35 @@ def examine(trials: Trials, progress: Progress, build: Build, corpus: Catalog) -
             checks.append(Check(name, "problem", f"{error} {error.tip}"))
         progress.say(f"  {name}: {checks[-1].state}")
     return checks
+
+
+@dataclass(frozen=True)
+class GpuDoctor:
+    """Chooses a build that is here already, unless one is named, and runs all checks on it."""
+
+    settings: Settings
+    resolver: Resolver
+    provider: Provider
+    trials: Trials
+    progress: Progress
+
+    def examine(self, torch: str | None) -> Checks:
+        if not self.trials.has_gpu:
+            cause = (
+                "There is no GPU: NVIDIA's management library lists none,"
+                " and there is no device file."
+            )
+            tip = "Check the driver with nvidia-smi. In a container or a Slurm job, ask for a GPU."
+            raise ToolError(cause, tip)
+        candidate = self.resolver.many([torch])[0] if torch else self._build_at_hand()
+        with self.provider.use(candidate) as build:
+            return Checks(_examine(self.trials, self.progress, build, Catalog(())))
+
+    def _build_at_hand(self) -> Candidate:
+        if own := active_interpreter(self.settings.home):
+            return self.resolver.one(own)
+        cached = list(filter(self.resolver.sources().suits, self.provider.cache.builds()))
+        if not cached:
+            cause = "There is no torch here to try the GPU with."
+            raise ToolError(cause, "Give --torch an interpreter that has one.")
+        return cached[-1]

@@ -13,7 +13,7 @@ from tests.support.results import record
 from tests.support.wheels import make_wheel
 from tests.support.world import SIGNATURE, WORK, outcomes
 
-SNAPSHOTS = Path(__file__).with_name("snapshots")
+SNAPSHOTS = Path(__file__).parents[1].joinpath("snapshots")
 FAIL = "raise ValueError('size u3')"
 READS = {
     "one line": ("import os; import _helper", "mine/_helper.py"),

@@ -34,7 +34,7 @@ log 1
 
 
 def compare(name, text):
-    path = Path(__file__).with_name("snapshots") / name
+    path = Path(__file__).parents[1].joinpath("snapshots") / name
     if os.environ.get("REGTRACK_UPDATE_SNAPSHOTS"):
         path.parent.mkdir(exist_ok=True)
         path.write_text(text)

@@ -1,0 +1,114 @@
+"""The axis: a row of releases, nightlies, commits or a package's versions, oldest first."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from typing import Generic, Literal, Protocol, TypeVar
+
+from regtrack.builds.provider import Provider
+from regtrack.model.build import Build, Candidate
+from regtrack.model.request import Request
+from regtrack.model.results.bisection import Side, Transition
+from regtrack.model.results.metrics import Step
+
+Kind = Literal["release", "nightly", "commit", "package"]
+# From one point to a later one. For a bug, `up` is from pass to bug.
+Trend = Literal["up", "down", "same", "unknown"]
+Result = TypeVar("Result", bound=Transition | Step)
+
+
+@dataclass(frozen=True)
+class Point:
+    """One place on an axis: a build, and any versions of other packages to use with it."""
+
+    label: str
+    base: Candidate
+    pins: tuple[str, ...] = ()  # versions that torch allows
+    forced: tuple[str, ...] = ()  # versions that are laid over whatever torch asks for
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """What tells it from every other point."""
+        return self.base.slot, *self.pins, *self.forced
+
+    @property
+    def build(self) -> Candidate:
+        return self.base
+
+    @property
+    def is_made(self) -> bool:
+        """Whether asking for its `build` costs nothing."""
+        return True
+
+    def open(self, provider: Provider, *, check: bool = True) -> AbstractContextManager[Build]:
+        """Its build, ready to run. Raises UnusableBuildError."""
+        return provider.use(self.base, retry=False, check=check)
+
+    def applied_to(self, request: Request) -> Request:
+        """The request with this point's packages."""
+        variant = request.variant
+        packages = (*variant.packages, *self.pins)
+        return replace(request, variant=replace(variant, packages=packages, forced=self.forced))
+
+    def side(self, git: str | None) -> Side:
+        """What a stored result needs in order to find the build again."""
+        build = self.build
+        if not isinstance(build, Build):
+            return Side(wheel=build, git=git)
+        return Side(build.wheel, "" if build.wheel else build.interpreter, git, bool(build.overlay))
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Points in the order in which they were made."""
+
+    kind: Kind
+    points: Sequence[Point]
+    landmarks: Sequence[int] | None = None  # of releases: the last patch of each minor one
+
+    @classmethod
+    def of_builds(
+        cls, kind: Kind, builds: Sequence[Candidate], landmarks: Sequence[int] | None = None
+    ) -> "Axis":
+        return cls(kind, [Point(build.label, build) for build in builds], landmarks)
+
+    @property
+    def first(self) -> Point:
+        return self.points[0]
+
+    @property
+    def last(self) -> Point:
+        return self.points[-1]
+
+    @property
+    def noun(self) -> str:
+        """What to call its points in a sentence."""
+        return {"release": "build", "package": "release"}.get(self.kind, self.kind)
+
+
+@dataclass(frozen=True)
+class Change(Generic[Result]):
+    """Two points between which a search saw a difference."""
+
+    before: Point
+    after: Point
+    trend: Trend
+    weight: float  # among several, the heaviest is the one to follow; 0 is unconfirmed
+    result: Result  # what the user is shown
+
+
+class Search(Protocol[Result]):
+    """What looks for changes of one sort, on any axis."""
+
+    @property
+    def may_hide(self) -> bool:
+        """Whether a single trial can miss what is sought."""
+
+    def along(self, axis: Axis, *, narrowing: bool) -> list[Change[Result]]:
+        """The changes, oldest first. With `narrowing`, the axis lies within a known change."""
+
+    def trend(self, before: Point, after: Point) -> Trend:
+        """How two points compare, by as few trials as will tell."""
+
+    def describe(self, point: Point) -> str:
+        """What was seen on a point, in a word or a number."""

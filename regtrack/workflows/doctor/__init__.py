@@ -1,0 +1,1 @@
+"""`regtrack doctor`: whether this machine and its GPU can do regtrack's work."""
