@@ -47,7 +47,10 @@ def planted(day: int) -> str:
 
 def usual_loop(folder: Path, script: Path, url: Callable[[int], str]) -> str:
     """It trusts both ends, takes any failure for the bug, and keeps uv's cache."""
-    uv, env, good, bad = find_uv_bin(), {"UV_CACHE_DIR": str(folder / "uv")}, 1, DAYS
+    uv = find_uv_bin()
+    env = {"UV_CACHE_DIR": str(folder / "uv")}
+    good = 1
+    bad = DAYS
     timed(uv, "venv", "--allow-existing", "--python", sys.executable, folder / "env", env=env)
     while bad - good > 1:
         day = (good + bad) // 2
@@ -66,7 +69,8 @@ def ours(script: Path) -> str:
 
 def cost(index: Any, search: Callable[[], str], day: int) -> tuple[float, float]:
     os.sync()  # or it pays for the writes of the search before it
-    start, index.sent = time.monotonic(), 0
+    start = time.monotonic()
+    index.sent = 0
     if (found := search()) != version(day):
         sys.exit(f"It found {found}, not {version(day)}.")
     return time.monotonic() - start, index.sent / 1e6

@@ -28,6 +28,8 @@ EXPORT = "torch.export.export(model, (example, counts), strict=False).module()"
 
 
 class Buried(NamedTuple):
+    """One bug, and the pieces of code that plant it in a host script."""
+
     host: str
     failing: str
     good: str

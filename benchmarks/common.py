@@ -16,6 +16,8 @@ REGTRACK = (sys.executable, "-m", "regtrack")
 
 
 class Timed(NamedTuple):
+    """A command that has ended, with its wall time."""
+
     seconds: float
     code: int
     output: str

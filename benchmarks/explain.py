@@ -17,7 +17,8 @@ _RELEASES = "2.8.0 2.9.0 2.9.1 2.10.0 2.11.0 2.12.0 2.12.1 2.13.0 2.14.0 2.14.1 
 
 def windows(script: Path) -> list[tuple[str, str]]:
     """The pairs of releases between which its header says that it changes, or else all of them."""
-    header, releases = load_repro(script).header, _RELEASES.split()
+    header = load_repro(script).header
+    releases = _RELEASES.split()
     if "cpu" not in header.affected:
         return [(releases[0], releases[-1])]
     expected = {release: expected_outcome(header, "cpu", release) for release in releases}

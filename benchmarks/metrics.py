@@ -18,7 +18,9 @@ from benchmarks.nightlies import publish, version
 from tests.support.servers import WheelIndex
 from tests.support.simulations import NOISE, noisy_search
 
-DAYS, SLOWER, LARGER = 8, 6, 3
+DAYS = 8
+SLOWER = 6
+LARGER = 3
 WORKLOAD = "import torch\nfor _ in range(30):\n    torch.nn.functional.relu(torch.ones(1))\n"
 _PLANTED = """
 def relu(input):
@@ -58,7 +60,8 @@ def simulate() -> None:
 
 def plant(metric: str, first: int, day: int) -> None:
     def planted(night: int) -> str:
-        rounds, size = 24 if night >= SLOWER else 20, 200_000_000 * (night >= LARGER)
+        rounds = 24 if night >= SLOWER else 20
+        size = 200_000_000 if night >= LARGER else 0
         return _PLANTED.format(bytes=size, rounds=rounds)
 
     index: Any

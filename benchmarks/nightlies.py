@@ -11,7 +11,8 @@ from typing import Any
 
 from tests.support.wheels import Repacker, make_wheel, real_wheel
 
-MODULE, LIBRARY = "torch/nn/functional.py", "torch/lib/libtorch_cpu.so"
+MODULE = "torch/nn/functional.py"
+LIBRARY = "torch/lib/libtorch_cpu.so"
 # Python for the planted code: the day that the library was built, from its last bytes.
 NATIVE_DAY = (
     "int((lambda f: (f.seek(-4, 2), f.read())[1])"
@@ -27,9 +28,11 @@ class _Library:
     """Compressed once. Each night adds a last block to the stream, which the loader ignores."""
 
     def __init__(self, data: bytes) -> None:
-        self._packer, self._size = zlib.compressobj(wbits=-15), len(data)
+        self._packer = zlib.compressobj(wbits=-15)
+        self._size = len(data)
         self._start = self._packer.compress(data) + self._packer.flush(zlib.Z_FULL_FLUSH)
-        self._crc, self._hash = zlib.crc32(data), hashlib.sha256(data)
+        self._crc = zlib.crc32(data)
+        self._hash = hashlib.sha256(data)
 
     def record(self, tail: bytes) -> bytes:
         digest = self._hash.copy()
@@ -38,10 +41,13 @@ class _Library:
         return f"{LIBRARY},sha256={text},{self._size + len(tail)}\n".encode()
 
     def add_to(self, wheel: Path, tail: bytes) -> None:
-        packer, entry = self._packer.copy(), zipfile.ZipInfo(LIBRARY)
+        packer = self._packer.copy()
+        entry = zipfile.ZipInfo(LIBRARY)
         end = packer.compress(tail) + packer.flush()
-        entry.compress_type, entry.CRC = zipfile.ZIP_DEFLATED, zlib.crc32(tail, self._crc)
-        entry.file_size, entry.compress_size = self._size + len(tail), len(self._start) + len(end)
+        entry.compress_type = zipfile.ZIP_DEFLATED
+        entry.CRC = zlib.crc32(tail, self._crc)
+        entry.file_size = self._size + len(tail)
+        entry.compress_size = len(self._start) + len(end)
         archive: Any
         with zipfile.ZipFile(wheel, "a") as archive:
             archive.writestr("torch/lib/day.txt", tail)
@@ -57,7 +63,8 @@ def publish(
     """`planted` gives the code that ends a day's `torch.nn.functional`. Day 0 is Triton."""
     repacker = Repacker(real_wheel(), folder, [MODULE, LIBRARY])
     originals = repacker.originals
-    library, stock = _Library(originals.pop(LIBRARY)), originals[MODULE].decode()
+    library = _Library(originals.pop(LIBRARY))
+    stock = originals[MODULE].decode()
     record, metadata = (
         next(name for name in originals if name.endswith(f"info/{last}"))
         for last in ("RECORD", "METADATA")

@@ -34,8 +34,12 @@ def _parses(source: str) -> bool:
 def generic(folder: Path, name: str, signature: str, budget: float) -> tuple[int, int]:
     """Delta debugging on lines, in batches that share a warm parent. Returns lines and trials."""
     body = without_header(text := script(name))
-    header, lines = text.removesuffix(body), [x for x in body.splitlines(True) if x.strip()]
-    deadline, size, start, trials = time.monotonic() + budget, len(lines) // 2, 0, 0
+    header = text.removesuffix(body)
+    lines = [x for x in body.splitlines(True) if x.strip()]
+    deadline = time.monotonic() + budget
+    size = len(lines) // 2
+    start = 0
+    trials = 0
     while size and time.monotonic() < deadline:
         cuts = {n: lines[:n] + lines[n + size :] for n in range(start, len(lines), size)}
         batch = [(n, kept) for n, kept in cuts.items() if _parses("".join(kept))][:12]

@@ -46,7 +46,8 @@ def _tell(torch: str, device: str, results: list[dict[str, Any]]) -> None:
 
 def healthy(folder: Path, builds: list[str], devices: list[str]) -> int:
     """With Inductor, under the `eager` oracle. Returns the number of false alarms."""
-    scripts, alarms = _as_scripts(folder), 0
+    scripts = _as_scripts(folder)
+    alarms = 0
     for torch in builds:
         for device in devices:
             results = _run(*scripts, "--torch", torch, "--device", device)

@@ -21,7 +21,9 @@ BUILDS = 365
 
 def fill(folder: Path, repros: int) -> None:
     """The store writes one trial of each kind, and those rows are then multiplied."""
-    database, chance, versions = folder / "results.db", random.Random(0), nightlies(BUILDS)
+    database = folder / "results.db"
+    chance = random.Random(0)
+    versions = nightlies(BUILDS)
     (folder / "repros").mkdir()
     for number in range(repros):
         path = folder / "repros" / f"repro_made_up_{number:04}.py"
@@ -47,7 +49,8 @@ def fill(folder: Path, repros: int) -> None:
 
 def measure(*arguments: str) -> str:
     """The peak is read as it runs, since a child's own figure starts from its parent's size."""
-    start, peak = time.monotonic(), 0
+    start = time.monotonic()
+    peak = 0
     with subprocess.Popen([*REGTRACK, *arguments], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             text = Path(f"/proc/{process.pid}/status").read_text()

@@ -18,7 +18,8 @@ from regtrack.catalog.header import without_header
 from regtrack.model.header import expected_outcome
 from tests.support.servers import GitHubApi
 
-OLDEST, NEWEST = "2.9.1", "2.16.0"
+OLDEST = "2.9.1"
+NEWEST = "2.16.0"
 # By the release that each is reported on.
 REPORTED = {
     "2.9.1": ["softmax_of_scalar", "zeroed_view_backward", "select_by_item", "export_packed_lstm"],

@@ -30,7 +30,8 @@ def _versions(path: str, names: list[str]) -> list[tuple[str, tuple[int, int]]]:
         source = file.read()
     found: list[Any] = [ast.parse(source)]
     for name in names:
-        pending, found = [node for owner in found for node in owner.body], []
+        pending = [node for owner in found for node in owner.body]
+        found = []
         for node in pending:  # it grows meanwhile
             targets = getattr(node, "targets", [getattr(node, "target", node)])
             if name in (getattr(target, "name", getattr(target, "id", None)) for target in targets):
@@ -59,7 +60,8 @@ def edit_patches(edits: list[dict[str, Any]]) -> list[Patch]:
     had: list[str] = []
     unknown: list[str] = []
     for edit in edits:
-        path, names = os.path.join(root, edit["file"]), [*edit["owner"], edit["name"]]
+        path = os.path.join(root, edit["file"])
+        names = [*edit["owner"], edit["name"]]
         versions = _versions(path, names)
         lines = next((span for text, span in versions if checksum(text) == edit["was"]), None)
         if edit["was"] and lines is None:

@@ -21,7 +21,8 @@ def _module(graft: Graft) -> Any:
     if graft["new_file"] and name not in sys.modules:
         package, _, last = name.rpartition(".")
         module = sys.modules[name] = types.ModuleType(name)
-        module.__file__, module.__package__ = graft["path"], package
+        module.__file__ = graft["path"]
+        module.__package__ = package
         setattr(importlib.import_module(package), last, module)
     return importlib.import_module(name)
 
@@ -154,7 +155,12 @@ def graft_patches(
     patches: list[Patch] = []
     with contextlib.ExitStack() as stack:
         for graft, module, functions in zip(grafts, modules, within):
-            with contextlib.suppress(*[ImportError] * (lenient and not graft["lines"][0])):
-                patches += (some := _patches(graft, module, functions))
+            is_optional = lenient and not graft["lines"][0]
+            try:
+                some = _patches(graft, module, functions)
+                patches += some
                 stack.callback(install(some))
+            except ImportError:
+                if not is_optional:
+                    raise
     return patches

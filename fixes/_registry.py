@@ -24,6 +24,8 @@ _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
 class Result(NamedTuple):
+    """What became of one fix: applied, not needed or incompatible, and why."""
+
     name: str
     status: str  # applied, not needed or incompatible
     reason: str
@@ -120,7 +122,9 @@ def _apply_one(name: str) -> Result:
 
 
 def _selected(names: tuple[str | Iterable[str], ...]) -> list[str]:
-    flat = [n for item in names for n in ([item] if isinstance(item, str) else item)]
+    flat: list[str] = []
+    for item in names:
+        flat += [item] if isinstance(item, str) else item
     for name in flat:
         if name not in _files:
             raise ValueError(f"There is no fix called {name!r}. The fixes are {', '.join(_files)}.")
@@ -130,7 +134,8 @@ def _selected(names: tuple[str | Iterable[str], ...]) -> list[str]:
 def apply(*names: str | Iterable[str]) -> Results:
     """Apply the named fixes, or all, where this torch needs them. Call it before compiling."""
     with _lock:
-        chosen, before = _selected(names), set(_active)
+        chosen = _selected(names)
+        before = set(_active)
         importlib.import_module("torch")
         results = [_active[name][0] if name in _active else _apply_one(name) for name in chosen]
         return Results(results, [name for name in _active if name not in before])

@@ -77,6 +77,8 @@ def _expected(header: Header, device: str, version: str) -> str:
 
 
 class ReproFile(pytest.File):
+    """A repro as pytest collects it, without importing it."""
+
     def collect(self) -> Iterator[pytest.Item]:
         from regtrack.catalog.repro import load_repro
         from regtrack.support.errors import RegtrackError
@@ -88,6 +90,8 @@ class ReproFile(pytest.File):
 
 
 class ReproItem(pytest.Item):
+    """The test that runs one repro, and compares its outcome with its header."""
+
     def __init__(self, *, repro: Repro, **options: Any) -> None:
         super().__init__(**options)
         self.repro = repro
@@ -113,7 +117,8 @@ class ReproItem(pytest.Item):
 
     def runtest(self) -> None:
         result = self._result()
-        outcome, torch = result["outcome"], f"torch {result['torch']}"
+        outcome = result["outcome"]
+        torch = f"torch {result['torch']}"
         expected = _expected(self.repro.header, result["device"], result["torch"])
         if outcome == "skip" or outcome == expected == "other":
             pytest.skip(f"no evidence on {torch}: {result['failure']}")
@@ -145,9 +150,13 @@ def _marked(
     from regtrack.support.settings import load_settings
 
     known = Catalog(load_settings().repros).find(repro) if repro else None
-    header = Header(affected={"cpu": affected}) if affected else known.header if known else Header()
+    header = known.header if known else Header()
+    if affected:
+        header = Header(affected={"cpu": affected})
     version = getattr(sys.modules.get("torch"), "__version__", None) or metadata.version("torch")
-    wanted = parse_signature(signature) if signature else known.signature if known else None
+    wanted = known.signature if known else None
+    if signature:
+        wanted = parse_signature(signature)
     return _expected(header, "cpu", str(version)) == "bug" and (wanted or parse_signature("any"))
 
 

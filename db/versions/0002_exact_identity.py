@@ -50,11 +50,13 @@ def _revise(number: int, name: str, old: str, source: str) -> None:
     """The old row in `revisions` stays: it says what the neighbouring files were hashed with."""
     run = op.get_bind().exec_driver_sql
     repro = repro_from(source, Path("stored.py"), name.partition("::")[2])
-    header, code = repro.header, without_header(source).strip("\n")
+    header = repro.header
+    code = without_header(source).strip("\n")
     running = (header.env, header.ranks, header.timeout, sorted(header.devices), repro.needs)
     had_no_neighbours = digest(code, repro.test, repro.packages, running, []) == old
     inputs = {} if had_no_neighbours else {"": old}
-    key, new = digest(inputs) if inputs else "", repro.revision
+    key = digest(inputs) if inputs else ""
+    new = repro.revision
     if inputs:
         run("INSERT OR IGNORE INTO contexts VALUES (?, ?)", (key, json.dumps(inputs)))
     run("INSERT OR IGNORE INTO revisions (hash, source) VALUES (?, ?)", (new, source))

@@ -53,7 +53,8 @@ def _inputs(name: str, file: str, old_revision: str, source: str) -> dict[str, s
         catalog = Catalog(context.config.attributes["repro_folders"])
         path = (Path(file) if file else catalog.paths[stem]).resolve()
         repro = replace(repro_from(source, path, test), path=path)
-        header, files = repro.header, _neighbours(repro)
+        header = repro.header
+        files = _neighbours(repro)
         running = (header.env, header.ranks, header.timeout, sorted(header.devices), repro.needs)
         code = without_header(source).strip("\n")
         if digest(code, test, repro.packages, running, [*map(file_digest, files)]) == old_revision:
@@ -65,7 +66,8 @@ def upgrade() -> None:
     run = op.get_bind().exec_driver_sql
     for number, name, origin, path, old_key, old_revision, source in run(_HASHED).all():
         inputs = _inputs(name, origin or path, old_revision, source)
-        key, text = digest(inputs), json.dumps(inputs)
+        key = digest(inputs)
+        text = json.dumps(inputs)
         run("INSERT OR IGNORE INTO contexts VALUES (?, ?)", (key, text))
         run(
             "UPDATE trials SET inputs = ? WHERE repro_id = ? AND inputs = ?", (key, number, old_key)

@@ -125,7 +125,8 @@ class _CommitSearch(Generic[Result]):
         if not alike:
             return False
         chosen = max(reversed(alike), key=lambda change: change.weight)
-        before, after = axis.points.index(chosen.before), axis.points.index(chosen.after)
+        before = axis.points.index(chosen.before)
+        after = axis.points.index(chosen.after)
         # A change that was reverted within the range is not why the two builds differ.
         revert = self._checkout.reverted_by(shas[after])
         if revert and revert in shas[after + 1 : -1]:
@@ -164,7 +165,8 @@ class _CommitSearch(Generic[Result]):
             possible = [each for each in stretch if each.sha in self.shas or each in self._compiled]
             cause = "The binaries cannot run a stretch of commits. It is one of these:"
             return self._suspects(cause, possible)
-        named, version = stretch[-1], shown[0].base.version
+        named = stretch[-1]
+        version = shown[0].base.version
         if self._compiled and named not in self._compiled:
             for other in bases:
                 if (

@@ -17,7 +17,8 @@ def _error_changes(prober: Prober, done: Searched) -> Iterator[ErrorChange]:
     """Where a failure that is not the bug begins, or takes the place of another."""
     ran = [point for point in done.tried if prober.state(point) in (*EVIDENCE, "other")]
     for number, (before, after) in enumerate(pairwise(ran), 1):
-        was, now = prober.failure(before), prober.failure(after)
+        was = prober.failure(before)
+        now = prober.failure(after)
         states = prober.state(before), prober.state(after)
         if now is None or "other" not in states:
             continue
@@ -48,7 +49,8 @@ def _verdict(search: BugSearch, transitions: list[Transition]) -> Verdict:
 
 def _coverage(done: Searched) -> Iterator[str]:
     """Notes on how much of an axis was tried, and on what did not count."""
-    axis, ledger = done.axis, done.finding.ledger
+    axis = done.axis
+    ledger = done.finding.ledger
     note = (
         f"Sampled {len(done.tried)} of the {counted(len(axis.points), axis.noun)}"
         f" from {axis.first.label} to {axis.last.label}."
@@ -63,7 +65,8 @@ def _coverage(done: Searched) -> Iterator[str]:
 
 def conclude(search: BugSearch, axis: Axis, transitions: list[Transition]) -> Bisection:
     """`axis` is the one that the search began with. The caller adds the command and the machine."""
-    prober, request = search.prober, search.prober.request
+    prober = search.prober
+    request = search.prober.request
     points = {point.key: point for done in search.searched for point in done.tried}
     tried = sorted(points.values(), key=lambda point: public(point.build))
     trials = [trial for point in tried for trial in prober.known(point)]

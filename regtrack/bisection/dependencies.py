@@ -13,7 +13,8 @@ from regtrack.model.verdict import EVIDENCE
 
 def packages_across(prober: Prober, change: Change[Transition]) -> Differences:
     """The packages whose versions differ between the two sides."""
-    before, after = prober.shown(change.before), prober.shown(change.after)
+    before = prober.shown(change.before)
+    after = prober.shown(change.after)
     if not (before and after and before.environment.key and after.environment.key):
         return {}
     return differing(before.environment, after.environment, prober.request.device)

@@ -89,7 +89,8 @@ class Gauge:
         """Timings are never taken from another hour, nor anything from another machine."""
         if self.metric not in (*COUNTS, "compile-calls"):
             return []
-        build, request = self.provider.installed(point.build), point.applied_to(self.request)
+        build = self.provider.installed(point.build)
+        request = point.applied_to(self.request)
         stored = self.trials.stored(point.build.slot, build, request, request.repro.signature)
         ours = [trial for trial in stored if trial.machine == self.trials.machine]
         return [trial for trial in ours if self._value(trial) is not None]
@@ -111,7 +112,8 @@ class Gauge:
     def compare(self, old: Point, new: Point) -> Difference:
         if self._repeats_exactly is None and self.metric not in (*COUNTS, *ON_REQUEST):
             self._repeats_exactly = self._repeats(old) and self._repeats(new)
-        was, now = self.value(old), self.value(new)
+        was = self.value(old)
+        now = self.value(new)
         change = (now - was) / abs(was) if was else float(now != was)
         if self.exact:
             if was == now:
@@ -130,7 +132,8 @@ class Gauge:
             if not self.budget.allows_more():
                 return None
             measured = {point.key: self._measure(point) for point in next(turns)}
-            was, now = measured[old.key], measured[new.key]
+            was = measured[old.key]
+            now = measured[new.key]
             return None if was is None or now is None else (was, now)
 
         # The search looks many times, so each look takes only a part of the risk.

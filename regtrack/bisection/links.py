@@ -36,6 +36,7 @@ def add_link(change: Change[Transition], settings: Settings, checkout: "Checkout
     first = _on_main(change.before, old, settings, checkout)
     last = _on_main(change.after, new, settings, checkout)
     if not (first and last):  # the titles of the nightly commits name those of main
-        first, last = old.git, new.git
+        first = old.git
+        last = new.git
         transition.compare_is_nightly = True
     transition.compare = f"{GITHUB}/compare/{first}...{last}"

@@ -42,7 +42,8 @@ class MetricSearch:
         return "unknown"
 
     def along(self, axis: Axis, *, narrowing: bool) -> list[Change[Step]]:
-        gauge, points = self._gauge, axis.points
+        gauge = self._gauge
+        points = axis.points
         scan = self._scan and axis.kind != "commit"
         found = StepSearch(
             measurable=lambda place: gauge.measurable(points[place]),
@@ -56,10 +57,13 @@ class MetricSearch:
         return [self._change(axis, *pair, each) for pair, each in sorted(found.steps.items())]
 
     def _change(self, axis: Axis, low: int, high: int, found: Difference) -> Change[Step]:
-        gauge, metric = self._gauge, self._gauge.metric
+        gauge = self._gauge
+        metric = self._gauge.metric
         before, *between, after = axis.points[low : high + 1]
-        old, new = gauge.last_trial(before), gauge.last_trial(after)
-        was, now = gauge.value(before), gauge.value(after)
+        old = gauge.last_trial(before)
+        new = gauge.last_trial(after)
+        was = gauge.value(before)
+        now = gauge.value(after)
         if found.interval and was:
             # Samples from different moments do not compare, so a noisy value goes by the pairs.
             now = was + abs(was) * found.change

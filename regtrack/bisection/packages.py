@@ -59,7 +59,8 @@ def _point(build: Build, name: str, version: str) -> Point:
 
 
 def package_axis(build: Build, name: str, start: str | None, end: str | None) -> Axis:
-    low, high = _bound(start), _bound(end)
+    low = _bound(start)
+    high = _bound(end)
     releases = _releases(build, name)
     inside = [version for version in releases if _is_within(version, low, high)]
     if len(inside) < 2:

@@ -108,7 +108,8 @@ class Previewer:
         return [states[point.key] for point in some]
 
     def _preview(self, prober: Prober, previews: Previews, wheel: Wheel, is_likely: bool) -> str:
-        request, signature = prober.request, prober.signature
+        request = prober.request
+        signature = prober.signature
         asked = request.repro.revision, request.variant.key, request.device, str(signature)
         kept = self.folder / digest(wheel.slot, asked)
         if kept.exists():

@@ -99,7 +99,8 @@ class Prober:
         return self._known[point.key]
 
     def _stored(self, point: Point) -> list[Trial]:
-        request, slot = point.applied_to(self.request), point.build.slot
+        request = point.applied_to(self.request)
+        slot = point.build.slot
         build = self._provider.installed(point.build)
         stored = self._trials.stored(slot, build, request, self.signature)
         # An unmet need is a fact about the machine as it was then.
@@ -131,7 +132,8 @@ class Prober:
 
     def shown(self, point: Point) -> Trial | None:
         """The latest trial behind its state. A plain one knows the least, so it comes last."""
-        verdict, known = self.verdict(point), self.known(point)
+        verdict = self.verdict(point)
+        known = self.known(point)
         counted = [known[number] for number in verdict.counted]
         alike = [trial for trial in counted if self._sample(trial).outcome == verdict.outcome]
         return max(reversed(alike), key=lambda trial: trial.mode != "plain", default=None)
@@ -149,7 +151,8 @@ class Prober:
         return sample.outdated or sample.machine != self._trials.machine.key
 
     def evidence(self, point: Point) -> Evidence:
-        failure, trial = self.failure(point), self.shown(point)
+        failure = self.failure(point)
+        trial = self.shown(point)
         counts = Counter[str](each.sample(self.signature).outcome for each in self.known(point))
         return Evidence(
             torch=point.label,
@@ -179,7 +182,8 @@ class Prober:
 
     def _weigh_plain(self, point: Point, build: Build, plain: Trial) -> Trial:
         """The trial that counts in its place: itself, or a cold one if it confirms nothing."""
-        hooked, request = self.known(point), point.applied_to(self.request)
+        hooked = self.known(point)
+        request = point.applied_to(self.request)
         if self._confirms(plain, hooked):
             return plain
 

@@ -102,8 +102,10 @@ class Timeline:
             last = offers[max(offers)]
         if first is None:
             recent = last_patches([v for v in self._releases if v <= _version(last)])[-_MINORS:]
-            nightlies = [] if recent else list(self._nightlies().values())
-            first = self._releases[recent[0]] if recent else nightlies[0] if nightlies else last
+            if recent:
+                first = self._releases[recent[0]]
+            else:
+                first = next(iter(self._nightlies().values()), last)
         own = any(isinstance(name, Build | Path) for name in (self._start, self._end))
         if (
             first == last
@@ -135,7 +137,8 @@ class Timeline:
     def main(self) -> Axis:
         """From the start to the end: by releases, unless both are nightlies."""
         first, last = self._ends()
-        low, high = _version(first), _version(last)
+        low = _version(first)
+        high = _version(last)
         by_nightlies = day_of(low) and day_of(high)
         if by_nightlies:
             first, last = self._of_one_channel(first, last)
@@ -174,7 +177,8 @@ class Timeline:
         With `cherry_picked`, on through the next cycle: a release also takes changes that
         landed on main after its branch was cut.
         """
-        low, high = public(before), public(after)
+        low = public(before)
+        high = public(after)
         if cherry_picked:
             high = Version(f"{high.major}.{high.minor + 1}.0")
         self._sources.cover(day_of(low) or date.min, day_of(high) or date.max)
@@ -184,5 +188,6 @@ class Timeline:
 
     def listed_nightlies(self) -> Axis:
         """Those within the range that the index lists or has listed."""
-        first, last = self.main.first.build, self.main.last.build
+        first = self.main.first.build
+        last = self.main.last.build
         return self._window(first, last, None, lambda v: public(first) < v < public(last))

@@ -96,7 +96,8 @@ class TransitionFinder:
     def _walk_with_oracles(self, prober: Prober) -> _Walked:
         """A script that passes everywhere may only be unable to fail."""
         walked = self._walk(prober, insist=False)
-        states, request = walked.search.states, prober.request
+        states = walked.search.states
+        request = prober.request
         if "bug" in states or "pass" not in states or self.budget.ending != "done":
             return walked
         untried = tuple(name for name in ORACLES if name not in request.oracles)
@@ -121,7 +122,8 @@ class TransitionFinder:
 
     def _rule_out_packages(self, walked: _Walked) -> _Walked:
         """Where a package faked a transition, search again with its failing version throughout."""
-        search, prober = walked.search, walked.search.prober
+        search = walked.search
+        prober = walked.search.prober
         swaps = Swaps(prober, self.provider, repeats=max(search.passes_needed, 2))
         for change in walked.changes:
             faked = swaps.weigh(change)

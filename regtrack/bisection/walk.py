@@ -42,7 +42,8 @@ class Walk(Generic[Result]):
         """The nightlies up to the later release's branch, then also those that it picked from."""
         if timeline.no_nightlies:
             return
-        before, after = coarse.before.build, coarse.after.build
+        before = coarse.before.build
+        after = coarse.after.build
         window = timeline.nightlies_between(before, after)
         yield window
         if not is_nightly(after):

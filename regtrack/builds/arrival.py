@@ -9,8 +9,12 @@ from pathlib import Path
 
 
 class Arrival:
+    """A file that is still growing. A reader waits here for the bytes that it needs."""
+
     def __init__(self) -> None:
-        self._over, self._abandoned, self._size = threading.Event(), False, 0
+        self._over = threading.Event()
+        self._abandoned = False
+        self._size = 0
 
     def end(self, *, abandon: bool = False) -> None:
         """No more bytes will come."""
@@ -22,7 +26,7 @@ class Arrival:
         while self._size < size and not self._over.is_set():
             with suppress(FileNotFoundError):
                 self._size = os.stat(path).st_size
-            self._over.wait(0.02 * (self._size < size))
+            self._over.wait(0.02 if self._size < size else 0)
         if self._abandoned:
             raise CancelledError
         return not self._over.is_set()
@@ -33,7 +37,8 @@ class Following(io.FileIO):
 
     def __init__(self, path: Path, arrival: Arrival) -> None:
         super().__init__(path)
-        self._path, self._arrival = path, arrival
+        self._path = path
+        self._arrival = arrival
 
     def wait(self, size: int) -> None:
         self._arrival.wait(self._path, size)

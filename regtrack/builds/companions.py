@@ -49,7 +49,8 @@ def _admits(wheel: Wheel, torch: Version) -> bool:
     ranges_of_torch = [need.specifier for need in needs if need.name == "torch" and not need.marker]
     if not any(spec.operator == "==" for each in ranges_of_torch for spec in each):
         # Without a pin it works with later torches, and may need what an earlier one lacks.
-        ours, theirs = day_of(torch), day_of(public(wheel))
+        ours = day_of(torch)
+        theirs = day_of(public(wheel))
         if ours and theirs and theirs > ours:
             return False
     return "Name" in metadata and all(r.contains(torch, prereleases=True) for r in ranges_of_torch)
@@ -57,7 +58,8 @@ def _admits(wheel: Wheel, torch: Version) -> bool:
 
 def companion(wanted: Requirement, build: Build, indexes: list[str]) -> str:
     """The requirement for the newest wheel that suits the build. Raises UvRefusal without one."""
-    torch, python = order(build.version), ".".join(build.facts.python.split(".")[:2])
+    torch = order(build.version)
+    python = ".".join(build.facts.python.split(".")[:2])
     torch = Version(str(torch).replace("rc0", ""))
     if indexes == [DEFAULT_INDEX] and not torch.local:
         # The resolver reads the metadata. Very old versions pin no torch, and work with none.

@@ -39,6 +39,8 @@ def _git_apply(folder: Path, text: str, *options: str) -> subprocess.CompletedPr
 
 @dataclass(frozen=True)
 class Diff:
+    """The text of a diff, and the paths in torch that it changes."""
+
     name: str
     text: str
     paths: tuple[str, ...]  # in torch's Python tree
@@ -56,10 +58,9 @@ class Diff:
             way, back = (("--reverse",), ()) if self.reverse else ((), ("--reverse",))
             done = _git_apply(folder, self.text, *options, *way)
             # Editors and mail add and drop trailing spaces. Torch's own source has none.
-            for text in [re.sub(r"(?m)(?<=[^ \t\n])[ \t]+$|(?<=^ )[ \t]+$", "", self.text)] * bool(
-                done.returncode
-            ):
-                done = _git_apply(folder, text, *options, *way)
+            if done.returncode:  # an editor may have added spaces to the ends of lines
+                trimmed = re.sub(r"(?m)(?<=[^ \t\n])[ \t]+$|(?<=^ )[ \t]+$", "", self.text)
+                done = _git_apply(folder, trimmed, *options, *way)
             if done.returncode:
                 held = not _git_apply(folder, self.text, *options, *back, "--check").returncode
                 already = (

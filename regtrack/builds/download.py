@@ -21,6 +21,8 @@ Pace = Callable[[], None]  # called between chunks; it may wait, or raise Cancel
 
 
 class Downloaded(NamedTuple):
+    """A whole wheel on disk, and its digest."""
+
     path: Path
     sha256: str
 
@@ -47,7 +49,8 @@ def _attempt(
             target.unlink(missing_ok=True)
             raise ProtocolError("the file has changed")
         response.raise_for_status()
-        coming, resumed = web.content_length(response), response.status_code == 206
+        coming = web.content_length(response)
+        resumed = response.status_code == 206
         require_space(target.parent, coming, f"Downloading torch {wheel.version}")
         total = coming and coming + have * resumed
         with (

@@ -27,7 +27,8 @@ def pythons(filename: str) -> set[str]:
     """The Python versions for which this wheel installs on this machine."""
     found: set[int] = set()
     for tag in parse_wheel_filename(filename)[3]:
-        kind, number = tag.interpreter[:3], tag.interpreter[3:]
+        kind = tag.interpreter[:3]
+        number = tag.interpreter[3:]
         if tag.platform not in _platforms() or kind not in ("cp3", "py3") or tag.abi.endswith("t"):
             continue
         if number and not (number.isdecimal() and len(number) < 3):

@@ -58,7 +58,8 @@ def _fill_once(
         archive = stack.enter_context(zipfile.ZipFile(path))
         requirements = _requirements(archive)
         size = unpacked_size(archive)
-        size += _CUDA_LIBRARIES * any("nvidia" in item.name for item in requirements)
+        if any("nvidia" in item.name for item in requirements):
+            size += _CUDA_LIBRARIES
         require_space(home, size, f"Installing torch {wheel.version}")
         options = ("--no-deps", "--python", python, emptied(archive, scratch / path.name))
         run_uv(home, "pip", "install", *options, scratch=scratch / "uv")

@@ -49,8 +49,11 @@ def allows(build: Build, name: str, version: str) -> bool:
 
 
 class Layers:
+    """The folders of further packages of each build, one for each set of requirements."""
+
     def __init__(self, home: Path, indexes_of: Callable[[str], list[str]]) -> None:
-        self._home, self._indexes_of = home, indexes_of
+        self._home = home
+        self._indexes_of = indexes_of
         self._refused: dict[Path, UvRefusal] = {}
 
     def _plan(self, build: Build, packages: Sequence[str], *options: str | Path) -> dict[str, str]:
@@ -69,7 +72,8 @@ class Layers:
         self, build: Build, packages: Sequence[str], *options: str | Path
     ) -> dict[str, str]:
         own = build.wheel and build.wheel.index
-        indexes, have = [own] if own else self._indexes_of(build.version), packages_of(build)
+        indexes = [own] if own else self._indexes_of(build.version)
+        have = packages_of(build)
 
         def matched(text: str) -> str:
             wanted = Requirement(text)
@@ -134,9 +138,8 @@ class Layers:
                 shutil.rmtree(partial, ignore_errors=True)
                 partial.mkdir()
                 try:
-                    self._install(
-                        build, partial, packages, forced, *options, *["--no-build"] * wheels_only
-                    )
+                    no_build = ["--no-build"] if wheels_only else []
+                    self._install(build, partial, packages, forced, *options, *no_build)
                 except UvRefusal as error:
                     self._refused[folder] = error
                 else:

@@ -33,6 +33,8 @@ def _redated(wheel: Wheel, day: date, back: int) -> Wheel | None:
 
 
 class Listing:
+    """The torch wheels of one index, including those that it has stopped listing."""
+
     def __init__(self, home: Path, root: str) -> None:
         self.root = root
         self._memory = home / "indexes" / f"{digest(root)}.json"
@@ -40,7 +42,8 @@ class Listing:
         try:
             self.listed = list_wheels(root)
         except OutageError as error:
-            self.listed, self.outage = [], error
+            self.listed = []
+            self.outage = error
         self.wheels = self._remember(self.listed) if is_remote(root) else self.listed
         self._asked: set[str] = set()
 

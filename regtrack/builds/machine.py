@@ -79,7 +79,8 @@ def cores() -> int:
 
 
 def site() -> Site:
-    found, flags = hardware(), set(_read("/proc/cpuinfo").split())
+    found = hardware()
+    flags = set(_read("/proc/cpuinfo").split())
     machine = Machine(
         platform.machine(),
         next((isa for isa in _ISAS if isa in flags), ""),

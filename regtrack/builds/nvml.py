@@ -6,7 +6,8 @@ from typing import Any
 
 from regtrack.model.machine import Gpu, Hardware
 
-_BUSY_MEMORY, _BUSY_PERCENT = 0.1, 20
+_BUSY_MEMORY = 0.1
+_BUSY_PERCENT = 20
 
 
 def _asker(nvml: Any) -> Callable[..., Any]:
@@ -23,14 +24,16 @@ def _gpus(ask: Callable[..., Any]) -> Iterator[Gpu]:
     for index in range(ask("DeviceGetCount") or 0):
         if (card := ask("DeviceGetHandleByIndex", index)) is None:
             continue  # not ours to use, or off the bus
-        name, capability = ask("DeviceGetName", card), ask("DeviceGetCudaComputeCapability", card)
+        name = ask("DeviceGetName", card)
+        capability = ask("DeviceGetCudaComputeCapability", card)
         parts = [card]
         if (ask("DeviceGetMigMode", card) or [0])[0]:
             slots = range(ask("DeviceGetMaxMigDeviceCount", card) or 0)
             found = (ask("DeviceGetMigDeviceHandleByIndex", card, slot) for slot in slots)
             parts = [part for part in found if part is not None]
         for part in parts:
-            memory, load = ask("DeviceGetMemoryInfo", part), ask("DeviceGetUtilizationRates", part)
+            memory = ask("DeviceGetMemoryInfo", part)
+            load = ask("DeviceGetUtilizationRates", part)
             full = memory and memory.used > memory.total * _BUSY_MEMORY
             yield Gpu(
                 str(index),

@@ -55,7 +55,7 @@ def overlaid(
     hashes = {
         p: data is not None and hashlib.sha256(data).hexdigest() for p, data in changes.items()
     }
-    key = digest(build.key, hashes, commit or "rough" * rough)
+    key = digest(build.key, hashes, commit or ("rough" if rough else ""))
     folder = Path(build.folder) / "overlays" / key
     with locked(folder.with_suffix(".lock")):
         if folder not in _held:

@@ -18,8 +18,11 @@ _SPARES = 4  # the next repro may want them
 
 
 class Downloads:
+    """The wheels that are being fetched, now or ahead of need."""
+
     def __init__(self, home: Path, progress: Progress) -> None:
-        self._home, self._progress = home, progress
+        self._home = home
+        self._progress = progress
         self._resources = ExitStack()
         self._pool = ThreadPoolExecutor(1)  # in the order of need, each with the whole link
         self._ahead: dict[Wheel, tuple[Future[Downloaded], threading.Event]] = {}

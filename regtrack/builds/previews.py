@@ -23,6 +23,8 @@ def _sources(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
 
 
 class Previews:
+    """Makes previews: other wheels' Python files over the binaries of `base`."""
+
     def __init__(self, base: Build) -> None:
         self._base = base
 

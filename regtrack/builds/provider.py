@@ -24,8 +24,11 @@ _GRUDGE = 86400  # seconds for which a search trusts that an unchanged wheel wil
 
 
 class Provider:
+    """Installs wheels into the cache, and lends out builds that are ready to run."""
+
     def __init__(self, settings: Settings, progress: Progress) -> None:
-        self._settings, self._progress = settings, progress
+        self._settings = settings
+        self._progress = progress
         self.cache = Cache(settings.home)
         self._downloads = Downloads(settings.home, progress)
 

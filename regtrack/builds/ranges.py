@@ -19,7 +19,8 @@ DAMAGED: tuple[type[Exception], ...] = (  # what zipfile raises
     EOFError,
     NotImplementedError,
 )
-_AHEAD, _GAP = 2**16, 2**18
+_AHEAD = 2**16
+_GAP = 2**18
 
 
 class NoRangesError(Exception):
@@ -27,11 +28,15 @@ class NoRangesError(Exception):
 
 
 class _Remote(io.RawIOBase):
+    """A file on a server, made to look like a local one that can be sought in."""
+
     def __init__(self, session: requests.Session, url: str) -> None:
-        self._session, self._url = session, url
+        self._session = session
+        self._url = url
         with web.outages(url):
             head = session.head(url, timeout=web.TIMEOUT, allow_redirects=True)
-        self.size, self._position = web.content_length(head) if head.ok else 0, 0
+        self.size = web.content_length(head) if head.ok else 0
+        self._position = 0
         self._parts: list[tuple[int, bytes]] = []
 
     def fetch(self, start: int, end: int) -> None:

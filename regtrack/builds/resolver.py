@@ -74,7 +74,8 @@ def matching(cache: Cache, text: str) -> list[Build]:
     ]
     name = path if found else parse_selection(text)
     if isinstance(name, Span):
-        first, last = name.first, name.last
+        first = name.first
+        last = name.last
         if isinstance(first, Nightly) and isinstance(last, Nightly):
             days = first.day or date.max, last.day or date.max
             found = [b for b in builds if days[0] <= (day_of(public(b)) or date.min) <= days[1]]
@@ -100,10 +101,14 @@ def matching(cache: Cache, text: str) -> list[Build]:
 
 
 class Resolver:
+    """Turns a name such as 2.12 or nightly into the wheel or interpreter that it means."""
+
     def __init__(
         self, settings: Settings, progress: Progress, hardware: Callable[[], Hardware]
     ) -> None:
-        self.settings, self._progress, self._hardware = settings, progress, hardware
+        self.settings = settings
+        self._progress = progress
+        self._hardware = hardware
         self._cache = Cache(settings.home)
         self._sources: dict[str | None, Sources] = {}
         self._warned: set[str] = set()
@@ -226,7 +231,8 @@ class Resolver:
     def _span(self, span: Span) -> list[Wheel]:
         sources = self.sources(span.first, span.last)
         if isinstance(span.first, Nightly) and isinstance(span.last, Nightly):
-            first, last = span.first.day or date.max, span.last.day or date.max
+            first = span.first.day or date.max
+            last = span.last.day or date.max
             sources.cover(first, last)
             if sources.nightly_listing:
                 sources.nightly_listing.reach_back(first, self.python)
@@ -259,15 +265,21 @@ class Resolver:
         sources = self.sources()
         cached = [b.wheel for b in self._cache.builds() if b.wheel and sources.suits(b)]
         if interpreter := active_interpreter(self.settings.home):
-            candidate, why = self.one(interpreter), f"from the active environment ({interpreter})"
+            candidate = self.one(interpreter)
+            why = f"from the active environment ({interpreter})"
         elif cached:
-            candidate, why = cached[-1], "the newest cached build"
+            candidate = cached[-1]
+            why = "the newest cached build"
             with suppress(InputError, OutageError):
                 if sources.channels != ["cpu"] and public(new := self.newest()) > public(candidate):
-                    candidate, why = new, "which is newer than any cached build for this GPU"
+                    candidate = new
+                    why = "which is newer than any cached build for this GPU"
         else:
-            candidate, listing = self.newest(), sources.nightly_listing
-            state = "off" if not listing else "unreachable" if listing.outage else "empty"
+            candidate = self.newest()
+            listing = sources.nightly_listing
+            state = "off"
+            if listing:
+                state = "unreachable" if listing.outage else "empty"
             release = f"the newest release (the nightly index is {state})"
             why = "the newest nightly" if day_of(public(candidate)) else release
         self._progress.say(f"Using torch {candidate.version}, {why}. Choose another with --torch.")

@@ -26,6 +26,8 @@ Offers = dict[Version, list[Wheel]]  # oldest first; each version's wheels diffe
 
 
 class Sources:
+    """The release and nightly indexes, as they offer torch to this machine."""
+
     def __init__(
         self,
         settings: Settings,
@@ -33,7 +35,9 @@ class Sources:
         hardware: Callable[[], Hardware],
         channel: str | None = None,
     ) -> None:
-        self._settings, self._progress, self._hardware = settings, progress, hardware
+        self._settings = settings
+        self._progress = progress
+        self._hardware = hardware
         self._override = channel or settings.channel
         self._listings: dict[str, Listing] = {}
         self._others: list[Listing] = []  # channels for the days beyond the chosen one
@@ -53,8 +57,10 @@ class Sources:
         return self._listings[root]
 
     def _per_channel(self, index: str) -> Iterable[Listing]:
-        for channel in self.channels if "{channel}" in index else self.channels[:1]:
-            yield (listing := self._listing(index, channel))
+        channels = self.channels if "{channel}" in index else self.channels[:1]
+        for channel in channels:
+            listing = self._listing(index, channel)
+            yield listing
             if listing.outage:
                 return
 
@@ -132,7 +138,8 @@ class Sources:
         wheels = self.nightly_listing.wheels if self.nightly_listing else []
         chosen = self.offers(wheel for wheel in wheels if day_of(public(wheel)))
         rest = self.offers(w for each in self._others for w in each.wheels if day_of(public(w)))
-        low, high = min(chosen, default=None), max(chosen, default=None)
+        low = min(chosen, default=None)
+        high = max(chosen, default=None)
         beyond = {v: o for v, o in rest.items() if not (low and high and low <= v <= high)}
         return dict(sorted((beyond | chosen).items()))
 
@@ -140,7 +147,8 @@ class Sources:
         """Release candidates. PyTorch's test index has them under their final version."""
         wheels = [w for each in self.release_listings for w in each.wheels if public(w).pre]
         root, found = re.subn(r"/nightly(?=/|$)", "/test", self.nightly_index)
-        for listing in self._per_channel(root) if found and is_remote(root) else ():
+        listings = self._per_channel(root) if found and is_remote(root) else ()
+        for listing in listings:
             if listing.outage:
                 raise listing.outage
             for wheel in (w for w in listing.listed if not public(w).is_prerelease):

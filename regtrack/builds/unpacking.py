@@ -18,7 +18,8 @@ from regtrack.builds import ranges
 from regtrack.builds.arrival import Arrival, Following
 from regtrack.model.build import Wheel
 
-_LARGE, _WORTH_FOLLOWING = 2**20, 4 * 2**20
+_LARGE = 2**20
+_WORTH_FOLLOWING = 4 * 2**20
 _PLENTY = 8 * 2**30  # on a fuller disk, nothing is written before the space is checked
 
 
@@ -37,7 +38,8 @@ def _holds(path: str, entry: zipfile.ZipInfo, executable: bool) -> bool:
 def _place(
     archive: zipfile.ZipFile, entry: zipfile.ZipInfo, folder: Path, donors: Sequence[Path]
 ) -> None:
-    target, executable = f"{folder}/{entry.filename}", bool(entry.external_attr >> 16 & 0o111)
+    target = f"{folder}/{entry.filename}"
+    executable = bool(entry.external_attr >> 16 & 0o111)
     for donor in donors:
         with suppress(OSError):  # a file that cannot be linked is just written
             if _holds(theirs := f"{donor}/{entry.filename}", entry, executable):
@@ -109,8 +111,11 @@ class Unpacking:
     """
 
     def __init__(self, wheel: Wheel, packages: Path, donors: Sequence[Path]) -> None:
-        self._wheel, self._packages, self._donors = wheel, packages, donors
-        self._arrival, self._thread = Arrival(), ThreadPoolExecutor(1)
+        self._wheel = wheel
+        self._packages = packages
+        self._donors = donors
+        self._arrival = Arrival()
+        self._thread = ThreadPoolExecutor(1)
         self._early: Future[list[tuple[object, ...]] | None] | None = None
 
     def _follow(self, path: Path) -> list[tuple[object, ...]] | None:

@@ -22,6 +22,8 @@ _MAX_HEADER = 64 * 2**10
 
 
 class HeaderError(InputError):
+    """A header that cannot be read, with the file and the reason."""
+
     def __init__(self, name: str, line: int, cause: str, tip: str = "") -> None:
         tip = tip or "Correct that line; `regtrack new NAME` writes a header to compare with."
         super().__init__(f"{name}:{line}: {cause}", tip)
@@ -86,7 +88,8 @@ def _normalise(table: dict[str, Any]) -> dict[str, Any]:
 
 def _limit(item: tuple[str, Any]) -> tuple[str, Any]:
     try:
-        name, value = metric_named(item[0]), item[1]
+        name = metric_named(item[0])
+        value = item[1]
     except InputError as error:
         raise _KeyProblem("limits", str(error), error.tip) from error
     with suppress(ValueError, OverflowError):

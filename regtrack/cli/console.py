@@ -87,6 +87,8 @@ def answer(
 
 
 class TerminalProgress(Progress):
+    """Progress on standard error, with questions and bars where that is a terminal."""
+
     def say(self, message: str) -> None:
         note(message)
 

@@ -7,7 +7,9 @@ import signal
 import sys
 from typing import NoReturn
 
-_GIT_ABORT, _INTERRUPTED, _BROKEN_PIPE = 128, 130, 141
+_GIT_ABORT = 128
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _interrupts: list[int] = []
 

@@ -203,11 +203,13 @@ class WithScriptArguments(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         if "--" in args and not ctx.resilient_parsing:
-            before, after = args[: args.index("--")], args[args.index("--") + 1 :]
+            before = args[: args.index("--")]
+            after = args[args.index("--") + 1 :]
             given = self.make_parser(ctx).parse_args([*before])[0]
             naming = (given.get(key) for key in ("name", "names", "sources", "everything", "tags"))
             if any(isinstance(value, str | list | tuple | bool) and value for value in naming):
-                args, ctx.meta["script_arguments"] = before, after
+                args = before
+                ctx.meta["script_arguments"] = after
         return super().parse_args(ctx, args)
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:

@@ -108,8 +108,12 @@ def run(
         )
     if git_bisect:
         outcomes = {result.outcome for result in batch.results}
-        raise GitVerdict(1 if "bug" in outcomes else 0 if outcomes == {"pass"} else _GIT_SKIP)
+        if "bug" in outcomes:
+            raise GitVerdict(1)
+        raise GitVerdict(0 if outcomes == {"pass"} else _GIT_SKIP)
     if any(result.check == "failed" for result in batch.results):
         raise typer.Exit(1)
+    if batch.unusable:
+        raise typer.Exit(3)
     # A gate that passes while a repro could not even be read would be a wrong answer.
-    raise typer.Exit(3 if batch.unusable else 2 if batch.unreadable and check else 0)
+    raise typer.Exit(2 if batch.unreadable and check else 0)

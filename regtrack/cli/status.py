@@ -18,6 +18,8 @@ from regtrack.support.errors import InputError
 
 
 class Format(StrEnum):
+    """A value of `export --format`."""
+
     markdown = "markdown"
     comment = "comment"
     csv = "csv"

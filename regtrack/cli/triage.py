@@ -95,7 +95,9 @@ def reduce(
     found = answer(data, Reduction, render_reduction, as_json, session.posting)
     if not as_json:
         note(f"Wrote {found.file}")
-    raise typer.Exit(130 if found.ended == "interrupted" else 0 if found.confirmed else 1)
+    if found.ended == "interrupted":
+        raise typer.Exit(130)
+    raise typer.Exit(0 if found.confirmed else 1)
 
 
 @opt.shared(opt.TRIALS)

@@ -10,12 +10,16 @@ from regtrack.model.trial import Trial
 
 
 class Finished(NamedTuple):
+    """A trial that has ended, with its place among those asked for, and its output."""
+
     number: int  # the place of its spec
     trial: Trial
     log: str
 
 
 class Executor(Protocol):
+    """Runs trials somewhere: on this machine, or on a cluster."""
+
     @property
     def site(self) -> Site: ...
 

@@ -18,7 +18,9 @@ from regtrack.model.trial import Trial
 from regtrack.support.progress import Progress
 from regtrack.trials.trials import Trials
 
-_NOT_APPLICABLE, _NO_COMPILE, _EXPORT_ALONE = "not applicable", "no compile", "export alone"
+_NOT_APPLICABLE = "not applicable"
+_NO_COMPILE = "no compile"
+_EXPORT_ALONE = "export alone"
 _BACKENDS: dict[str, Layer] = {
     "eager": "dynamo",
     "aot_eager": "aot_autograd",
@@ -90,7 +92,8 @@ class _Ladder:
             if outcome == "other" and re.search(
                 r"config\S* does not exist|Invalid backend|config' has no attr", detail
             ):
-                outcome, detail = _NOT_APPLICABLE, "this build has no such setting"
+                outcome = _NOT_APPLICABLE
+                detail = "this build has no such setting"
             self.rungs[name] = Rung(name, outcome, detail)
             self.progress.say(f"  {name:<48} {outcome}")
         return ran
@@ -133,13 +136,16 @@ class _Ladder:
                 self.rungs[rung] = Rung(rung, _NOT_APPLICABLE, absent)
             if self.rungs[rung].outcome != "pass":
                 continue
-            good, bad, names = 0, 4 * len(uses(trial)), uses(trial)
+            good = 0
+            bad = 4 * len(uses(trial))
+            names = uses(trial)
             while bad - good > 1:
                 (trial,) = self.run(
                     [keeping(name, middle := min((good + bad) // 2, max(len(names), good + 1)))]
                 )
                 if self.outcome(trial) == "pass":
-                    good, names = middle, uses(trial)
+                    good = middle
+                    names = uses(trial)
                 elif self.outcome(trial) == "bug":
                     bad = middle
                 else:

@@ -26,17 +26,25 @@ class OutOfTimeError(Exception):
 
 @dataclass(frozen=True)
 class Ended:
+    """How one experiment ended, and what it observed."""
+
     outcome: Outcome
     failure: Failure | None
     seen: Observation | None  # None when the process died before it could say
 
 
 class Experiments:
+    """Runs the trials of one search for functions, and keeps it within its budget."""
+
     def __init__(
         self, trials: Trials, home: Path, request: Request, judge: Judge, budget: float
     ) -> None:
-        self._trials, self._home, self.request, self._judge = trials, home, request, judge
-        self.width, self.started = trials.width(request), time.monotonic()
+        self._trials = trials
+        self._home = home
+        self.request = request
+        self._judge = judge
+        self.width = trials.width(request)
+        self.started = time.monotonic()
         self._deadline = self._latest = self.started + budget
         self._slowest = 4.0
         self.count = 0

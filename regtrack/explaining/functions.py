@@ -37,7 +37,8 @@ from regtrack.transplant.transplant import Donor, Transplant
 
 _FOR_NATIVE = 45  # seconds more, after signs of compiled code
 _FOR_BETTER = 60  # seconds more, after a weak cure
-_FEW, _LIKELIEST = 6, 4
+_FEW = 6
+_LIKELIEST = 4
 _SHOWN = 10
 _PROGRESS_SECONDS = 10
 _Focus = Mapping[Place, list[list[hunks.Hunk]]]
@@ -45,6 +46,8 @@ _Focus = Mapping[Place, list[list[hunks.Hunk]]]
 
 @dataclass
 class Answer:
+    """What a search for functions found, with or without a cure."""
+
     differing: int
     functions: list[Place] = field(default_factory=list)  # the suspects, unless proven
     cure: Cure | None = None
@@ -62,6 +65,8 @@ def _names(places: Collection[Place]) -> str:
 
 
 class FunctionSearch:
+    """Profiles a repro on two builds, and moves changed functions until the bug goes."""
+
     def __init__(
         self,
         trials: Experiments,
@@ -73,8 +78,12 @@ class FunctionSearch:
         corpus: Sequence[Repro],
     ) -> None:
         """`passes` is how many runs of the real patch a proof takes."""
-        self._trials, self._failing, self._passing = trials, failing, passing
-        self._say, self._said, self._passes = progress.say, time.monotonic(), passes
+        self._trials = trials
+        self._failing = failing
+        self._passing = passing
+        self._say = progress.say
+        self._said = time.monotonic()
+        self._passes = passes
         with ThreadPoolExecutor(2) as threads:
             self._bug, good = threads.map(self._baseline, (failing, passing), ("bug", "pass"))
         trials.hasty = bool(self._bug.failure and self._bug.failure.kind in ("exception", "aside"))
@@ -93,7 +102,8 @@ class FunctionSearch:
             )
         self._traced_alike = traced_alike(self._bug.seen, self._good)
         self._ranked = sorted(self._suspects.ranked(self._bug.failure, script), key=self._remote)
-        self._forward, self._backward = Donor(new, old, ran[1]), Donor(old, new, ran[0])
+        self._forward = Donor(new, old, ran[1])
+        self._backward = Donor(old, new, ran[0])
         self._doubts: dict[frozenset[Place], str] = {}
         self._runs: dict[tuple[Donor, frozenset[Place]], Ended] = {}
         self._weak: list[Cure] = []
@@ -154,7 +164,8 @@ class FunctionSearch:
             if not is_misfit(run.failure):
                 files = {place.file for place in places}
                 beside = [p for p in self._ranked if p.file in files and p not in places]
-                remedies += [beside[:1], beside[:_LIKELIEST]] * bool(beside)
+                if beside:
+                    remedies += [beside[:1], beside[:_LIKELIEST]]
             blamed = in_traceback(run.failure, sorted(places), 4)
             # Where the bug is raised, even code that does not fit is worth mending at once.
             prime = not places.isdisjoint(raisers - self._tried("bug"))
@@ -196,7 +207,8 @@ class FunctionSearch:
         if objection:
             self._doubts[places] = objection
             return False
-        self._answer.cure, self._answer.reverse = replace(cure, checked=checked), cure.reverse
+        self._answer.cure = replace(cure, checked=checked)
+        self._answer.reverse = cure.reverse
         self._answer.functions = [place for place in self._ranked if place in places]
         return True
 

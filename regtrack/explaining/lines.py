@@ -27,8 +27,10 @@ def spectrum(
     """`builds` are the failing and the passing one. None if tracing changes how the repro ends."""
     request = trials.request
     steps = [backend for stage, backend in _BACKENDS.items() if stages.get(stage)][:1]
-    steps += ["export"] * bool(stages.get("export"))
-    steps += ["backward"] * bool(re.search(r"backward\(|grad\(", request.repro.source))
+    if stages.get("export"):
+        steps.append("export")
+    if re.search(r"backward\(|grad\(", request.repro.source):
+        steps.append("backward")
 
     def side(build: Build, tree: Tree, expected: str) -> Side | None:
         spans = defaultdict(list)

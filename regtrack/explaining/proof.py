@@ -23,6 +23,8 @@ _Choice = frozenset[tuple[Hunk, ...]]
 
 @dataclass(frozen=True)
 class Cure:
+    """A transplant under which the failing build passes."""
+
     transplant: Transplant
     reverse: str  # the passing build's outcome with the change taken back
     minimal: bool
@@ -31,6 +33,8 @@ class Cure:
 
 @dataclass
 class Prover:
+    """Trims a cure to the changes that it needs, and checks that it does no harm."""
+
     trials: Experiments
     progress: Progress
     failing: Build
@@ -93,7 +97,8 @@ class Prover:
         ranked = sorted(
             groups, key=lambda group: (not any(h.new for h in group), sum(h.size for h in group))
         )
-        search, minimal = CureSearch(ranked, test, lambda _: [], self.trials.width), False
+        search = CureSearch(ranked, test, lambda _: [], self.trials.width)
+        minimal = False
         with suppress(OutOfTimeError):
             minimal = bool(search.minimise(frozenset(groups)))
             if search.best not in cures:
@@ -124,4 +129,6 @@ class Prover:
             return f"it uses {', '.join(missing[:4])}, which {self.failing.label} lacks", None
         self.progress.say("Running the regression set on the patched build")
         checked = regressions(self.trials, self.failing, transplant, self.corpus)
-        return f"it breaks {', '.join(checked.broken[:3])}" * bool(checked.broken), checked
+        if checked.broken:
+            return f"it breaks {', '.join(checked.broken[:3])}", checked
+        return "", checked

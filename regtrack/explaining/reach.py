@@ -38,6 +38,8 @@ def only_when_called(transplant: Transplant) -> bool:
 
 
 class Reach:
+    """The stored lists of the functions that each healthy program runs on one build."""
+
     def __init__(self, build: Build) -> None:
         self._build = build
 

@@ -62,7 +62,8 @@ def _first_runs(
     trials: Experiments, build: Build, transplant: Transplant, programs: dict[str, Request]
 ) -> dict[str, Ended | None]:
     """With the patch. None for a program that is known to pass without reaching it."""
-    reach, selective = Reach(build), only_when_called(transplant)
+    reach = Reach(build)
+    selective = only_when_called(transplant)
     grafts = () if transplant.acts_on_import else tuple(transplant.grafts(marked=True))
     # The first of these sets up Inductor's patterns for itself, and so under the patch.
     lowered = [name for name in programs if _uses_inductor(programs[name])]

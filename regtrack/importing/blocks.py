@@ -32,11 +32,14 @@ _OUTPUT = re.compile(
 )
 _CLAUSE = re.compile(r"\s*(else|elif|except|finally)\b")
 _QUOTES = str.maketrans({"\u201c": '"', "\u201d": '"', "\u2018": "'", "\u2019": "'"})
-_MAX_UNFENCED_LINES, _MAX_BLOCKS = 5000, 1000
+_MAX_UNFENCED_LINES = 5000
+_MAX_BLOCKS = 1000
 
 
 @dataclass(frozen=True)
 class Block:
+    """One piece of code in a report, numbered as `--block` counts them."""
+
     number: int  # among all the code blocks of the report, from 1
     post: int  # 0 is the body, then the comments
     text: str
@@ -77,7 +80,8 @@ def _is_prose(statement: ast.stmt) -> bool:
 
 
 def _without_prompts(lines: list[str]) -> list[str]:
-    kept, typing = [], False
+    kept = []
+    typing = False
     for line in lines:
         prompt = _PROMPT.match(line) or (typing and _CONTINUATION.match(line))
         if typing := bool(prompt):

@@ -74,7 +74,8 @@ class _Part:
 
 
 def _part(block: Block) -> _Part:
-    code, tree = block.code, block.tree
+    code = block.code
+    tree = block.tree
     exported: set[str] = set()
     acts = bool(re.search(r"(?m)^[ \t]*def test", code))
     for statement in tree.body:

@@ -108,14 +108,16 @@ def read_report(source: str, settings: Settings) -> Report:
 
     path = Path(os.path.expanduser(source))
     if source == "-":
-        text, stem = decode(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "Standard input"), "imported"
+        text = decode(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "Standard input")
+        stem = "imported"
     elif not os.path.exists(path) and (reference := parse_reference(source)):
         github = GitHub(settings)
         return report_of(github.issue(reference), github, reference.comment)
     elif "://" in source:
         raise InputError(f"{source} is not a GitHub issue.", "Save its text, and import that file.")
     else:
-        text, stem = read_text(path), printable(path.stem)
+        text = read_text(path)
+        stem = printable(path.stem)
     file = "" if source == "-" else printable(str(path.resolve()))
     if saved := read_saved(text):
         return dataclasses.replace(_of_issue(saved, stem), file=file)
@@ -167,7 +169,8 @@ def _pick(report: Report, numbers: Sequence[int], notes: list[str]) -> tuple[Cho
     choice = choose(blocks, numbers, report.linked)
     if choice is None:
         raise _nothing_usable(text, blocks)
-    post, earlier = choice.blocks[-1].post, []
+    post = choice.blocks[-1].post
+    earlier = []
     if not numbers and not script and reruns.speaks_of_programs_in_turn(report.posts[post]):
         programs = [c for c in candidates(blocks) if c.is_program and c.blocks[-1].post == post]
         if len(programs) > 1:
@@ -238,13 +241,15 @@ def _failure(
     title: str, prose: str, code: str, notes: list[str]
 ) -> tuple[SymptomName | None, Signature | None, bool]:
     """The report's symptom and signature, and whether its words speak of wrong values."""
-    said, mention = symptoms.said(title, prose, code), errors.reported_error(prose)
+    said = symptoms.said(title, prose, code)
+    mention = errors.reported_error(prose)
     signature = mention.signature if mention else None
     lost = errors.only_eager_raises(prose)
     if lost and not (signature and errors.is_compilers(signature)):
         if signature:
             notes.append(f"Took {signature} for eager's own error, since it says: {one_line(lost)}")
-        said, signature = "wrong-value", None
+        said = "wrong-value"
+        signature = None
     elif mention and not mention.printed and said not in (None, "error", "crash"):
         is_aside = symptoms.of_signature(mention.signature) != said
         if is_aside and mention.signature.type not in title:
@@ -279,7 +284,8 @@ def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
     if ignored:
         names = ", ".join(ignored)
         notes.append(f"{WARNING}Left out of the header: {names}. Add them to `env` if they matter.")
-    tree, version = parse(code) or choice.tree, clues.reported_version(text)
+    tree = parse(code) or choice.tree
+    version = clues.reported_version(text)
     needs = ["cuda", "triton"] if "triton" in imported(tree) else []
     if gpus := review.gpus_needed(choice.code, ranks, on_cuda=on_cuda):
         needs.append(f"gpus>={gpus}")

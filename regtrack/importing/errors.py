@@ -109,16 +109,18 @@ def reported_error(text: str) -> Mention | None:
         if output and re.match(r"(raise|except|class|from|import|with|File|assert|return) ", line):
             continue
         for match in _ERROR.finditer(line):
-            name, before = match[1], line[: match.start()]
+            name = match[1]
+            before = line[: match.start()]
             said = match[2] or (match[3] or "").rstrip("'\")")
             message = _message(before, said, output)
             if name in _UNINFORMATIVE or message.endswith("raised:") or _NO_ERROR.search(before):
                 continue
             if not message:
                 alone = output and not before and not printed
-                (printed if alone else named).extend(
-                    [Signature(name)] * (alone or not _VAGUE.fullmatch(name))
-                )
+                if alone:
+                    printed.append(Signature(name))
+                elif not _VAGUE.fullmatch(name):
+                    named.append(Signature(name))
             elif output and not before and (chained or not printed):
                 printed.append(generalise(name, message))
                 chained = False

@@ -48,7 +48,8 @@ def choose_oracles(
 ) -> dict[Oracle, str]:
     """Those that the script needs in order to fail, each with the reason."""
     chosen: dict[Oracle, str] = {}
-    catches, checks = swallows(tree), can_fail(tree)
+    catches = swallows(tree)
+    checks = can_fail(tree)
     prints = any(called(node) in ("print", "display") for node in ast.walk(tree))
     of_values = signature is None or signature.type == "AssertionError" or speaks_of_values
     if _COMPILES.search(code) and (
@@ -77,10 +78,9 @@ def gpus_needed(code: str, ranks: int | None, *, on_cuda: bool) -> int:
     if spreads or (on_cuda and ranks):
         started = re.findall(r"(?i)\b(?:nprocs|world_size)\s*=\s*(\d{1,2})\b", code)
         spawns = re.search(r"\bspawn\(|\bProcess\(", code)
-        counts += [
-            ranks or 0,
-            *([int(started[0])] if started and spawns else [2] if spawns else []),
-        ]
+        counts.append(ranks or 0)
+        if spawns:
+            counts.append(int(started[0]) if started else 2)
     needed = max([0, *named, *counts])
     return needed if needed > 1 else 0
 

@@ -79,7 +79,8 @@ def _guards(node: ast.AST) -> list[ast.Call]:
 
 def _cuda_edits(tree: ast.Module, name: str) -> Iterator[tuple[Edit, bool]]:
     """Each edit, and whether it shows that the report was made on CUDA."""
-    kept, optional = {*map(id, _left_alone(tree))}, {*map(id, _optional(tree))}
+    kept = {*map(id, _left_alone(tree))}
+    optional = {*map(id, _optional(tree))}
     for node in ast.walk(tree):
         sure = id(node) not in optional
         yield from (((*_span(question), "True"), True) for question in _guards(node))
@@ -106,7 +107,9 @@ def _cuda_edits(tree: ast.Module, name: str) -> Iterator[tuple[Edit, bool]]:
 
 
 def _apply(code: str, edits: list[Edit]) -> str:
-    data, parts, position = code.encode(), [], 0
+    data = code.encode()
+    parts = []
+    position = 0
     starts = [0, *accumulate(len(line) + 1 for line in data.split(b"\n"))]
     for (line_a, a), (line_b, b), text in sorted(set(edits)):
         if starts[line_a - 1] + a >= position:
@@ -150,7 +153,8 @@ def make_device_selectable(code: str) -> tuple[str, bool]:
         if tree and "cuda" in code and "REGTRACK_DEVICE" not in code
         else []
     )
-    edits, on_cuda = [edit for edit, _ in found], any(sure for _, sure in found)
+    edits = [edit for edit, _ in found]
+    on_cuda = any(sure for _, sure in found)
     if not tree or not edits:
         return code, False
     first_use = min(edits)[0][0]

@@ -8,7 +8,9 @@ from regtrack.upstream.github import Issue, issue_from, parse_reference
 
 def _notebook(cells: list[Any]) -> str:
     """Its prose, then its code as one block, then the errors that it shows."""
-    prose, code, errors = [], [], []
+    prose = []
+    code = []
+    errors = []
     for cell in (cell for cell in cells if isinstance(cell, dict)):
         source = cell.get("source") or ""
         text = "".join(map(str, source)) if isinstance(source, list) else str(source)
@@ -17,7 +19,9 @@ def _notebook(cells: list[Any]) -> str:
         else:
             prose.append(text)
         outputs = cell.get("outputs")
-        for output in outputs if isinstance(outputs, list) else []:
+        if not isinstance(outputs, list):
+            continue
+        for output in outputs:
             if isinstance(output, dict) and "ename" in output:
                 errors.append(f"````\n{output['ename']}: {output.get('evalue')}\n````")
     return "\n\n".join([*prose, "````python\n" + "\n".join(code) + "\n````", *errors])

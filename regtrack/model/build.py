@@ -10,6 +10,8 @@ from regtrack.support.files import digest
 
 
 class Wheel(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A wheel of torch on an index or on disk, which need not be installed."""
+
     version: str
     filename: str
     url: str  # or a local path
@@ -50,6 +52,8 @@ class Facts(msgspec.Struct, frozen=True):
 
 
 class Build(msgspec.Struct, frozen=True):
+    """A torch that is ready to run, with its interpreter."""
+
     key: str  # its identity: see docs/storage.md
     version: str
     interpreter: str

@@ -20,7 +20,8 @@ _OUTER = re.compile(
 )
 _NOT_CLOSE = re.compile(r"are not (close|equal)")
 _PACKAGES = re.compile(r"(?<![\w.])/[^\s'\"]*/(site|dist)-packages/")
-_TELLING, _WRAPPERS = 20, 50
+_TELLING = 20
+_WRAPPERS = 50
 
 MISMATCH = "EagerMismatch"  # what the eager oracle reports
 UNKNOWN_BASES = "?"  # a plain trial prints an exception's class, but not what that derives from
@@ -96,7 +97,8 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
         """The exception inside the wrappers, which repeat its message in their own."""
         if not self.chain or self.chain[0].type == MISMATCH:  # its cause is eager's own error
             return next(iter(self.chain), None)
-        pending, quoted = [0], {0}
+        pending = [0]
+        quoted = {0}
         firsts = [inner.first_line or inner.type for inner in self.chain[:_WRAPPERS]]
         while pending:
             outer = pending.pop()

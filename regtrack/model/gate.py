@@ -42,7 +42,8 @@ def check(
     repro: Repro, trial: Trial, signature: Signature | None, earlier: Sequence[Trial]
 ) -> Check | None:
     """A failure is never its own excuse: after one pass, only the header can accept it."""
-    header, past = repro.header, history(earlier, trial, signature)
+    header = repro.header
+    past = history(earlier, trial, signature)
     passes = [str(version) for version, outcome in past if outcome == "pass"]
     said = expected_outcome(header, trial.device, trial.build.version)
     if said == "bug" and set(header.fixes) & set(trial.applied):

@@ -21,10 +21,12 @@ GPU_NEED = re.compile(r"gpus\s*>?=\s*([1-9][0-9]{0,3})")
 
 
 class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    pass
+    """A table of the header. An unknown key in it is an error."""
 
 
 class SignatureTable(_Table, frozen=True):
+    """A signature, in the form that a header gives it."""
+
     type: str = ""
     message: str = ""
     signal: str = ""
@@ -39,11 +41,15 @@ class SignatureTable(_Table, frozen=True):
 
 
 class Reported(_Table, frozen=True):
+    """The version and the device on which the reporter saw the bug."""
+
     torch: str = ""
     device: Device | None = None
 
 
 class Header(_Table, frozen=True):
+    """The `[tool.regtrack]` table of a repro. docs/repros.md describes each key."""
+
     version: int | str = 1
     title: str = ""
     issue: str = ""
@@ -70,7 +76,8 @@ class Header(_Table, frozen=True):
 
 
 def range_texts(ranges: Ranges) -> list[str]:
-    return [text for text in ([ranges] if isinstance(ranges, str) else ranges) if text]
+    texts = [ranges] if isinstance(ranges, str) else ranges
+    return [text for text in texts if text]
 
 
 def names_nightlies(header: Header, device: str) -> bool:

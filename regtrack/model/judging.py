@@ -217,7 +217,8 @@ def _gave_up(failure: Failure, conduct: Conduct) -> str:
 
 def _why_untested(failure: Failure) -> str:
     """Why an ending shows nothing of torch, or an empty string."""
-    conduct, ending = failure.conduct, failure.chain[0] if failure.chain else None
+    conduct = failure.conduct
+    ending = failure.chain[0] if failure.chain else None
     if ending and ending.kinds & {"SkipTest", "Skipped"}:
         return ending.message or "the script skipped itself"
     if conduct is None or failure.kind not in ("aside", "exception"):

@@ -9,6 +9,8 @@ Differences = dict[str, tuple[str | None, str | None]]  # by package: two versio
 
 
 class Machine(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The hardware and the compiler of a trial. Only the same machine confirms a result."""
+
     architecture: str = ""
     isa: str = ""
     compiler: str = ""  # its version, after CC and CXX where those are set
@@ -44,7 +46,8 @@ class Environment(msgspec.Struct, frozen=True, omit_defaults=True):
 
 def differing(old: Environment, new: Environment, device: str) -> Differences:
     """The packages whose versions differ, of those that a trial on this device may use."""
-    was, now = old.versions, new.versions
+    was = old.versions
+    now = new.versions
     names = sorted({*was, *now})
     if device == "cpu":
         names = [name for name in names if not name.startswith(GPU_LIBRARIES)]
@@ -54,6 +57,8 @@ def differing(old: Environment, new: Environment, device: str) -> Differences:
 
 
 class Gpu(msgspec.Struct, frozen=True):
+    """One card, or one slice of a card, as the driver lists it."""
+
     index: str  # in the order of the PCI bus
     uuid: str  # starts with MIG- for a slice of a card
     name: str
@@ -62,6 +67,8 @@ class Gpu(msgspec.Struct, frozen=True):
 
 
 class Hardware(msgspec.Struct, frozen=True):
+    """The GPUs of a machine and their driver, which decide what wheels suit it."""
+
     gpus: tuple[Gpu, ...] = ()
     driver: str = ""
     cuda: int | None = None  # the newest that the driver knows, as in a channel's name: 13.0 is 130

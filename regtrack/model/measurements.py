@@ -18,6 +18,8 @@ OWN_NAME = r"[A-Za-z][\w.-]{0,59}"
 
 
 class Measurements(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The metrics of one trial. docs/metrics.md defines each."""
+
     graphs: int | None = None
     graph_breaks: int | None = None
     recompiles: int | None = None

@@ -19,18 +19,24 @@ FORMS = (
 
 @dataclass(frozen=True)
 class Release:
+    """A name such as 2.12.1, 2.12 or stable."""
+
     version: Version | None  # None is the newest; two numbers are that minor's last patch
     candidate: bool = False  # a release candidate
 
 
 @dataclass(frozen=True)
 class Nightly:
+    """A name such as 2026-06-12 or nightly."""
+
     day: date | None  # None is the newest
     version: Version | None = None
 
 
 @dataclass(frozen=True)
 class Span:
+    """A name such as 2.10..2.16, for all builds from one to another."""
+
     first: "Release | Nightly"
     last: "Release | Nightly"
 
@@ -101,7 +107,8 @@ def parse_selection(text: str) -> Name | Span:
 
 def adjacent(older: Version, newer: Version) -> bool:
     """Whether no build of their kind need lie between the two, as far as their names tell."""
-    first, last = day_of(older), day_of(newer)
+    first = day_of(older)
+    last = day_of(newer)
     if first and last:
         return (last - first).days <= 1
     if older.is_prerelease or newer.is_prerelease:

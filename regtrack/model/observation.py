@@ -9,6 +9,8 @@ from regtrack.support.text import counted, one_line
 
 
 class Call(NamedTuple):
+    """One function of torch that ran under the profiler."""
+
     file: str
     line: int
     name: str
@@ -17,6 +19,8 @@ class Call(NamedTuple):
 
 
 class Observation(msgspec.Struct):
+    """What the instruments of one experiment recorded."""
+
     calls: list[Call] = []  # empty unless the run was profiled
     lines: dict[str, set[int]] = {}  # those that ran, of the spans that were asked for
     stages: dict[str, int] = {}  # graphs that each finished; -1 where they cannot be counted

@@ -45,7 +45,8 @@ _OWN_FIELDS = {
 def _pattern_of(value: str) -> str:
     """Matches the value also where it was escaped, or cut short."""
     characters = [r"\\{0,2}" + re.escape(character) for character in value]
-    start, rest = "".join(characters[:_TELLING]), characters[_TELLING:]
+    start = "".join(characters[:_TELLING])
+    rest = characters[_TELLING:]
     return start + "".join(f"(?:{character})?+" for character in rest)
 
 

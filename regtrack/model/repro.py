@@ -19,6 +19,8 @@ _TORCH_TESTS = re.compile(
 
 @dataclass(frozen=True)
 class Repro:
+    """A script that shows a bug, with its header."""
+
     name: str
     path: Path
     source: str
@@ -66,8 +68,12 @@ class Repro:
     @property
     def helpful_packages(self) -> tuple[str, ...]:
         """What test files take for granted. These are installed where they can be had."""
-        pytest = re.search(r"^\s*(import|from) pytest\b", self.source, re.M)
-        return ("expecttest",) * bool(_TORCH_TESTS.search(self.source)) + ("pytest",) * bool(pytest)
+        names = []
+        if _TORCH_TESTS.search(self.source):
+            names.append("expecttest")
+        if re.search(r"^\s*(import|from) pytest\b", self.source, re.M):
+            names.append("pytest")
+        return tuple(names)
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -81,7 +87,8 @@ class Repro:
     @cached_property
     def checks_nothing(self) -> bool:
         """Whether it would pass with its bug, unless that ends the process or an oracle looks."""
-        header, tree = self.header, self.tree
+        header = self.header
+        tree = self.tree
         if header.oracle or header.limits or self.test:
             return False
         if script.swallows(tree) or "suppress_errors" in self.source:

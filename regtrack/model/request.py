@@ -16,6 +16,8 @@ from regtrack.model.variables import is_setting
 
 @dataclass(frozen=True)
 class FixFile:
+    """A fix, as far as the tool knows it without importing it."""
+
     name: str
     revision: str
     summary: str
@@ -139,6 +141,8 @@ Containment = Literal["sandbox", "watch", "trust"]
 
 @dataclass(frozen=True)
 class TrialSpec:
+    """A request with all choices made: the build, the device, the limits and the sandbox."""
+
     request: Request
     build: Build
     device: str

@@ -33,7 +33,8 @@ def parse(code: str) -> ast.Module | None:
 
 def fingerprint(code: str) -> str:
     """The same for two texts that differ only in comments and spacing, on any Python."""
-    hasher, tree = hashlib.sha256(), parse(code)
+    hasher = hashlib.sha256()
+    tree = parse(code)
     pending: list[object] = [tree]
     if tree is None:  # perhaps syntax that only the build's Python knows
         lines = (line.rstrip() for line in code.split("\n"))
@@ -92,7 +93,9 @@ def can_fail(tree: ast.AST) -> bool:
 
 def _swallowing(node: ast.Try) -> Iterator[ast.ExceptHandler]:
     expects = any(map(can_fail, node.orelse)) or isinstance(node.body[-1], ast.Raise)
-    for handler in () if expects else node.handlers:
+    if expects:
+        return
+    for handler in node.handlers:
         kinds = {n.id for n in ast.walk(handler.type or ast.Pass()) if isinstance(n, ast.Name)}
         optional = kinds and kinds <= {"ImportError", "ModuleNotFoundError", "KeyboardInterrupt"}
         if not optional and not can_fail(handler):

@@ -14,7 +14,9 @@ from regtrack.support.errors import InputError
 ANY = "any"
 HANG = "hang"
 
-_MAX_PATTERN, _MAX_REPEATS, _MATCH_SECONDS = 4000, 10_000, 1.0
+_MAX_PATTERN = 4000
+_MAX_REPEATS = 10_000
+_MATCH_SECONDS = 1.0
 _too_slow: set[str] = set()
 
 _TYPE_PREFIX = re.compile(r"(?:[A-Za-z_]\w*\.)*([A-Z][a-z]\w*[a-z][A-Z]\w*|\w+Error): ")
@@ -184,7 +186,8 @@ def _pattern(line: str) -> str:
     line = _NOISE.split(line, maxsplit=1)[0]
     if len(line) > 160:
         line = line[:160].rpartition(" ")[0]
-    pattern, position = "", 0
+    pattern = ""
+    position = 0
     for match in _VARYING.finditer(line):
         stand_in = _STAND_INS.get(match.lastgroup or "") or rf"{match['symbol']}\d+"
         pattern += _escape(line[position : match.start()]) + stand_in
@@ -196,10 +199,12 @@ def generalise(type_: str, line: str) -> Signature:
     """A signature for one error line, blind to wrappers, symbol numbers, addresses and paths."""
     line = line[:2000]
     while wrapped := _TYPE_PREFIX.match(line):
-        type_, line = wrapped[1], line[wrapped.end() :]
+        type_ = wrapped[1]
+        line = line[wrapped.end() :]
     type_ = type_.rpartition(".")[2]
     if wrapped := _WRAPPER.match(line):  # its own words and its type change between releases
-        type_, line = "", line[wrapped.end() :]
+        type_ = ""
+        line = line[wrapped.end() :]
     if re.match(DEVICE_FAULT, line):  # newer releases raise a subclass, and Triton does not
         type_ = "RuntimeError"
     if type_ == MISMATCH:

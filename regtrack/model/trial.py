@@ -18,6 +18,8 @@ from regtrack.worker.protocol import VERSION as WORKER_VERSION
 
 
 class FixResult(msgspec.Struct, frozen=True):
+    """What became of one fix in a trial."""
+
     name: str
     status: str  # applied, not needed or incompatible
     reason: str
@@ -25,6 +27,8 @@ class FixResult(msgspec.Struct, frozen=True):
 
 
 class BuildInfo(msgspec.Struct, frozen=True):
+    """What is stored of the build that a trial ran on."""
+
     key: str
     version: str
     channel: str
@@ -51,6 +55,8 @@ class BuildInfo(msgspec.Struct, frozen=True):
 
 
 class Details(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The facts of a trial that no query selects by."""
+
     device_name: str = ""
     torch_version: str = ""  # as the trial really loaded it
     torch_file: str = ""
@@ -67,6 +73,8 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Trial(msgspec.Struct, frozen=True, kw_only=True):
+    """One run of a repro on one build and device. Its outcome is derived from `failure`."""
+
     id: int = 0
     repro: str
     revision: str

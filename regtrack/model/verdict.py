@@ -23,6 +23,8 @@ class Sample(NamedTuple):
 
 
 class Verdict(NamedTuple):
+    """The outcome of several trials of one repro on one build."""
+
     outcome: State
     counted: tuple[int, ...]  # the places of the samples that it rests on
     bugs: int

@@ -24,7 +24,8 @@ from regtrack.trials.plain import blame_hooks
 from regtrack.trials.trials import Trials
 
 _CHECKING_LIBRARY = re.compile(r"/(testing|unittest|_pytest)/|/contextlib\.py|/_sitebuiltins")
-_PATIENCE, _LEAST_SECONDS = 4, 30
+_PATIENCE = 4
+_LEAST_SECONDS = 30
 
 
 def with_header(request: Request, **keys: Any) -> Request:
@@ -116,7 +117,7 @@ class Criteria:
             )
 
     def shows_bug(self, script: Script) -> Mapping[str, Any] | None:
-        needed = ("torch", "compile|export" * self.valid_in_eager)
+        needed = ["torch", "compile|export"] if self.valid_in_eager else ["torch"]
         original = without_header(self.request.repro.source)
         if any(re.search(word, original) and not re.search(word, script.source) for word in needed):
             return None

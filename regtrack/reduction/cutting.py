@@ -90,7 +90,8 @@ def deletions(script: Script) -> Iterator[Edit]:
                     if width == 1 or not isinstance(n, ast.Return)
                 ]
                 if chunk:
-                    key = script.key("delete", chunk[0], ast.unparse(chunk[-1]) * (len(chunk) > 1))
+                    last = ast.unparse(chunk[-1]) if len(chunk) > 1 else ""
+                    key = script.key("delete", chunk[0], last)
                     yield Edit(
                         key,
                         sum(map(script.saving, chunk)) / len(chunk) ** 0.5,
@@ -121,7 +122,8 @@ def early_returns(script: Script) -> Iterator[Edit]:
         *body, last = function.body
         for number, node in enumerate(body if isinstance(last, ast.Return) else ()):
             if isinstance(node, ast.Assign) and isinstance(name := node.targets[0], ast.Name):
-                rest, value = function.body[number + 1 :], ast.Name(name.id, ast.Load())
+                rest = function.body[number + 1 :]
+                value = ast.Name(name.id, ast.Load())
                 parts = len(getattr(getattr(last, "value", None), "elts", ()))
                 result = ast.Tuple([value] * parts, ast.Load()) if parts else value
                 changes: Changes = {**dict.fromkeys(rest), last: ast.Return(result)}
@@ -149,7 +151,9 @@ def unwrapping(script: Script) -> Iterator[Edit]:
             ways = [node.body, getattr(node, "orelse", [])]
         for number, body in enumerate(filter(None, ways)):
             assert isinstance(node, ast.stmt)
-            gain = size(node) - sum(map(size, body)) + 200 * isinstance(node, ast.For)
+            gain = size(node) - sum(map(size, body))
+            if isinstance(node, ast.For):  # each turn of a loop costs time in every trial
+                gain += 200
             yield Edit(script.key("unwrap", node, str(number)), gain + 20, {node: body})
         if isinstance(node, ast.ListComp):
             firsts = (
@@ -187,9 +191,11 @@ def _parts(node: ast.AST, depth: int) -> Iterator[tuple[ast.expr, int]]:
 def bypasses(script: Script) -> Iterator[Edit]:
     """Put an operand in the place of an operation, or an input in the place of a layer."""
     for node in script.expressions:
-        ours, seen = script.values.get(node, {}), set()
+        ours = script.values.get(node, {})
+        seen = set()
         for part, depth in _parts(node, 0):
-            theirs, text = script.values.get(part, {}), ast.unparse(part)
+            theirs = script.values.get(part, {})
+            text = ast.unparse(part)
             alike = all(ours.get(key) == theirs.get(key) for key in ("kind", "shape", "dtype"))
             near = depth == 0 and (not ours or ours.get("kind") == theirs.get("kind"))
             if (
@@ -208,9 +214,9 @@ def bypasses(script: Script) -> Iterator[Edit]:
 def trimming(script: Script) -> Iterator[Edit]:
     """Keywords, arguments, items, decorators and bases."""
     for node in ast.walk(script.tree):
-        fields = ("keywords", "decorator_list", "elts", "bases", "ifs", "items") + (
-            "args",
-        ) * isinstance(node, ast.Call)
+        fields = ["keywords", "decorator_list", "elts", "bases", "ifs", "items"]
+        if isinstance(node, ast.Call):
+            fields.append("args")
         for field in fields:
             items = getattr(node, field, [])
             spare = field not in ("args", "items") or len(items) > 1
@@ -238,7 +244,8 @@ def parameters(script: Script) -> Iterator[Edit]:
         text for text in calls if text.startswith(("torch.", "nn.", "F.")) and "compile" not in text
     }
     for function in (node for node in ast.walk(script.tree) if isinstance(node, Function)):
-        owner, used = script.scope(function), {name.id for name in reads(function)}
+        owner = script.scope(function)
+        used = {name.id for name in reads(function)}
         given = function.args.args[isinstance(owner, ast.ClassDef) :]
         name = getattr(owner, "name", "") if function.name == "__init__" else function.name
         defaults = dict(zip(function.args.args[::-1], function.args.defaults[::-1], strict=False))

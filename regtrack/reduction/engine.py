@@ -39,6 +39,8 @@ _UNCHECKED_STEPS = 6
 
 @dataclass(frozen=True)
 class Judge:
+    """The questions that the engine asks of each candidate, which real trials answer."""
+
     # The recorded values if it is valid in eager and shows the bug, and otherwise None.
     shows_bug: Callable[[Script], Mapping[str, Any] | None]
     passes_on_good: Callable[[Script], bool]
@@ -47,15 +49,21 @@ class Judge:
 
 
 class _Step(NamedTuple):
+    """One accepted version, with the key of the edit that made it."""
+
     script: Script
     key: str
 
 
 class Engine:
+    """The chain of ever smaller versions of a script, which several threads extend."""
+
     def __init__(self, start: Script, judge: Judge, check_seconds: float = 0) -> None:
         """`check_seconds` is how long the good builds took to judge `start`."""
-        self._judge, self._due = judge, time.monotonic() + 2 * check_seconds
-        self._steps, self._checked = [_Step(start, "")], 0
+        self._judge = judge
+        self._due = time.monotonic() + 2 * check_seconds
+        self._steps = [_Step(start, "")]
+        self._checked = 0
         self._stride = _UNCHECKED_STEPS
         self._verdicts: dict[str, Mapping[str, Any] | None] = {}  # by source
         self._failed: set[str] = set()  # keys, for this round
@@ -63,7 +71,8 @@ class Engine:
         self._running: set[str] = set()
         self._queue: list[Edit] | None = None
         self._tally = Counter[tuple[str, bool]]()  # by the kind of edit, and whether it worked
-        self._round, self._round_start = 0, start.size
+        self._round = 0
+        self._round_start = start.size
         self._checking = self.finished = False
         self._turn = threading.Condition()
 
@@ -79,7 +88,8 @@ class Engine:
     def _promise(self, edit: Edit) -> float:
         """Its gain, by how often edits of its kind have worked on this script."""
         kind = edit.key.partition(" ")[0]
-        worked, failed = self._tally[kind, True], self._tally[kind, False]
+        worked = self._tally[kind, True]
+        failed = self._tally[kind, False]
         return edit.gain * ((worked + 1) / (worked + failed + 2) if edit.gain < FIRST / 4 else 1)
 
     def _next(self) -> tuple[Script, Script, str] | None:
@@ -125,7 +135,8 @@ class Engine:
 
     def check(self) -> None:
         """Have the good builds judge the steps that they have not seen."""
-        good, started = self._checked, time.monotonic()
+        good = self._checked
+        started = time.monotonic()
         probe = bad = last = len(self._steps) - 1
         while good < probe:
             if self._judge.passes_on_good(self._steps[probe].script):
@@ -141,7 +152,8 @@ class Engine:
                 self._queue, self._stride = None, max(self._stride // 2, 1)
             else:
                 self._due = time.monotonic() + 2 * (time.monotonic() - started)
-            self._checked, self._checking = good, False
+            self._checked = good
+            self._checking = False
         self._judge.kept(self._steps[good].script)
 
     def _task(self) -> Callable[[], None] | None:
@@ -157,7 +169,8 @@ class Engine:
         if not (self._running or self._checking or self._judge.stopped()):
             self.finished = self._round > 0 and self.best.size >= self._round_start
             self._round, self._round_start = self._round + 1, self.best.size
-            self._failed, self._queue = set(), None
+            self._failed = set()
+            self._queue = None
             return lambda: None
         return None
 

@@ -52,7 +52,8 @@ def _body(
     changes: Changes = {}
     binding = []
     for local in sorted((stored & bound(function)) | given.keys()):
-        value, uses = given.get(local), [n for n in names if n.id == local]
+        value = given.get(local)
+        uses = [n for n in names if n.id == local]
         simple = value is not None and (
             isinstance(value, ast.Name) or is_plain(value) or len(uses) <= 1
         )
@@ -184,20 +185,19 @@ def modules(script: Script) -> Iterator[Edit]:
 def stacks(script: Script) -> Iterator[Edit]:
     """A list of layers becomes one layer, and each loop over it one pass."""
     for node in (n for n in ast.walk(script.tree) if isinstance(n, ast.Assign)):
-        value, name = node.value, last_name(node.targets[0])
+        value = node.value
+        name = last_name(node.targets[0])
         if (
             isinstance(value, ast.Call)
             and last_name(value.func) in ("ModuleList", "Sequential")
             and value.args
         ):
             value = value.args[0].value if isinstance(value.args[0], ast.Starred) else value.args[0]
-        items = (
-            value.elts
-            if isinstance(value, ast.List)
-            else [value.elt]
-            if isinstance(value, ast.ListComp | ast.GeneratorExp)
-            else []
-        )
+        items: list[ast.expr] = []
+        if isinstance(value, ast.List):
+            items = value.elts
+        elif isinstance(value, ast.ListComp | ast.GeneratorExp):
+            items = [value.elt]
         counters = {last_name(g.target) for g in getattr(value, "generators", ())}
         for number, item in enumerate(items[:4] if name else ()):
             changes: Changes = {
@@ -231,9 +231,11 @@ def variables(script: Script) -> Iterator[Edit]:
     for scope in (
         node for node in ast.walk(script.tree) if isinstance(node, Function | ast.Module)
     ):
-        nodes, loads = [*own_nodes(scope)], [*reads(scope)]
+        nodes = [*own_nodes(scope)]
+        loads = [*reads(scope)]
         for node in (n for n in nodes if isinstance(n, ast.Assign) and len(n.targets) == 1):
-            target, value = node.targets[0], node.value
+            target = node.targets[0]
+            value = node.value
             if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
                 used = {name.id for name in loads}
                 pairs = [
@@ -287,7 +289,10 @@ def results(script: Script) -> Iterator[Edit]:
     ]
     for source in returned:
         alike = [t for t in unpacked if len(t.elts) == len(source.elts)]
-        for way, group in enumerate([*([t] for t in alike[:4]), *[alike] * (len(alike) > 1)]):
+        groups = [[target] for target in alike[:4]]
+        if len(alike) > 1:
+            groups.append(alike)
+        for way, group in enumerate(groups):
             for number, item in enumerate(source.elts):
                 changes: Changes = {}
                 for each in (source, *group):

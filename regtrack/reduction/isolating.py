@@ -97,11 +97,14 @@ class _Outside:
         if literal and not isinstance(node, ast.Name):
             return literal
         if value.get("kind") == "Tensor":
-            kept, made = self.inputs, expression(next(tensor_makers(value)))
+            kept = self.inputs
+            made = expression(next(tensor_makers(value)))
         elif value.get("layer"):
-            kept, made = self.layers, expression(value["layer"])
+            kept = self.layers
+            made = expression(value["layer"])
         elif literal:
-            kept, made = self.inputs, literal
+            kept = self.inputs
+            made = literal
         else:
             return None
         if text not in self._names:
@@ -161,7 +164,8 @@ def _outside_of(script: Script, function: ast.FunctionDef, part: slice) -> _Outs
 
 def _parts(script: Script, function: ast.FunctionDef) -> Iterator[tuple[slice, _Outside]]:
     """The longest runs of its statements that can stand alone; mostly that is all of them."""
-    start, end = 0, len(function.body)
+    start = 0
+    end = len(function.body)
     while start < end:
         runs = (slice(start, stop) for stop in range(min(end, start + _LONGEST), start, -1))
         found = next(((r, o) for r in runs if (o := _outside_of(script, function, r))), None)
@@ -185,15 +189,15 @@ def _alone(
         body.body += statements(f"return {', '.join(map(ast.unparse, results))}")
     tracked = any(script.values.get(n, {}).get("requires_grad") for n in ast.walk(body))
     owner = snake_case(getattr(script.scope(function), "name", ""))
-    name = fresh(
-        owner * (function.name == "forward") or function.name, outside.taken - {function.name}
-    )
+    wanted = owner if owner and function.name == "forward" else function.name
+    name = fresh(wanted, outside.taken - {function.name})
     arguments = ", ".join(outside.inputs)
     (alone,) = statements(f"def {name}({arguments}): pass")
     vars(alone)["body"] = rewritten(body, outside.changes).body
+    if outside.layers and not tracked:
+        settings = [*settings, *statements("torch.set_grad_enabled(False)")]
     new = [
         *settings,
-        *statements("torch.set_grad_enabled(False)" * bool(outside.layers and not tracked)),
         *(assign(key, value) for key, value in outside.layers.items()),
         alone,
         *(assign(key, value) for key, value in outside.inputs.items()),

@@ -65,13 +65,9 @@ def tests_called(script: Script) -> Iterator[str]:
         )
     ]
     for test in tests:
-        changes: Changes = dict.fromkeys(
-            [
-                *runners,
-                *(script.top(t) for t in tests),
-                *test.args.args[:1] * (ast.unparse(test.args)[:4] == "self"),
-            ]
-        )
+        changes: Changes = dict.fromkeys([*runners, *map(script.top, tests)])
+        if ast.unparse(test.args).startswith("self"):
+            changes[test.args.args[0]] = None
         for call in (
             n
             for n in ast.walk(test)
@@ -83,10 +79,10 @@ def tests_called(script: Script) -> Iterator[str]:
                 changes[script.statement(call)] = ast.Assert(call.args[0])
         inner = {node: new for node, new in changes.items() if node is not test}
         function = ast.unparse(rewritten(test, inner))
-        device = "'cpu'" * ("device" in ast.unparse(test.args))
+        device = "'cpu'" if "device" in ast.unparse(test.args) else ""
         yield f"{_text(script, changes)}\n{function}\n{test.name}({device})"
         if isinstance(owner := script.scope(test), ast.ClassDef):
-            named = repr(test.name) * bool(owner.bases)
+            named = repr(test.name) if owner.bases else ""
             yield f"{_text(script, dict.fromkeys(runners))}\n{owner.name}({named}).{test.name}()"
 
 
@@ -115,7 +111,8 @@ def errors_raised(script: Script) -> Iterator[str]:
 
 
 def _gradient_checks(call: ast.Call, eager: list[str]) -> Iterator[str]:
-    text, owners = ast.unparse(call), (ast.unparse(call.func), *eager)
+    text = ast.unparse(call)
+    owners = (ast.unparse(call.func), *eager)
     leaves = [*map(ast.unparse, call.args), *(f"list({owner}.parameters())" for owner in owners)]
     # A plain sum has no gradient through a softmax or a norm.
     for loss, result, leaf in product(("sum()", "square().sum()"), (text, f"{text}[0]"), leaves):
@@ -125,7 +122,8 @@ def _gradient_checks(call: ast.Call, eager: list[str]) -> Iterator[str]:
 
 def _value_checks(call: ast.Call, eager: list[str]) -> Iterator[str]:
     """Statements that compare one call with eager, by its results or its arguments."""
-    text, callee = ast.unparse(call), ast.unparse(call.func)
+    text = ast.unparse(call)
+    callee = ast.unparse(call.func)
     arguments = text[len(callee) :]
     for tolerance in (_TOLERANT, ""):
         for other in eager:

@@ -33,6 +33,8 @@ _UNRECORDED = ("annotation", "returns", "decorator_list", "bases", "pattern", "t
 
 
 class Edit(NamedTuple):
+    """One way to make a script smaller, as changes to its syntax tree."""
+
     key: str  # the same edit of a later version has the same key
     gain: float  # a guess, which sets the order of trying
     changes: Changes
@@ -41,7 +43,10 @@ class Edit(NamedTuple):
 
 def _expressions(node: ast.AST) -> Iterator[ast.expr]:
     for field, value in ast.iter_fields(node):
-        for child in () if field in _UNRECORDED else value if isinstance(value, list) else [value]:
+        if field in _UNRECORDED:
+            continue
+        children = value if isinstance(value, list) else [value]
+        for child in children:
             if isinstance(child, ast.AST) and not isinstance(child, ast.JoinedStr):
                 loaded = isinstance(getattr(child, "ctx", ast.Load()), ast.Load)
                 layer = last_name(getattr(child, "value", None)) == "self"
@@ -51,8 +56,12 @@ def _expressions(node: ast.AST) -> Iterator[ast.expr]:
 
 
 class Script:
+    """A parsed script. `values` says what each of its expressions came to."""
+
     def __init__(self, source: str, values: Mapping[str, Any] | None = None) -> None:
-        self.source, self.tree, self._values = source, parse_module(source), values or {}
+        self.source = source
+        self.tree = parse_module(source)
+        self._values = values or {}
 
     @cached_property
     def size(self) -> float:
@@ -76,7 +85,8 @@ class Script:
         return ast.unparse(rewritten(self.tree, self._marks(numbers)))
 
     def _marks(self, numbers: Iterable[int]) -> Changes:
-        record, nodes = ast.Name("__record__", ast.Load()), self.expressions
+        record = ast.Name("__record__", ast.Load())
+        nodes = self.expressions
         return {nodes[n]: ast.Call(record, [ast.Constant(n), nodes[n]], []) for n in numbers}
 
     def _captures(self) -> Iterator[tuple[int, ast.Name, ast.stmt]]:
@@ -150,7 +160,8 @@ class Script:
         direct = {name: self._uses(nodes[0]) for name, nodes in self._definitions.items()}
         closures = {}
         for name in direct:
-            reached, pending = {name}, [name]
+            reached = {name}
+            pending = [name]
             while pending:
                 pending += (new := direct[pending.pop()] - reached)
                 reached |= new

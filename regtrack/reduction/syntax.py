@@ -64,10 +64,10 @@ def size(node: ast.AST) -> float:
             total += 0.4 + (
                 min(abs(inner.value).bit_length(), 40) / 100 if type(inner.value) is int else 0
             )
+        elif isinstance(inner, ast.Pass):
+            total += 3
         elif isinstance(inner, ast.stmt):
-            total += (
-                3 if isinstance(inner, ast.Pass) else 10 if isinstance(inner, Definition) else 6
-            )
+            total += 10 if isinstance(inner, Definition) else 6
         elif isinstance(inner, ast.expr | ast.arg | ast.alias | ast.keyword):
             total += 1
     return total
@@ -96,7 +96,8 @@ def own_nodes(scope: ast.AST) -> Iterator[ast.AST]:
 
 
 def bound(scope: ast.AST) -> set[str]:
-    names, outer = set(), set()
+    names = set()
+    outer = set()
     for node in own_nodes(scope):
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             names.add(node.id)

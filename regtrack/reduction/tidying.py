@@ -18,19 +18,15 @@ from regtrack.reduction.syntax import (
 )
 
 _CALLED_BY_OTHERS = re.compile(r"__\w+__|forward|backward|setup_context|jvp|vmap|test.*|Test.*|_")
-_THE_POINT = re.compile(
-    r"compile|export|backward|fast|opt"
-)  # such a call is not there for its value
+_THE_POINT = re.compile(r"compile|export|backward|fast|opt")
 
 
 def _targets(node: ast.AST) -> list[ast.expr]:
-    targets = (
-        node.targets
-        if isinstance(node, ast.Assign)
-        else [node.target]
-        if isinstance(node, ast.AnnAssign)
-        else []
-    )
+    targets: list[ast.expr] = []
+    if isinstance(node, ast.Assign):
+        targets = node.targets
+    elif isinstance(node, ast.AnnAssign):
+        targets = [node.target]
     return [each for target in targets for each in getattr(target, "elts", [target])]
 
 
@@ -104,7 +100,8 @@ def _unused(tree: ast.Module) -> Changes:
 
 def _never_set(tree: ast.Module) -> set[str]:
     """Attributes read from `self` that nothing in the script could have given it."""
-    read, given = set(), set()
+    read = set()
+    given = set()
     for node in ast.walk(tree):
         if not isinstance(node, ast.Attribute):
             given |= {getattr(node, key, None) for key in ("name", "id")}
@@ -116,6 +113,12 @@ def _never_set(tree: ast.Module) -> set[str]:
     return read - given
 
 
+def _has_effect(node: ast.AST) -> bool:
+    """Whether an assignment holds a call that is not there for its value."""
+    calls = (ast.unparse(each.func) for each in ast.walk(node) if isinstance(each, ast.Call))
+    return any(_THE_POINT.search(call) and "optim" not in call for call in calls)
+
+
 def applied(script: Script, edit: Edit, *, thorough: bool) -> Script | None:
     """None where the result could not even start. `thorough` drops assignments that fall idle."""
     try:
@@ -124,12 +127,10 @@ def applied(script: Script, edit: Edit, *, thorough: bool) -> Script | None:
         excused = {name.id for name in undefined(script.tree)}
         for _ in range(50):
             changes = _unused(result.tree)
-            for key, node in unused_assignments(result.tree) if thorough else ():
-                calls = (ast.unparse(n.func) for n in ast.walk(node) if isinstance(n, ast.Call))
-                if key not in idle and not any(
-                    _THE_POINT.search(c) and "optim" not in c for c in calls
-                ):
-                    changes[node] = None
+            if thorough:
+                for key, node in unused_assignments(result.tree):
+                    if key not in idle and not _has_effect(node):
+                        changes[node] = None
             if lacking := [name for name in undefined(result.tree) if name.id not in excused]:
                 if not edit.cascade:
                     return None

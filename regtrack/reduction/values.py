@@ -53,22 +53,23 @@ def literals(script: Script) -> Iterator[Edit]:
 
 
 def _rounded(values: Any) -> Any:
-    return (
-        [*map(_rounded, values)]
-        if isinstance(values, list)
-        else round(values, 2)
-        if type(values) is float
-        else values
-    )
+    if isinstance(values, list):
+        return [_rounded(each) for each in values]
+    return round(values, 2) if type(values) is float else values
 
 
 def tensor_makers(value: dict[str, Any]) -> Iterator[str]:
     """Ways to write a tensor like the recorded one, the most faithful first."""
-    shape, dtype = tuple(value["shape"]), value["dtype"]
+    shape = tuple(value["shape"])
+    dtype = value["dtype"]
     real = "float" in dtype or "complex" in dtype
-    options = f", dtype={dtype}" * (dtype not in ("torch.float32", "torch.int64"))
-    options += f", device={value['device']!r}" * (value["device"] != "cpu")
-    options += ", requires_grad=True" * value["requires_grad"]
+    options = ""
+    if dtype not in ("torch.float32", "torch.int64"):
+        options += f", dtype={dtype}"
+    if value["device"] != "cpu":
+        options += f", device={value['device']!r}"
+    if value["requires_grad"]:
+        options += ", requires_grad=True"
     sizes = ", ".join(map(str, shape)) or "()"
     if "values" in value and len(written := repr(_rounded(value["values"]))) <= _MAX_WRITTEN // (
         1 + 2 * real
@@ -88,7 +89,8 @@ def tensors(script: Script) -> Iterator[Edit]:
         leaves = [n for n in ast.walk(node) if isinstance(n, ast.Name) and n.id != "torch"]
         if script.kind(node) != "Tensor" or isinstance(node, ast.Name) or not leaves:
             continue
-        statement, top = script.statement(node), script.top(node)
+        statement = script.statement(node)
+        top = script.top(node)
         whole = isinstance(statement, ast.Assign) and statement.value is node
         wanted = (
             last_name(statement.targets[0]) if whole and isinstance(statement, ast.Assign) else ""

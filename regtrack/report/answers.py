@@ -10,6 +10,8 @@ BROKE = "Broke in the newest build"
 
 
 class Answer(NamedTuple):
+    """One repro in the answer to a question such as "What broke?"."""
+
     name: str
     text: str
     url: str
@@ -40,15 +42,14 @@ def answers(status: Status) -> list[tuple[str, list[Answer]]]:
     several = len({row.device for row in status.rows}) > 1
 
     def answer(row: Row, text: str) -> Answer:
-        return Answer(
-            row.name + f" ({row.device})" * several, text, safe_url(row.repro.header.issue)
-        )
+        name = f"{row.name} ({row.device})" if several else row.name
+        return Answer(name, text, safe_url(row.repro.header.issue))
 
     def failing(row: Row) -> str:
-        return (
-            f"fails on {status.columns[row.newest or 0].short}"
-            + f" ({status.headline(row, short=True)})" * (row.state != "open")
-        )
+        text = f"fails on {status.columns[row.newest or 0].short}"
+        if row.state != "open":
+            text += f" ({status.headline(row, short=True)})"
+        return text
 
     found = [
         (
@@ -75,4 +76,6 @@ def answers(status: Status) -> list[tuple[str, list[Answer]]]:
         )
         for group in status.duplicates()
     ]
-    return found + [("Likely duplicates", duplicates)] * bool(duplicates)
+    if duplicates:
+        found.append(("Likely duplicates", duplicates))
+    return found

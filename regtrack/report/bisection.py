@@ -31,7 +31,9 @@ def describe_commit(commit: Commit) -> str:
 
 
 def _some(items: list[str]) -> list[str]:
-    return items[:_SHOWN] + [f"and {len(items) - _SHOWN} more"] * (len(items) > _SHOWN)
+    if len(items) > _SHOWN:
+        return [*items[:_SHOWN], f"and {len(items) - _SHOWN} more"]
+    return items
 
 
 def describe_culprit(culprit: Culprit) -> list[str]:
@@ -50,7 +52,8 @@ def describe_changes(changes: Mapping[str, tuple[str | None, str | None]]) -> st
 
 def describe_transition(transition: Transition) -> str:
     was, now = ("bug", "pass") if transition.kind == "fixed" else ("pass", "bug")
-    before, after = plain(transition.before), plain(transition.after)
+    before = plain(transition.before)
+    after = plain(transition.after)
     span = f"after {before} ({was}), by" if transition.untested else f"from {before} ({was}) to"
     lines = [f"**{transition.kind.capitalize()}** {span} {after} ({now}).", ""]
     if transition.untested:
@@ -60,10 +63,11 @@ def describe_transition(transition: Transition) -> str:
             f"- Narrowed by nightlies from {' to '.join(map(plain, transition.releases))}."
         )
     if not transition.confirmed:
-        lines.append("- Not confirmed: one side could not be run again to the same end.")
+        lines.append("- Not confirmed: too few new processes have repeated both sides.")
     if transition.compare:
-        copies = " (the nightly branch's copies; each title names its commit of main)"
-        lines.append(f"- Commits: {transition.compare}{copies * transition.compare_is_nightly}")
+        lines.append(f"- Commits: {transition.compare}")
+        if transition.compare_is_nightly:
+            lines[-1] += " (the nightly branch's copies; each title names its commit of main)"
     if transition.channels:
         lines.append(
             f"- The channel changes here too, from {' to '.join(map(plain, transition.channels))},"
@@ -89,7 +93,9 @@ def describe_transition(transition: Transition) -> str:
 
 
 def _change(change: ErrorChange) -> str:
-    before, after, now = plain(change.before), plain(change.after), code(change.now)
+    before = plain(change.before)
+    after = plain(change.after)
+    now = code(change.now)
     if change.was:
         return (
             f"The error changed at {after}: {before} gives {code(change.was)}, and {after} gives"
@@ -114,10 +120,9 @@ def _certainty(result: Bisection) -> list[str]:
             f" ({flaky.bugs / flaky.trials:.0%}) on builds that gave both outcomes."
         )
         needs = f"For {confidence}, a build needs {flaky.passes_needed} passes in a row."
-        return [
-            f"{rate} {needs}"
-            + " Raise --max-repeat to go on." * (result.verdict == "cannot decide")
-        ]
+        if result.verdict == "cannot decide":
+            needs += " Raise --max-repeat to go on."
+        return [f"{rate} {needs}"]
     if result.transitions and all(transition.confirmed for transition in result.transitions):
         return [f"Both sides of each boundary were run again in cold processes, for {confidence}."]
     return []
@@ -135,11 +140,12 @@ def render_bisection(result: Bisection) -> str:
     if result.fixes:
         about += f" With the fixes {', '.join(map(code, result.fixes))}."
     if result.signature:
-        about += f" Signature{' (learned)' * result.learned}: {code(result.signature)}"
+        label = "Signature (learned)" if result.learned else "Signature"
+        about += f" {label}: {code(result.signature)}"
     rows = (
         [
             plain(e.torch),
-            e.outcome + " (another machine)" * e.elsewhere,
+            f"{e.outcome} (another machine)" if e.elsewhere else e.outcome,
             ", ".join(f"{n} {o}" for o, n in e.trials.items()),
             plain(e.failure or e.rounding, 140),
         ]
@@ -151,9 +157,8 @@ def render_bisection(result: Bisection) -> str:
     if result.blamed:
         cause = f"**Not torch:** the outcome changes with {describe_changes(result.blamed)}."
         findings.insert(0, f"{cause} With the failing version held on every build:")
-    findings += [
-        "The script checks nothing, so its passes show only that it ran."
-    ] * result.unchecked
+    if result.unchecked:
+        findings.append("The script checks nothing, so its passes show only that it ran.")
     notes = [
         *map(_change, result.error_changes),
         *_certainty(result),

@@ -6,10 +6,11 @@ from regtrack.support.text import one_line
 
 def describe_containing(found: Containing) -> str:
     unknown = "none that this checkout knows of"
+    picked = " (cherry-picked)" if found.cherry_picked else ""
     lines = [
         f"{found.commit[:12]} {one_line(found.title)}",
         f"First nightly: {found.nightly or unknown}",
-        f"First release: {found.release or unknown}" + " (cherry-picked)" * found.cherry_picked,
+        f"First release: {found.release or unknown}{picked}",
     ]
     if found.reverted_by:
         now = "it landed again since" if found.on_main else "main no longer holds it"

@@ -41,7 +41,8 @@ def _evidence(found: Explanation) -> list[str]:
 
 def describe_cause(found: Explanation) -> list[str]:
     """The verdict, and the functions."""
-    failing, passing = plain(found.failing), plain(found.passing)
+    failing = plain(found.failing)
+    passing = plain(found.passing)
     functions = [f"{code(function.name)} in {code(function.file)}" for function in found.functions]
     if found.diff:
         word = "Proven" if found.proven else "A cure, not proven to be the cause"

@@ -14,7 +14,9 @@ from regtrack.status.model import OUTCOMES, Row, Status
 from regtrack.store.store import Store
 from regtrack.support.text import counted
 
-_MAX_COLUMNS, _MAX_ANSWERS, _MAX_RUNS = 12, 30, 40
+_MAX_COLUMNS = 12
+_MAX_ANSWERS = 30
+_MAX_RUNS = 40
 _ROOM = COMMENT_LIMIT - 200  # for the line that says what was left out
 
 
@@ -34,7 +36,8 @@ def _answers(status: Status) -> Iterator[str]:
         )
         if len(items) > _MAX_ANSWERS:
             yield f"- and {len(items) - _MAX_ANSWERS} more"
-        yield from [""] * bool(items)
+        if items:
+            yield ""
 
 
 def _table(status: Status) -> Iterator[str]:
@@ -46,8 +49,10 @@ def _table(status: Status) -> Iterator[str]:
         for line in row.lines:
             history = [plain(", ".join(status.history(line)[-6:]))]
             cells = history if wide else [OUTCOMES[line.cells[first]] for first, _ in groups]
-            name, state = _linked(row.name, row.repro.header.issue), plain(status.headline(row))
-            state += f"; **{row.flag}**" * bool(row.flag)
+            name = _linked(row.name, row.repro.header.issue)
+            state = plain(status.headline(row))
+            if row.flag:
+                state += f"; **{row.flag}**"
             about = (
                 (f"{name} with {plain(line.variant)}", "", "")
                 if line.variant
@@ -60,10 +65,9 @@ def _names(status: Status, room: int) -> Iterator[str]:
     """When the table is too long: each repro once, under its state, as far as there is room."""
     for number, row in enumerate(status.rows):
         heading = number == 0 or row.shown_state != status.rows[number - 1].shown_state
-        line = (
-            f"\n#### {row.shown_state.capitalize()}\n\n" * heading
-            + f"- {plain(row.name)} ({plain(row.device)})"
-        )
+        line = f"- {plain(row.name)} ({plain(row.device)})"
+        if heading:
+            line = f"\n#### {row.shown_state.capitalize()}\n\n{line}"
         if (room := room - _length(line) - 1) < 0:
             yield (
                 f"\n{len(status.rows) - number} more did not fit in a comment; the HTML export has"
@@ -125,10 +129,12 @@ def render_comment(status: Status, store: Store, posting: Posting) -> str:
     parts = [f"### {plain(repro.header.title or rows[0].name)}"]
     parts += [part for row in rows for part in _on_device(status, row)]
     bisections = [] if rows[0].edited else [*current_bisections(store, repro, repro.signature)]
-    for found in posting.fit_result(bisections[0]).transitions if bisections else ():
+    transitions = posting.fit_result(bisections[0]).transitions if bisections else []
+    for found in transitions:
         commit = found.culprit and found.culprit.commit
         where = describe_commit(commit) if commit else safe_url(found.compare or "")
-        before, after = plain(found.before), plain(found.after)
+        before = plain(found.before)
+        after = plain(found.after)
         span = f"after {before}, by {after}" if found.untested else f"from {before} to {after}"
         parts.append(f"Bisected: {found.kind} {span}. {where}".rstrip())
     findings = rows[0].findings

@@ -19,11 +19,12 @@ def number(metric: str, value: float | None) -> str:
     if metric in ("memory", "gpu-memory"):
         return size(value)
     text = f"{value:,.0f}" if value == int(value) or abs(value) >= 1000 else f"{value:.4g}"
-    return text + " s" * (metric in ("time", "compile-time"))
+    return f"{text} s" if metric in ("time", "compile-time") else text
 
 
 def _step(step: Step) -> str:
-    before, after = plain(step.before), plain(step.after)
+    before = plain(step.before)
+    after = plain(step.after)
     span = f"after {before}, by {after}" if step.untested else f"from {before} to {after}"
     change = f"{number(step.metric, step.was)} to {number(step.metric, step.now)}"
     if step.interval and step.was:
@@ -75,9 +76,9 @@ def render_history(found: MetricHistory) -> str:
 
 def _diff(title: str, text: str) -> str:
     lines = text.split("\n")
-    more = f"\n\n{len(lines) - _DIFF_LINES} more lines; --json has all." * (
-        len(lines) > _DIFF_LINES
-    )
+    more = ""
+    if len(lines) > _DIFF_LINES:
+        more = f"\n\n{len(lines) - _DIFF_LINES} more lines; --json has all."
     return (
         f"{title}:\n\n{block(chr(10).join(lines[:_DIFF_LINES]), 'diff')}{more}"
         if text

@@ -22,7 +22,9 @@ from regtrack.support.text import printable, visible
 
 _STEP = 0.1  # the change that is marked in a number that is not a count
 _ASSETS = Path(__file__).with_name("assets")
-_LOG_LENGTH, _ALL_LOGS, _MAX_LOGS = 12_000, 12 * 2**20, 5000
+_LOG_LENGTH = 12_000
+_ALL_LOGS = 12 * 2**20
+_MAX_LOGS = 5000
 
 
 def _telling(status: Status) -> Iterator[int]:
@@ -44,9 +46,9 @@ def _logs(status: Status, store: Store, posting: Posting) -> dict[int, str]:
             break
         if trial not in logs:
             text = posting.fit(printable(store.log(trial))[-2 * _LOG_LENGTH :])
-            cut = f"[The start is left out; `regtrack log {trial}` has it.]\n" * (
-                len(text) > _LOG_LENGTH
-            )
+            cut = ""
+            if len(text) > _LOG_LENGTH:
+                cut = f"[The start is left out; `regtrack log {trial}` has it.]\n"
             logs[trial] = cut + text[-_LOG_LENGTH:]
             used += len(logs[trial])
     return logs
@@ -63,9 +65,9 @@ def _metrics(row: Row, store: Store) -> dict[str, list[tuple[int, float, bool]]]
     series: dict[str, list[tuple[int, float, bool]]] = {}
     for trial, place in places.items():
         taken = measured.get(trial, "{}")
-        for name, value in (
-            () if taken == "{}" else msgspec.json.decode(taken, type=Measurements).numbers().items()
-        ):
+        if taken == "{}":
+            continue
+        for name, value in msgspec.json.decode(taken, type=Measurements).numbers().items():
             points = series.setdefault(name, [])
             least = 0 if name in COUNTS else _STEP * abs(points[-1][1] if points else 0)
             points.append((place, value, bool(points) and abs(value - points[-1][1]) > least))

@@ -103,11 +103,12 @@ def render_csv(status: Status) -> str:
             state = (
                 ["", "", ""] if line.variant else [row.state, _label(status, row.since), row.flag]
             )
+            failure = row.failure or ("the script checks nothing" if row.unchecked else "")
             texts = [
                 header.title,
                 " ".join(header.tags),
                 header.issue,
-                "" if line.variant else row.failure or "the script checks nothing" * row.unchecked,
+                "" if line.variant else failure,
             ]
             cells = map(csv_cell, [row.name, row.device, line.variant or "stock", *state, *texts])
             writer.writerow([*cells, *map(OUTCOMES.__getitem__, line.cells)])
@@ -139,9 +140,10 @@ def render_junit(status: Status) -> str:
         if kind := _JUNIT.get("flaky" if row.state == "flaky" else outcome):
             message = _xml(f"{status.headline(row)}: {row.detail}")
             ElementTree.SubElement(case, kind, message=message).text = _xml(row.failure)
-        ElementTree.SubElement(case, "system-out").text = _xml(
-            ", ".join(status.history(row.stock)) + " (checks nothing)" * row.unchecked
-        )
+        history = ", ".join(status.history(row.stock))
+        if row.unchecked:
+            history += " (checks nothing)"
+        ElementTree.SubElement(case, "system-out").text = _xml(history)
     counts = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
     for element in (root, suite):
         element.attrib |= {name: str(len([*suite.iter(tag)])) for name, tag in counts.items()}

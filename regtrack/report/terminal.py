@@ -41,7 +41,9 @@ def _matrix(status: Status, rows: list[Row], width: int, paint: Paint) -> list[s
     if not named and len(groups) > min(room, len(string.ascii_letters)):
         return None
     heads = [span.ljust(5) for span in spans] if named else [*string.ascii_letters[: len(groups)]]
-    gap = "  " if named else " " * (2 * len(groups) - 1 <= room)
+    gap = " " if 2 * len(groups) - 1 <= room else ""
+    if named:
+        gap = "  "
     text = [f"{'repro':<{left}}  {gap.join(heads)}  state"]
     for row in rows:
         for line in row.lines:

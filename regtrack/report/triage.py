@@ -21,12 +21,8 @@ def _folded(title: str, text: str, language: str) -> str:
 
 def _history(answers: Answers) -> Iterator[str]:
     found = answers.bisection
-    rows = {
-        r.torch: [r.outcome, r.failure or ""] for r in (answers.run.results if answers.run else ())
-    }
-    rows |= {
-        e.torch: [e.outcome, e.failure or e.rounding] for e in (found.evidence if found else ())
-    }
+    rows = {each.torch: [each.outcome, each.failure or ""] for each in answers.results}
+    rows |= {each.torch: [each.outcome, each.failure or each.rounding] for each in answers.evidence}
     if rows:
         yield "#### History"
         yield from map(describe_transition, found.transitions if found else ())
@@ -77,7 +73,7 @@ def _script(repro: Repro, answers: Answers) -> Iterator[str]:
     yield "#### Script"
     found = answers.reduction
     if found and found.confirmed:
-        good = f" and passes on {' and '.join(map(plain, found.good))}" * bool(found.good)
+        good = f" and passes on {' and '.join(map(plain, found.good))}" if found.good else ""
         how = "under plain Python" if found.standalone else "under regtrack"
         if answers.bisection and answers.bisection.device == Device.CUDA_SIM:
             how = "on a simulated GPU (it was not run on hardware)"
@@ -115,12 +111,15 @@ def render_comment(result: Triage, repro: Repro, answers: Answers) -> str:
         *_another_failure(result, answers),
         *_cause(answers),
         *_script(repro, answers),
-        *["#### Environment", about] * bool(about),
-        "#### Not tested",
-        "\n".join(f"- {plain(line, 400)}" for line in result.untested) or "Nothing was left out.",
-        f"Suggested labels: {', '.join(map(code, result.labels))}." * bool(result.labels),
-        "\n".join(["Possible duplicates:\n", *twins]) * bool(twins),
     ]
+    if about:
+        parts += ["#### Environment", about]
+    gaps = "\n".join(f"- {plain(line, 400)}" for line in result.untested)
+    parts += ["#### Not tested", gaps or "Nothing was left out."]
+    if result.labels:
+        parts.append(f"Suggested labels: {', '.join(map(code, result.labels))}.")
+    if twins:
+        parts.append("\n".join(["Possible duplicates:\n", *twins]))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

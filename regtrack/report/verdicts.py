@@ -34,46 +34,45 @@ _LABELS = {
 
 def outcomes(answers: Answers) -> dict[str, str]:
     """By build, oldest first."""
-    found = {
-        result.torch: result.outcome for result in (answers.run.results if answers.run else ())
-    }
-    found |= {e.torch: e.outcome for e in (answers.bisection.evidence if answers.bisection else ())}
+    found = {result.torch: result.outcome for result in answers.results}
+    found |= {each.torch: each.outcome for each in answers.evidence}
     return dict(sorted(found.items(), key=lambda item: order(item[0])))
 
 
 def _device(answers: Answers) -> str:
-    results = answers.run.results if answers.run else []
-    return (
-        answers.bisection.device if answers.bisection else results[0].device if results else "cpu"
-    )
+    if answers.bisection:
+        return answers.bisection.device
+    return answers.results[0].device if answers.results else "cpu"
 
 
 def verdict(repro: Repro, answers: Answers) -> str:
-    ended, found, device = outcomes(answers), answers.bisection, _device(answers)
+    ended = outcomes(answers)
+    found = answers.bisection
+    device = _device(answers)
     failing = [build for build, outcome in ended.items() if outcome == "bug"]
     if not failing:
         if "pass" not in ended.values():
             return "No verdict: the script ran to a pass or to the reported bug on no build."
         reported = repro.header.reported and repro.header.reported.device
-        elsewhere = f" It was reported on {reported}, which this says nothing about." * (
-            reported not in (None, device)
-        )
+        elsewhere = ""
+        if reported not in (None, device):
+            elsewhere = f" It was reported on {reported}, which this says nothing about."
         return f"Not reproduced on {device}, which does not show that it is fixed.{elsewhere}"
     results = answers.run.results if answers.run else []
     of_values = repro.header.symptom == "wrong-value" or any(r.wrong_value for r in results)
     seen = f"Reproduced on {device}"
     if device == Device.CUDA_SIM and (of_values or not repro.header.signature):
         seen = f"Seen only in simulation, on {device}"
-    newest, last = [*ended][-1], found.transitions[-1] if found and found.transitions else None
+    newest = [*ended][-1]
+    last = found.transitions[-1] if found and found.transitions else None
     span = last and (
         f"after {last.before}, by {last.after}"
         if last.untested
         else f"from {last.before} to {last.after}"
     )
     if ended[newest] == "bug":
-        return f"{seen}, and still failing on {newest}." + f" It regressed {span}." * bool(
-            last and last.kind == "regressed"
-        )
+        regressed = f" It regressed {span}." if last and last.kind == "regressed" else ""
+        return f"{seen}, and still failing on {newest}.{regressed}"
     if ended[newest] == "pass" and last and last.kind == "fixed" and last.confirmed:
         return f"{seen} with {last.before}, and fixed {span}. It passes on {newest}."
     return (
@@ -91,7 +90,8 @@ def _is_cpus_alone(answers: Answers, text: str) -> bool:
 
 
 def labels(repro: Repro, answers: Answers) -> list[str]:
-    layer, found = answers.ablation and answers.ablation.layer, answers.bisection
+    layer = answers.ablation and answers.ablation.layer
+    found = answers.bisection
     failures = [e.failure for e in found.evidence if e.outcome == "bug"] if found else []
     files = (
         [f.file for f in answers.explanation.functions]

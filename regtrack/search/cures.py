@@ -15,11 +15,15 @@ from dataclasses import dataclass, field, replace
 from typing import Generic, Literal, TypeVar
 
 T = TypeVar("T", bound=Hashable)
-_SINGLES, _LARGEST_GROUP, _REPAIRS = 6, 16, 4
+_SINGLES = 6
+_LARGEST_GROUP = 16
+_REPAIRS = 4
 
 
 @dataclass(frozen=True)
 class Effect(Generic[T]):
+    """What one set of changes did to the outcome."""
+
     kind: Literal["flipped", "unchanged", "broken"]
     remedies: Sequence[Sequence[T]] = ()  # further changes that may mend a broken run
     blamed: Sequence[T] = ()  # the changes in a broken run's traceback, innermost first
@@ -31,6 +35,8 @@ Test = Callable[[list[frozenset[T]]], list[Effect[T]]]
 
 @dataclass(order=True)
 class _Experiment(Generic[T]):
+    """A group of changes that waits in the queue. The lowest priority goes first."""
+
     priority: float
     serial: int
     group: tuple[T, ...] = field(compare=False)
@@ -62,7 +68,10 @@ class CureSearch(Generic[T]):
         slow: Callable[[T], bool] = lambda _: False,
     ) -> None:
         self._rank = {item: number for number, item in enumerate(ranked)}
-        self._test, self._kin, self._width, self._slow = test, kin, width, slow
+        self._test = test
+        self._kin = kin
+        self._width = width
+        self._slow = slow
         self._queue: list[_Experiment[T]] = []
         self._serials = itertools.count()
         self._harmless: frozenset[T] = frozenset()
@@ -120,8 +129,9 @@ class CureSearch(Generic[T]):
             return
         if effect.misfit and not tried.repairs:  # it has waited already
             later = tried.priority
-        for remedy in effect.remedies if tried.repairs < _REPAIRS else ():
-            self._push(later, (*group, *remedy), alone=True, repairs=tried.repairs + 1)
+        if tried.repairs < _REPAIRS:
+            for remedy in effect.remedies:
+                self._push(later, (*group, *remedy), alone=True, repairs=tried.repairs + 1)
         if not tried.repairs:
             kin = sorted(self._kin(group[0]), key=self._rank.__getitem__)
             for some in (kin[:3], kin):

@@ -7,6 +7,8 @@ from regtrack.model.verdict import EVIDENCE, Sample, State, Verdict, settle
 
 
 class Ledger:
+    """The samples of each position, and the verdicts that follow from them."""
+
     def __init__(self, known: Mapping[int, Sequence[Sample]], here: str = "") -> None:
         """`here` is this machine. Another's samples guide a search, but confirm nothing."""
         self.samples = {place: list(samples) for place, samples in known.items() if samples}

@@ -168,7 +168,8 @@ class _Search:
 
     def explore(self) -> bool:
         """Look between the ends, unless they already hold a transition between them."""
-        state, landmarks = self.ledger.state, self.line.landmarks
+        state = self.ledger.state
+        landmarks = self.line.landmarks
         places: Sequence[int] = ()
         if self.policy.scan:
             places = range(self.line.size)
@@ -197,7 +198,8 @@ class _Search:
 
     def edges(self) -> list[tuple[int, int]]:
         """Where evidence gives out towards an end: a new error begins, or a transition hides."""
-        evidence, tried = self.ledger.evidence(), sorted(self.ledger.samples)
+        evidence = self.ledger.evidence()
+        tried = sorted(self.ledger.samples)
         if not evidence:
             return []
         later = [(evidence[-1], place) for place in tried if place > evidence[-1]][:1]
@@ -231,7 +233,8 @@ class _Search:
         """Trials still needed before this side of a boundary may be reported."""
         reruns = odds.confirmations(self.policy.confidence)
         total = self.passes if self.ledger.state(place) == "pass" else self.policy.per_side
-        have, cold = self.ledger.proofs(place), self.ledger.proofs(place, cold=True)
+        have = self.ledger.proofs(place)
+        cold = self.ledger.proofs(place, cold=True)
         return max(total - have, reruns - cold, 0)
 
     def confirm(self) -> bool:

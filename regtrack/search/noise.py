@@ -6,10 +6,13 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 Answer = Literal["different", "same", "unknown"]
-_MOST_PAIRS, _MORE = 40, 2
+_MOST_PAIRS = 40
+_MORE = 2
 
 
 class Difference(NamedTuple):
+    """Whether a number differs between two builds, and by how much."""
+
     answer: Answer
     change: float = 0  # 0.2 is a fifth more
     interval: tuple[float, float] | None = None
@@ -26,7 +29,8 @@ def _share(gap: float) -> float:
 
 def estimate(pairs: Sequence[tuple[float, float]], risk: float) -> tuple[float, float, float]:
     """The Hodges-Lehmann estimate of the change, and its interval by Wilcoxon's signed ranks."""
-    gaps, n = [_gap(*pair) for pair in pairs], len(pairs)
+    gaps = [_gap(*pair) for pair in pairs]
+    n = len(pairs)
     means = sorted((a + b) / 2 for i, a in enumerate(gaps) for b in gaps[i:])
     spread = statistics.NormalDist().inv_cdf(1 - risk / 2) * math.sqrt(
         n * (n + 1) * (2 * n + 1) / 24

@@ -22,6 +22,7 @@ def passes_to_rule_out(rate: float, risk: float) -> int:
 
 def least_rate(bugs: int, trials: int, confidence: float) -> float:
     """The one-sided Wilson lower bound of a rate."""
-    z, rate = NormalDist().inv_cdf(confidence), bugs / trials
+    z = NormalDist().inv_cdf(confidence)
+    rate = bugs / trials
     spread = z * math.sqrt(rate * (1 - rate) / trials + z * z / (4 * trials**2))
     return (rate + z * z / (2 * trials) - spread) / (1 + z * z / trials)

@@ -27,7 +27,8 @@ def spread(size: int, count: int) -> list[int]:
 
 def inward(end: int, other_end: int) -> Iterator[int]:
     """Steps of growing length from one end towards the other."""
-    step, direction = 1, 1 if other_end > end else -1
+    step = 1
+    direction = 1 if other_end > end else -1
     while step < abs(other_end - end):
         yield end + direction * step
         step *= 2

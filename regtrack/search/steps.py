@@ -11,6 +11,8 @@ Pair = tuple[int, int]
 
 @dataclass
 class StepSearch:
+    """One search for steps. `run` fills in `steps`, `unknown` and `gradual`."""
+
     measurable: Callable[[int], bool]
     compare: Callable[[int, int], Difference]  # each call takes new samples of a noisy number
     noisy: bool

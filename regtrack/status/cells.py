@@ -25,11 +25,14 @@ def _only_confirms(line: Track, stock: Track) -> bool:
 
 
 class Cells:
+    """Makes the rows of the status table: one letter for each build's outcome."""
+
     def __init__(
         self, store: Store, width: int, places: Mapping[int, int], overlays: Mapping[int, str]
     ) -> None:
         """`places` has the column of each build that is shown, `overlays` each one's label."""
-        self._store, self._width = store, width
+        self._store = store
+        self._width = width
         self._places = {str(build): place for build, place in places.items()}
         self._overlays = {str(build): label for build, label in overlays.items()}
 
@@ -51,7 +54,8 @@ class Cells:
             samples = [Sample(cast(State, OUTCOMES[codes.pop()]))] * len(entries)
         else:
             trials = self._store.trials(TrialRow.id.in_(numbers[-20_000:]))
-            numbers, samples = [t.id for t in trials], [t.sample(signature) for t in trials]
+            numbers = [t.id for t in trials]
+            samples = [t.sample(signature) for t in trials]
         verdict = settle(samples)
         code = FLAKY if verdict.flaky else verdict.outcome[0]
         return code, numbers[verdict.shown or 0], (verdict.bugs, verdict.passes)
@@ -63,15 +67,17 @@ class Cells:
         entries: list[tuple[str, str, str, str]],
         signature: Signature | None,
     ) -> Track:
-        cells, trials = [NOT_RUN] * self._width, array("q", bytes(8 * self._width))
+        cells = [NOT_RUN] * self._width
+        trials = array("q", bytes(8 * self._width))
         repeated: dict[int, list[Entry]] = {}
         for build, code, _, trial in entries:
             place = self._places[build]
             if trials[place]:
                 repeated[place] = []
             cells[place], trials[place] = code, int(trial)
-        for build, code, started, trial in entries if repeated else ():
-            repeated.get(self._places[build], []).append((int(started), code, int(trial)))
+        if repeated:
+            for build, code, started, trial in entries:
+                repeated.get(self._places[build], []).append((int(started), code, int(trial)))
         counts = {}
         for place, several in repeated.items():
             cells[place], trials[place], counts[place] = self._settle(several, signature)
@@ -83,7 +89,8 @@ class Cells:
         """The stock line and the others, for the series of one repro, revision and device."""
         entries: dict[tuple[str, str], list[tuple[str, str, str, str]]] = defaultdict(list)
         for series in group:
-            builds, trials = series.builds.split(","), series.trials.split(",")
+            builds = series.builds.split(",")
+            trials = series.trials.split(",")
             codes = self._codes(series, signature, trials)
             items = zip(builds, codes, series.started.split(","), trials, strict=True)
             shown = [item for item in items if item[0] in self._places]

@@ -38,9 +38,11 @@ def findings_of(store: Store, repros: Mapping[int, Repro]) -> dict[int, Findings
             continue
         if not unchanged(repro, to_show=True)(result["inputs"]):
             continue
-        ours, answer = found.setdefault(number, Findings()), result["answer"]
+        ours = found.setdefault(number, Findings())
+        answer = result["answer"]
         if kind == "ablate" and answer["layer"]:
-            ours.layer, ours.workarounds = answer["layer"], answer["workarounds"]
+            ours.layer = answer["layer"]
+            ours.workarounds = answer["workarounds"]
         elif kind == "reduce" and answer["confirmed"]:
             ours.reduced = answer["source"]
         elif kind == "explain" and answer["proven"]:

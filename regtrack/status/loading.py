@@ -42,6 +42,8 @@ from regtrack.support.errors import InputError, did_you_mean
 
 @dataclass(frozen=True)
 class Filters:
+    """Which repros, devices and builds the status is to show."""
+
     names: Sequence[str] = ()
     tags: Sequence[str] = ()
     states: Sequence[str] = ()
@@ -64,7 +66,8 @@ def _current(stored: StoredRepro, catalog: Catalog) -> tuple[Repro, str]:
     try:
         header, dependencies = read_header(stored.source, stored.name)
     except InputError:
-        header, dependencies = Header(), ()
+        header = Header()
+        dependencies = ()
     listed = not stored.origin
     repro = Repro(
         stored.name, path or Path(stem), stored.source, header, dependencies, test, listed
@@ -111,7 +114,9 @@ def _judge(row: Row, columns: Sequence[Column], store: Store) -> None:
     row.unchecked = row.state == "not reproduced" and PASS in line and row.repro.checks_nothing
     reported = row.repro.header.reported
     if row.edited:
-        row.state, row.since, row.detail = "stale", None, "edited since its last run"
+        row.state = "stale"
+        row.since = None
+        row.detail = "edited since its last run"
     elif row.state == "not reproduced" and reported and reported.device not in (None, row.device):
         row.detail += f"; it was reported on {reported.device}, which this says nothing about"
     elif row.newest is not None and line[row.newest] == BUG and row.state != "flaky":
@@ -119,7 +124,8 @@ def _judge(row: Row, columns: Sequence[Column], store: Store) -> None:
             cured = patched.fixes_only and patched.cells[row.newest] == PASS
             if cured and (applied := store.trial(patched.trials[row.newest]).applied):
                 label = columns[row.newest].label
-                row.state, row.detail = "cured", f"bug on {label}, pass with {', '.join(applied)}"
+                row.state = "cured"
+                row.detail = f"bug on {label}, pass with {', '.join(applied)}"
 
 
 def _add_failures(rows: list[Row], store: Store) -> None:
@@ -217,7 +223,8 @@ def load_status(store: Store, catalog: Catalog, filters: Filters) -> Status:
     findings = findings_of(store, {item.id: repro for item, repro, _ in chosen})
     for item, repro, current in chosen:
         name = repro.argument if namesakes[item.name] > 1 else item.name
-        state, own = item.issue_state or repro.header.issue_state, []
+        state = item.issue_state or repro.header.issue_state
+        own = []
         for device, group in sorted(grouped[item.id].items()):
             standing, edited = _standing(group, repro, current, store)
             revision = standing[0].revision

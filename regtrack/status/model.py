@@ -29,10 +29,13 @@ STATES = (
 NEVER_RAN = "not run"  # for people. Programs get the released value, "not reproduced"
 SHOWN_STATES = (*STATES, NEVER_RAN)
 FAILING = ("back again", "regressed", "flaky", "open", "cured")
-OPEN_BUT_FIXED, CLOSED_BUT_FAILING = "open but fixed", "closed but still failing"
+OPEN_BUT_FIXED = "open but fixed"
+CLOSED_BUT_FAILING = "closed but still failing"
 
 
 class Column(NamedTuple):
+    """One build in the status table."""
+
     label: str  # unique
     short: str  # a nightly's date, where that is unique too
     version: Version
@@ -40,6 +43,8 @@ class Column(NamedTuple):
 
 
 class Change(NamedTuple):
+    """Two columns between which a row's outcome changes."""
+
     before: int  # columns
     after: int
     was: str  # outcomes
@@ -75,6 +80,8 @@ class Track:
 
 @dataclass
 class Row:
+    """One repro on one device: its outcomes, and the state that they add up to."""
+
     name: str
     repro: Repro
     repro_id: int
@@ -115,6 +122,8 @@ class Row:
 
 @dataclass
 class Status:
+    """The whole table, with the words that every view uses for it."""
+
     columns: list[Column]
     rows: list[Row]
     since: int | None = None  # with --since, the last column that is not news
@@ -128,7 +137,7 @@ class Status:
             "newly failing",
         ):
             plain = "cured by a fix" if row.state == "cured" else row.shown_state
-            return plain + " (checks nothing)" * row.unchecked
+            return f"{plain} (checks nothing)" if row.unchecked else plain
         first, last = (self.columns[row.since if n is None else n] for n in (row.before, row.since))
         before, after = (column.short if short else column.label for column in (first, last))
         between = self.columns[(row.before or 0) + 1 : row.since] if row.before is not None else []
@@ -151,7 +160,8 @@ class Status:
         return [change for change in row.changes if self.since is None or change.after > self.since]
 
     def describe(self, change: Change) -> str:
-        before, after = self.columns[change.before].short, self.columns[change.after].short
+        before = self.columns[change.before].short
+        after = self.columns[change.after].short
         return f"{change.was} on {before}, {change.now} on {after}"
 
     def collapsed(self, rows: Sequence[Row]) -> list[tuple[int, int]]:

@@ -22,6 +22,8 @@ _RISK = 0.05
 
 
 class Reading(NamedTuple):
+    """A row's state, and the column since which that has held."""
+
     state: str
     since: int | None
     detail: str
@@ -53,7 +55,8 @@ def _flakiness(stock: Track, line: str) -> str:
     counts = [stock.counts[n] for n in stock.counts if line[n] == FLAKY]
     if not counts:
         return ""
-    bugs, trials = sum(c[0] for c in counts), sum(map(sum, counts))
+    bugs = sum(c[0] for c in counts)
+    trials = sum(map(sum, counts))
     needed = odds.passes_to_rule_out(bugs / trials, _RISK)
     later = range(line.rindex(FLAKY) + 1, len(line))
     streak = 0
@@ -76,7 +79,8 @@ def read(stock: Track, line: str, columns: Sequence[Column]) -> Reading:
     if line[newest] != OTHER and (why := _flakiness(stock, line)):
         return Reading("flaky", line.index(FLAKY), why)
     line = line.replace(FLAKY, BUG)
-    bug, passed = line.rfind(BUG), line.rfind(PASS)
+    bug = line.rfind(BUG)
+    passed = line.rfind(PASS)
     if line[newest] == OTHER:
         since = line.index(OTHER, max(bug, passed) + 1)
         if passed >= 0:

@@ -7,10 +7,14 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 
 class Base(DeclarativeBase):
+    """What all tables derive from."""
+
     type_annotation_map: ClassVar = {dict[str, Any]: JSON}
 
 
 class ReproRow(Base):
+    """A repro that has results, by its name and where it lies."""
+
     __tablename__ = "repros"
     __table_args__ = (UniqueConstraint("name", "origin"),)
 
@@ -25,6 +29,8 @@ class ReproRow(Base):
 
 
 class RevisionRow(Base):
+    """The source of one revision, by its hash."""
+
     __tablename__ = "revisions"
 
     hash: Mapped[str] = mapped_column(primary_key=True)
@@ -32,6 +38,8 @@ class RevisionRow(Base):
 
 
 class BuildRow(Base):
+    """A build that has trials."""
+
     __tablename__ = "builds"
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -47,6 +55,8 @@ class BuildRow(Base):
 
 
 class TrialRow(Base):
+    """One trial, with its raw failure."""
+
     __tablename__ = "trials"
     __table_args__ = (
         # Covers the status query, which then never reads the table.
@@ -98,6 +108,8 @@ class ContextRow(Base):
 
 
 class LogRow(Base):
+    """The output of one trial, kept apart so that pruning can drop it."""
+
     __tablename__ = "logs"
 
     trial_id: Mapped[int] = mapped_column(
@@ -107,6 +119,8 @@ class LogRow(Base):
 
 
 class BisectionRow(Base):
+    """The answer of one finished bisection."""
+
     __tablename__ = "bisections"
 
     id: Mapped[int] = mapped_column(primary_key=True)

@@ -14,6 +14,8 @@ _CHUNK = 2000  # values in one IN (...)
 
 
 class StoredRepro(NamedTuple):
+    """A row of the table of repros."""
+
     id: int
     name: str
     origin: str
@@ -24,6 +26,8 @@ class StoredRepro(NamedTuple):
 
 
 class StoredBuild(NamedTuple):
+    """What the status needs of a stored build."""
+
     id: int
     version: str
     overlay: str

@@ -215,8 +215,9 @@ class Store:
         return self.trials(is_repro(repro), TrialRow.revision == repro.revision, same)
 
     def trial(self, number: int) -> Trial:
-        for trial in self.trials(TrialRow.id == number) if 0 < number < 2**63 else ():
-            return trial
+        fits_a_column = 0 < number < 2**63
+        if fits_a_column and (found := self.trials(TrialRow.id == number)):
+            return found[0]
         raise InputError(f"There is no trial {number}.", "`regtrack show REPRO` lists the numbers.")
 
     def log(self, number: int) -> str:

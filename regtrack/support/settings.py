@@ -19,6 +19,8 @@ OFF = "off"
 
 @dataclass(frozen=True)
 class Settings:
+    """Every setting, with its default. docs/settings.md describes each."""
+
     home: Path
     db: Path
     data: Path = Path()  # for what is no cache, and so must outlast the cache's cleaners
@@ -172,11 +174,14 @@ def load_settings(flags: Mapping[str, object] | None = None) -> Settings:
     for key, convert in _CONVERTERS.items():
         variable = f"REGTRACK_{key.upper()}"
         if (value := (flags or {}).get(key)) is not None:
-            where, base = f"--{key.replace('_', '-')}", Path.cwd()
+            where = f"--{key.replace('_', '-')}"
+            base = Path.cwd()
         elif value := os.environ.get(variable):
-            where, base = variable, Path.cwd()
+            where = variable
+            base = Path.cwd()
         elif (value := table.get(key)) is not None:
-            where, base = f"{key} in {project}", project.parent
+            where = f"{key} in {project}"
+            base = project.parent
             from_project.append(key)
         else:
             continue

@@ -20,7 +20,8 @@ RETRY = Retry(
     raise_on_status=False,
     retry_after_max=30,
 )
-_MIRROR, _MAIN = "//download-r2.pytorch.org/", "//download.pytorch.org/"
+_MIRROR = "//download-r2.pytorch.org/"
+_MAIN = "//download.pytorch.org/"
 
 
 def new_session(retry: Retry = RETRY) -> requests.Session:
@@ -86,7 +87,8 @@ def peek(session: requests.Session, url: str) -> str | None:
 def is_served(session: requests.Session, url: str) -> bool:
     """Whether either of PyTorch's hosts has the file. One may lack it, or be blocked."""
     hosts = dict.fromkeys([url, url.replace(_MIRROR, _MAIN), url.replace(_MAIN, _MIRROR)])
-    outage, answered = None, False
+    outage = None
+    answered = False
     for address in hosts:
         try:
             if peek(session, address) is not None:

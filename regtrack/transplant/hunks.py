@@ -18,6 +18,8 @@ _WORDY = re.compile(r"\w\W+\w+\W+\w")  # a line with less, such as `return None`
 
 
 class Hunk(NamedTuple):
+    """One run of changed lines in a function, and the lines that take their place."""
+
     place: Place
     start: int = -1  # lines of the old text; -1 is the whole statement
     stop: int = -1
@@ -43,7 +45,8 @@ def _edited(old: str, hunks: Collection[Hunk]) -> str:
 
 
 def ungrouped(place: Place, old: Unit, new: Unit) -> Iterator[Hunk]:
-    before, after = old.text.split("\n"), new.text.split("\n")
+    before = old.text.split("\n")
+    after = new.text.split("\n")
     for tag, start, stop, first, last in difflib.SequenceMatcher(
         None, before, after, autojunk=False
     ).get_opcodes():
@@ -62,7 +65,8 @@ def ungrouped(place: Place, old: Unit, new: Unit) -> Iterator[Hunk]:
 
 def hunks_of(source: Donor, place: Place) -> list[list[Hunk]]:
     """In groups that are valid Python by themselves, such as the two ends of a new `try`."""
-    old, new = source.host.unit(place), source.donor.unit(place)
+    old = source.host.unit(place)
+    new = source.donor.unit(place)
     if not (old and new) or old.kind not in ("function", "value"):
         return [[Hunk(place)]]
     groups: list[list[Hunk]] = [[]]
@@ -84,7 +88,8 @@ def matters(old: Unit, hunks: Collection[Hunk]) -> bool:
 
 def _unbound(source: Donor, place: Place, hunks: Collection[Hunk]) -> set[str] | None:
     """The locals that only other hunks would set. None if these are no valid Python."""
-    old, new = source.host.unit(place), source.donor.unit(place)
+    old = source.host.unit(place)
+    new = source.donor.unit(place)
     assert old and new
     text = _edited(old.text, hunks)
     return (
@@ -101,10 +106,13 @@ def completed(
     source: Donor, chosen: Sequence[list[Hunk]], groups: Sequence[list[Hunk]]
 ) -> list[list[Hunk]]:
     """Some of one function's groups, with those that share a local or a moved line with them."""
-    place, taken = groups[0][0].place, list(chosen)
-    old, new = source.host.unit(place), source.donor.unit(place)
+    place = groups[0][0].place
+    taken = list(chosen)
+    old = source.host.unit(place)
+    new = source.donor.unit(place)
     assert old and new
-    lines, idle = old.text.split("\n"), _unread(new)
+    lines = old.text.split("\n")
+    idle = _unread(new)
 
     def words(group: list[Hunk]) -> set[str]:
         text = " ".join(line for h in group for line in (*lines[h.start : h.stop], *h.new))
@@ -169,7 +177,9 @@ def undone(forward: Donor, backward: Donor, hunks: Collection[Hunk]) -> Transpla
 def _dotted(unit: Unit | None, file: str) -> set[tuple[str, str]]:
     if unit is None:
         return set()
-    outer, module, found = outer_names(unit.text), module_name(file), set()
+    outer = outer_names(unit.text)
+    module = module_name(file)
+    found = set()
     for node in evaluated(unit.node, annotations=False):
         if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
             text = ast.unparse(node)

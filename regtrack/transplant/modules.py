@@ -60,10 +60,8 @@ def _parse(text: str) -> ast.Module:
 
 def outer_names(text: str) -> set[str]:
     """The names that a statement takes from its module, less those only in annotations."""
-    names, tables = (
-        set[str](),
-        [symtable.symtable(f"from __future__ import annotations\n{text}", "", "exec")],
-    )
+    names = set[str]()
+    tables = [symtable.symtable(f"from __future__ import annotations\n{text}", "", "exec")]
     for table in tables:  # it grows meanwhile
         names |= {s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced()}
         tables += table.get_children()
@@ -176,7 +174,8 @@ def _bound(node: ast.stmt) -> Iterator[tuple[str, ast.stmt | None]]:
             alone = type(node)(**{**vars(node), "names": [alias]})
             yield (alias.asname or alias.name).partition(".")[0], alone
     elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        for target in targets:
             for name in ast.walk(target):
                 if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store):
                     yield name.id, None
@@ -191,9 +190,12 @@ def _bound(node: ast.stmt) -> Iterator[tuple[str, ast.stmt | None]]:
 
 
 class Module:
+    """One source file of torch, split into its units."""
+
     def __init__(self, text: str, outlines: Path | None = None) -> None:
         """What parsing finds is kept in `outlines`, since the same files come up for every bug."""
-        self.text, self.lines = text, text.split("\n")
+        self.text = text
+        self.lines = text.split("\n")
         self.units: dict[str, Unit] = {}
         self.docstring_end = 0
         kept = outlines and outlines / digest(_OUTLINE_FORMAT, text)
@@ -241,7 +243,8 @@ class Module:
         repeats = Counter(node.name for node, _, _ in statements if isinstance(node, Function))
         for node, anchor, guarded in statements:
             first = min([node.lineno, *(item.lineno for item in decorators(node))])
-            last, indent = node.end_lineno or first, node.col_offset
+            last = node.end_lineno or first
+            indent = node.col_offset
             text = self._text(first, last, indent)
             for name, alone in _bound(node):
                 key = ".".join((*owner, name))
@@ -285,7 +288,8 @@ class Tree:
     """The folder that holds torch/. Files are read as they are asked for."""
 
     def __init__(self, root: Path, outlines: Path | None = None) -> None:
-        self.root, self._outlines = root, outlines
+        self.root = root
+        self._outlines = outlines
         self._modules: dict[str, Module] = {}
 
     def has(self, file: str) -> bool:
@@ -313,7 +317,8 @@ class Edited(Tree):
 
     def __init__(self, tree: Tree, texts: Mapping[Place, str]) -> None:
         super().__init__(tree.root, tree._outlines)
-        self._modules, self._texts = tree._modules, texts
+        self._modules = tree._modules
+        self._texts = texts
 
     def unit(self, place: Place) -> Unit | None:
         unit = super().unit(place)

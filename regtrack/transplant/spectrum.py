@@ -27,6 +27,8 @@ class Part(IntEnum):
 
 
 class Side(NamedTuple):
+    """The lines that ran on one build: under the repro, and under a plain program."""
+
     tree: Tree
     repro: Lines
     control: Lines
@@ -50,6 +52,8 @@ def _words(lines: Collection[str]) -> set[str]:
 
 @dataclass
 class Spectrum:
+    """Each changed function, sorted by whether only the repro runs its changed lines."""
+
     forward: Donor
     failing: Side
     passing: Side
@@ -60,7 +64,8 @@ class Spectrum:
     def __post_init__(self) -> None:
         self._helpers = self._acting_helpers()
         for place in self.changed:
-            old, new = self.failing.tree.unit(place), self.passing.tree.unit(place)
+            old = self.failing.tree.unit(place)
+            new = self.passing.tree.unit(place)
             if old and new and old.kind == new.kind == "function":
                 self.parts[place] = self._weigh(place, old, new)
             elif place.last in self._helpers:
@@ -68,7 +73,8 @@ class Spectrum:
 
     def _acting_helpers(self) -> set[str]:
         """Functions that one build lacks, and that do something of the repro's own or call one."""
-        calls, acting = {}, set()
+        calls = {}
+        acting = set()
         for side, other in ((self.failing, self.passing), (self.passing, self.failing)):
             for place in self.changed:
                 if (unit := side.tree.unit(place)) and not other.tree.unit(place):
@@ -81,7 +87,8 @@ class Spectrum:
         return acting
 
     def _part(self, group: Sequence[Hunk], old: Unit, new: Unit) -> Part:
-        ran, own = set(), set()
+        ran = set()
+        own = set()
         for hunk in group:
             first = new.first + hunk.order
             for side, lines in (
@@ -119,7 +126,8 @@ class Spectrum:
             return rough
         groups = hunks.hunks_of(self.forward, place)
         parts = [self._part(group, old, new) for group in groups]
-        best, worst = min(parts), Part.ASKS
+        best = min(parts)
+        worst = Part.ASKS
         if best in (Part.ASKS, Part.COMMON) and diverges:
             best, worst = Part.ACTS, best
         if best <= Part.ASKS:
@@ -132,13 +140,17 @@ class Spectrum:
         """A large change may well not fit. What a plain program calls is likely to be sound, and
         what is registered for an operator that only the repro uses is not.
         """
-        old, new = self.failing.tree.unit(place), self.passing.tree.unit(place)
+        old = self.failing.tree.unit(place)
+        new = self.passing.tree.unit(place)
         some = [*chain(*self.focus.get(place, ()))]
         changes = some or (hunks.ungrouped(place, old, new) if old and new else ())
         size = sum(hunk.size for hunk in changes) or sum(len(_span(u)) for u in (old, new) if u)
         common = bool(new and self.passing.texts(place.file, _span(new), control=True))
         operator = bool(new and new.registers)
-        return (rank + 8) * math.sqrt(size + 4) * (2 if common else 0.25 if operator else 1)
+        remoteness = (rank + 8) * math.sqrt(size + 4)
+        if common:
+            return remoteness * 2
+        return remoteness / 4 if operator else remoteness
 
     def reranked(self, ranked: Sequence[Place]) -> list[Place]:
         def key(item: tuple[int, Place]) -> tuple[Part, float]:

@@ -122,8 +122,12 @@ def is_misfit(failure: Failure) -> bool:
 
 
 class Suspects:
+    """The changed functions that either run executed, and the clues that rank them."""
+
     def __init__(self, failing: Tree, passing: Tree, bug: Executed, good: Executed) -> None:
-        self._trees, self._bug, self._good = (failing, passing), bug, good
+        self._trees = (failing, passing)
+        self._bug = bug
+        self._good = good
         changes = {place: text for place in sorted({*bug, *good}) if (text := self._change(place))}
         lone = {place for place in changes if not all(tree.unit(place) for tree in self._trees)}
         self.changed = list(changes)
@@ -132,7 +136,8 @@ class Suspects:
         named: set[str] = set()
         for place in (place for place in changes if place not in lone):
             # A function that only one build has is part of the change that calls it.
-            text, taken = changes[place], set[str]()
+            text = changes[place]
+            taken = set[str]()
             while called := (set(re.findall(r"\w+", text)) & helpers.keys()) - taken - {"__init__"}:
                 text += "".join(f"\n{helpers[name]}" for name in sorted(called))
                 taken |= called
@@ -148,10 +153,8 @@ class Suspects:
         for file in sorted(set(filter(self._trees[0].has, {*files, *_REGISTRIES, *_CONFIGS}))):
             old, new = (tree.module(file).units for tree in self._trees)
             for key in [*old, *(key for key in new if key not in old)]:
-                place, both = (
-                    Place(file, key),
-                    [unit for unit in (old.get(key), new.get(key)) if unit],
-                )
+                place = Place(file, key)
+                both = [unit for unit in (old.get(key), new.get(key)) if unit]
                 kind = both[0].kind
                 if (
                     place in self._changes
@@ -168,7 +171,7 @@ class Suspects:
                     parts = [set(re.split(r"[,\[\]{}()]\s*", unit.behaviour)) for unit in both]
                     change = "\n".join(sorted(parts[0] ^ parts[1]))
                 else:
-                    change = both[0].behaviour * (kind == "statement")
+                    change = both[0].behaviour if kind == "statement" else ""
                 operators = {
                     name.strip("_")
                     for name in re.findall(r"\b(?:aten|prims|torch|Tensor)\.(\w+)", change)
@@ -241,7 +244,8 @@ class Suspects:
                 rarity(words[place]) / math.sqrt(len(words[place]) + 12) + rarity(names[place]) / 4
             )
             # The runs part ways here: it calls something that the other run never reaches.
-            was, now = self._bug.get(place, set()), self._good.get(place, set())
+            was = self._bug.get(place, set())
+            now = self._good.get(place, set())
             parting = ((was - ran[1]) | (now - ran[0])) if was and now else set()
             diverges = bool({name.lower().strip("_") for name in parting} & words[place])
             depth = stack.index(place) if place in stack else math.inf

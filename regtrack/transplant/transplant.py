@@ -19,7 +19,8 @@ def evaluated(node: ast.AST, *, annotations: bool) -> Iterator[ast.AST]:
     yield node
     for field, value in ast.iter_fields(node):
         if annotations or field not in ("annotation", "returns"):
-            for child in value if isinstance(value, list) else [value]:
+            children = value if isinstance(value, list) else [value]
+            for child in children:
                 if isinstance(child, ast.AST):
                     yield from evaluated(child, annotations=annotations)
 
@@ -33,9 +34,11 @@ def _marked(unit: Unit) -> str:
 
 def _attributes(unit: Unit | None) -> set[tuple[str, str]]:
     """Each with the name that it is taken from, where there is one."""
+    if unit is None:
+        return set()
     return {
         (getattr(node.value, "id", getattr(node.value, "attr", "")), node.attr)
-        for node in (ast.walk(unit.node) if unit else ())
+        for node in ast.walk(unit.node)
         if isinstance(node, ast.Attribute)
     }
 
@@ -49,7 +52,9 @@ class Donor:
     """What each statement of `donor` needs that `host` lacks."""
 
     def __init__(self, donor: Tree, host: Tree, executed: Mapping[Place, set[str]]) -> None:
-        self.donor, self.host, self._executed = donor, host, executed
+        self.donor = donor
+        self.host = host
+        self._executed = executed
         self._needs: dict[Place, list[Place]] = {}
         self._attributes: dict[Place, set[str]] = {}
         self._new: dict[str, list[Place]] = defaultdict(list)
@@ -142,15 +147,20 @@ class Donor:
         if place not in self._attributes:
             new, old = (_attributes(tree.unit(place)) for tree in (self.donor, self.host))
             self._attributes[place] = {name for _, name in new - old}
-        used, called = self._attributes[place], self._called[place]
+        used = self._attributes[place]
+        called = self._called[place]
         names = used & called if lean else used - (_COMMON - called)
         return [new for name in sorted(names) for new in self._new.get(name, ())]
 
 
 class Transplant:
+    """Some functions of a donor and their helpers, as a diff or as grafts for its host."""
+
     def __init__(self, source: Donor, functions: Collection[Place], *, lean: bool = False) -> None:
-        self._donor, self._host = source.donor, source.host
-        self.source, self.functions = source, frozenset(functions)
+        self._donor = source.donor
+        self._host = source.host
+        self.source = source
+        self.functions = frozenset(functions)
         self.places: list[Place] = []  # each after what it needs
         seen: set[Place] = set()
 
@@ -192,9 +202,13 @@ class Transplant:
         """For loaded modules. With `marked`, each function notes that it ran."""
         grafts = []
         for place in self.places:
-            old, new = self._host.unit(place), self._donor.unit(place)
+            old = self._host.unit(place)
+            new = self._donor.unit(place)
             unit = new or old
             if unit and "__future__" not in unit.text[:20]:
+                text = ""
+                if new:
+                    text = _marked(new) if marked else new.text
                 graft = {
                     "module": module_name(place.file),
                     "path": str(self._host.root / place.file),
@@ -202,7 +216,7 @@ class Transplant:
                     "owner": unit.owner,
                     "name": place.last,
                     "lines": (old.first, old.last) if old else (0, -1),
-                    "text": "" if not new else _marked(new) if marked else new.text,
+                    "text": text,
                     "swap": bool(old and new)
                     and old.kind == new.kind == "function"  # type: ignore[union-attr]
                     and old.decorators == new.decorators,  # type: ignore[union-attr]
@@ -235,15 +249,23 @@ class Transplant:
     def _patched(self, file: str) -> str:
         edits: set[tuple[int, int, int, str]] = set()  # lines from and to, order, text
         for place in (place for place in self.places if place.file == file):
-            old, new = self._host.unit(place), self._donor.unit(place)
+            old = self._host.unit(place)
+            new = self._donor.unit(place)
             if old and old.kind != "import":
-                start, stop, indent, gap = old.first - 1, old.last, old.indent, ""
+                start = old.first - 1
+                stop = old.last
+                indent = old.indent
+                gap = ""
             elif new:
                 start, indent = (old.anchor, 0) if old else self._insertion(file, new)
-                stop, gap = start, "\n" * (new.kind in ("function", "class")) * (1 if indent else 2)
+                stop = start
+                gap = ""
+                if new.kind in ("function", "class"):
+                    gap = "\n" if indent else "\n\n"
             else:
                 continue
-            text = re.sub(r"(?m)^(?=.)", " " * indent, new.text if new else "pass" * bool(indent))
+            removed = "pass" if indent else ""  # a class may have no other member
+            text = re.sub(r"(?m)^(?=.)", " " * indent, new.text if new else removed)
             edits.add((start, stop, new.first if new else 0, gap + text))
         lines = list(self._host.module(file).lines)
         for start, stop, _, text in sorted(edits, reverse=True):

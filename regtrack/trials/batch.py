@@ -64,7 +64,8 @@ class _Batcher:
         if not (self.options.missing and self.options.check):
             return
         for request in requests:
-            signature, trials = self.signature(request), self.stored(slot, build, request)
+            signature = self.signature(request)
+            trials = self.stored(slot, build, request)
             shown = settle([trial.sample(signature) for trial in trials]).shown
             if shown is None:
                 continue
@@ -72,7 +73,8 @@ class _Batcher:
             others = [each for each in self.history(request, trial) if each.id != trial.id]
             if gate.check(request.repro, trial, signature, others) == "failed":
                 result = self.result(request, trial)
-                result.check, result.stored = "failed", True
+                result.check = "failed"
+                result.stored = True
                 self.batch.results.append(result)
 
     def hooked_objection(self, request: Request, plain: Trial) -> str:
@@ -92,7 +94,8 @@ class _Batcher:
     def result(self, request: Request, trial: Trial) -> Result:
         outcome, why = decide(trial.failure, self.signature(request))
         if request.plain and outcome == "pass" and (doubt := self.hooked_objection(request, trial)):
-            outcome, why = "skip", Failure("unmet", doubt)
+            outcome = "skip"
+            why = Failure("unmet", doubt)
         return Result(
             repro=trial.repro,
             torch=trial.build.version,
@@ -138,7 +141,8 @@ class _Batcher:
 
     def surprises(self, request: Request, trial: Trial) -> bool:
         """Whether it would change the repro's state, or goes against its header."""
-        signature, earlier = self.signature(request), self.earlier(request, trial)
+        signature = self.signature(request)
+        earlier = self.earlier(request, trial)
         outcome = trial.sample(signature).outcome
         if self.options.check and gate.check(request.repro, trial, signature, earlier):
             return True
@@ -171,7 +175,8 @@ class _Batcher:
 
     def insist(self, build: Build, request: Request, trials: list[Trial]) -> None:
         """Add cold trials until one repeats a warm bug, or enough blame the fork for it."""
-        signature, cold = self.signature(request), replace(request, cold=True)
+        signature = self.signature(request)
+        cold = replace(request, cold=True)
         while True:
             warm, *outcomes = (trial.sample(signature).outcome for trial in trials)
             owed = COLD_RUNS_TO_OVERRULE - len(outcomes)
@@ -182,7 +187,8 @@ class _Batcher:
     def conclude(self, request: Request, trials: list[Trial], shown: list[Trial]) -> None:
         """Add the `shown` trials to the batch, with what all of them say of flakiness."""
         signature = self.signature(request)
-        name, version = trials[0].repro, trials[0].build.version
+        name = trials[0].repro
+        version = trials[0].build.version
         samples = [trial.sample(signature) for trial in trials]
         verdict = settle(samples)
         if verdict.overruled and len(shown) < len(trials):

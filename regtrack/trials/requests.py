@@ -119,7 +119,8 @@ def with_exported(
     given = []
     withheld = False
     for request in requests:
-        header, variant = request.repro.header, request.variant
+        header = request.repro.header
+        variant = request.variant
         inherited = {name: value for name, value in exported.items() if name not in header.env}
         if header.reviewed and not request.repro.path.is_relative_to(resources.REPROS):
             variant = replace(variant, env=inherited | variant.env)

@@ -123,7 +123,8 @@ class Trials:
 
     def _layer(self, build: Build, request: Request, *, stranger: bool) -> str:
         """The folder of the further packages that it needs, or an empty string for none."""
-        variant, have = request.variant, self.packages(build)
+        variant = request.variant
+        have = self.packages(build)
         needed = list(dict.fromkeys((*request.repro.packages, *variant.packages)))
         helpful = [name for name in request.repro.helpful_packages if name not in have]
         for packages in (list(dict.fromkeys(needed + helpful)), needed):
@@ -259,14 +260,16 @@ class Trials:
                 )
 
     def _conditions(self, request: Request, build: Build | None) -> reuse.Conditions:
-        packages, variables = self.packages(build) if build else None, self._executor.site.variables
+        packages = self.packages(build) if build else None
+        variables = self._executor.site.variables
         return reuse.Conditions(variables, self._timeout(request), self._memory, packages)
 
     def stored(
         self, slot: str, build: Build | None, request: Request, signature: Signature | None
     ) -> list[Trial]:
         """Earlier runs of this trial, on any machine, that would end the same way today."""
-        repro, holds = request.repro, unchanged(request.repro)
+        repro = request.repro
+        holds = unchanged(request.repro)
         same = self._store.same_trials(repro, slot, request.device, request.variant.key)
         current = [trial for trial in same if holds(trial.inputs)]
         return reuse.standing(current, self._conditions(request, build), signature)

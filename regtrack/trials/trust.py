@@ -36,8 +36,11 @@ class Trust:
         sandbox: bool | None,
         trust: bool,
     ) -> None:
-        self._settings, self._progress, self._unavailable = settings, progress, unavailable
-        self._sandbox, self._trust = sandbox, trust
+        self._settings = settings
+        self._progress = progress
+        self._unavailable = unavailable
+        self._sandbox = sandbox
+        self._trust = trust
         self._terms: dict[tuple[Path, bool], Terms] = {}
 
     def terms(self, repro: Repro) -> Terms:

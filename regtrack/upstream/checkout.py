@@ -21,6 +21,8 @@ _FILE_MODES = ("100644", "100755", "000000")
 
 
 class Entry(NamedTuple):
+    """One commit in a log."""
+
     sha: str
     title: str
     body: str
@@ -38,6 +40,8 @@ class StaleCheckoutError(InputError):
 
 
 class Checkout:
+    """A clone of PyTorch. Its work tree is never touched."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
@@ -68,7 +72,7 @@ class Checkout:
             "-C",
             str(self.path),
             "fetch",
-            *["--unshallow"] * shallow,
+            *(["--unshallow"] if shallow else []),
             "--tags",
             remote,
             *wanted,
@@ -160,7 +164,8 @@ class Checkout:
         raw = self._git("diff-tree", "-r", "-z", "--no-renames", base, target, "--", "torch")
         if raw is None:
             raise self.stale(f"Cannot compare {base[:12]} with {target[:12]}")
-        fields, changes = raw.split("\0"), {}
+        fields = raw.split("\0")
+        changes = {}
         for about, path in zip(fields[::2], fields[1::2], strict=False):
             _, mode, _, blob, status = about.split()
             if is_packaged(path) and not path.startswith(_GENERATED) and mode in _FILE_MODES:

@@ -15,7 +15,8 @@ def _events(checkout: Checkout, change: Entry, revision: str) -> list[tuple[str,
     found = checkout.log(
         revision, "--fixed-strings", *(f"--grep={mark}" for mark in (*marks, change.title))
     )
-    landings, events = {change.sha}, []
+    landings = {change.sha}
+    events = []
     for entry in found:
         titled = bool(number) and f"(#{number})" in entry.title
         # On a release branch a revert is titled freely, as in "[cherry-pick] revert #N on release".
@@ -44,7 +45,9 @@ def _first_nightly(checkout: Checkout, events: list[tuple[str, bool]]) -> str | 
         events[0][0],
         *(entry.sha for entry in checkout.log(f"{events[0][0]}..{checkout.main}")),
     ]
-    landed, held, holding = dict(events), False, set()
+    landed = dict(events)
+    held = False
+    holding = set()
     for sha in since:
         if held := landed.get(sha, held):
             holding.add(sha)
@@ -55,7 +58,8 @@ def containing(checkout: Checkout, ref: str) -> Containing:
     change = checkout.entry(checkout.resolve(ref))
     on_main = _events(checkout, change, checkout.main)
     tags = [tag for tag in checkout.tags("v*") if re.fullmatch(r"v\d+\.\d+\.\d+", tag)]
-    release, picked = None, False
+    release = None
+    picked = False
     for tag in sorted(tags, key=Version):
         # Leave out the history before the change: old tags then cost next to nothing.
         first = on_main[0][0] if on_main else change.sha
@@ -63,7 +67,8 @@ def containing(checkout: Checkout, ref: str) -> Containing:
             checkout, change, f"{first}~1..{tag}" if checkout.sha(f"{first}~1") else tag
         )
         if events and events[-1][1]:
-            release, picked = tag[1:], events[-1][0] not in dict(on_main)
+            release = tag[1:]
+            picked = events[-1][0] not in dict(on_main)
             break
     missing = [
         what

@@ -34,6 +34,8 @@ _REFERENCE = re.compile(
 
 @dataclass(frozen=True)
 class Reference:
+    """The address of an issue, or of one comment on it."""
+
     repository: str
     number: int
     comment: int | None = field(default=None, compare=False)  # as in #issuecomment-N
@@ -45,6 +47,8 @@ class Reference:
 
 @dataclass(frozen=True)
 class Issue:
+    """An issue, with the texts of its first post and its comments."""
+
     reference: Reference | None
     title: str
     state: str
@@ -95,6 +99,8 @@ def _wait_asked(response: requests.Response) -> float | None:
 
 
 class GitHub:
+    """The client of GitHub's API. It only reads."""
+
     def __init__(self, settings: Settings) -> None:
         self._root = settings.github_api or _API
         if self._root == OFF or "://" not in self._root:

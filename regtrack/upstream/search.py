@@ -52,7 +52,8 @@ def search(github: GitHub, query: str, progress: Progress) -> Iterator[Item]:
     seen: set[str] = set()
     older = ""
     while True:
-        count_before, listed = len(seen), []
+        count_before = len(seen)
+        listed = []
         for number in range(1, _MOST_PER_SEARCH // _PAGE + 1):
             items = _page(github, query + older, number, progress)
             listed += items

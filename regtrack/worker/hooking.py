@@ -18,7 +18,9 @@ from .importing import when_imported
 from .torch_hooks import EVAL_FRAME, SKIP_CODE, TABLE, Hook
 
 F = TypeVar("F", bound=Callable[..., Any])
-INSTALLED, ABSENT, FAILED = "installed", "absent", "failed"
+INSTALLED = "installed"
+ABSENT = "absent"
+FAILED = "failed"
 
 _states: dict[str, str | None] = {}  # None until the hook's module is imported
 faults: dict[str, str] = {}
@@ -136,7 +138,8 @@ class Intercepted:
     """One call of a hooked function, which the hook may let proceed."""
 
     def __init__(self, stock: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self.args, self.kwargs = args, kwargs
+        self.args = args
+        self.kwargs = kwargs
         self.results: list[Any] = []
         self.raised = False
         self._stock = stock

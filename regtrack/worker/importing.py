@@ -12,8 +12,11 @@ _waiting: dict[str, list[Callable[[Any], None]]] = {}
 
 
 class _Loader:
+    """A module's own loader, with callbacks for when it has run."""
+
     def __init__(self, finder: _Finder, loader: Any) -> None:
-        self._finder, self._loader = finder, loader
+        self._finder = finder
+        self._loader = loader
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
@@ -27,8 +30,11 @@ class _Loader:
 
 
 class _Finder:
+    """Sits first on the import path, and wraps the loader of each awaited module."""
+
     def __init__(self, name: str, callback: Callable[[Any], None]) -> None:
-        self.name, self.callback = name, callback
+        self.name = name
+        self.callback = callback
         self.done = self._searching = False
 
     def find_spec(

@@ -74,7 +74,9 @@ def _left_where_it_asked(error: BaseException, questions: list[tuple[str, int]])
     stops = [(frame.f_code.co_filename, line) for frame, line in frames]
     for file, asked in questions:
         lines = [line for name, line in stops if name == file][-1:]
-        for node in ast.walk(_tree("".join(linecache.getlines(file)))) if lines else ():
+        if not lines:
+            continue
+        for node in ast.walk(_tree("".join(linecache.getlines(file)))):
             if isinstance(node, (ast.If, ast.Assert)):
                 asks = node.test.lineno <= asked <= (node.test.end_lineno or 0)
                 if asks and node.lineno <= lines[0] <= (node.end_lineno or 0):
@@ -140,7 +142,8 @@ class Trial:
 
     def _script(self) -> None:
         # The stored source runs, not the file, which may have been edited since it was read.
-        path, source = self.job["path"], self.job["source"]
+        path = self.job["path"]
+        source = self.job["source"]
         if self.job["test"]:
             return self.suite.run_pytest(path, self.job["test"])
         lines = [line + "\n" for line in source.split("\n")]

@@ -119,7 +119,8 @@ class Bisector:
         """`each` gets every answer as it comes, also one that Ctrl-C has cut short."""
         repros = self.repros.choose(selection)
         self.requests.admit(repros, options, [flags.start, flags.end, flags.torch])
-        bisections, histories = [], []
+        bisections = []
+        histories = []
         for repro in repros:
             if metric:
                 histories.append(self.history(repro, metric, flags, options))
@@ -143,7 +144,8 @@ class Bisector:
     def _search(
         self, repro: Repro, flags: SearchFlags, options: TrialOptions, *, shared: bool
     ) -> Bisection:
-        budget, policy = Budget(flags.budget), flags.policy
+        budget = Budget(flags.budget)
+        policy = flags.policy
         (request,) = self.requests.of([repro], options, [flags.start, flags.end, flags.torch])
         with self._scope(flags) as scope:
             self.progress.say(f"Bisecting {repro.name}")
@@ -182,8 +184,10 @@ class Bisector:
         self, repro: Repro, metric: str, flags: SearchFlags, options: TrialOptions
     ) -> MetricHistory:
         """Where one of a repro's numbers changed."""
-        budget, policy = Budget(flags.budget or _METRIC_SECONDS), flags.policy
-        metric, threshold = metric_named(metric), flags.threshold_share
+        budget = Budget(flags.budget or _METRIC_SECONDS)
+        policy = flags.policy
+        metric = metric_named(metric)
+        threshold = flags.threshold_share
         (request,) = self.requests.of([repro], options, [flags.start, flags.end, flags.torch])
         with self._scope(flags) as scope:
             self.progress.say(f"Bisecting {repro.name}")
@@ -207,7 +211,8 @@ class Bisector:
         if flags.package:
             from regtrack.bisection.packages import package_axis, package_named
 
-            name, torch = package_named(flags.package), self.finder.one(flags.torch)
+            name = package_named(flags.package)
+            torch = self.finder.one(flags.torch)
             with self.provider.use(torch) as build:
                 axis = package_axis(build, name, flags.start, flags.end)
                 held = ["--package", name, "--torch", _argument_of(torch)]

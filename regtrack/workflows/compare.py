@@ -88,7 +88,8 @@ class Comparer:
         labels = old.build.label, new.build.label
         old_outcome, old_failure = decide(old.failure, signature)
         new_outcome, new_failure = decide(new.failure, signature)
-        old_seen, new_seen = old.observed or Observation(), new.observed or Observation()
+        old_seen = old.observed or Observation()
+        new_seen = new.observed or Observation()
         return Comparison(
             repro=repro.name,
             device=request.device,

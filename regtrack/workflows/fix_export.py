@@ -69,7 +69,8 @@ def _standalone(source: str) -> list[str]:
 def export_fixes(
     settings: Settings, outputs: Outputs, names: Sequence[str], file: str
 ) -> ExportedFixes:
-    chosen, output = select_fixes(settings.fixes, names), Path(file)
+    chosen = select_fixes(settings.fixes, names)
+    output = Path(file)
     if output.suffix != ".py" or not output.stem.isidentifier():
         raise InputError(
             f"{output.name} could not be imported.", "Give a name such as torch_fixes.py."

@@ -43,7 +43,8 @@ def _changed_places(diff: Diff, old: Tree, new: Tree) -> set[Place]:
     for file in diff.paths:
         for key in {*old.module(file).units, *new.module(file).units}:
             place = Place(file, key)
-            before, after = old.unit(place), new.unit(place)
+            before = old.unit(place)
+            after = new.unit(place)
             if before and after and before.kind == "class":  # its members are places of their own
                 if _class_head(before) != _class_head(after):
                     cause = f"{diff.name} changes what the class {place.name} is made from."
@@ -79,7 +80,8 @@ def _edit(
 
 def _edits(diff: Diff, build: Build, laid: Build) -> list[dict[str, Any]]:
     """`laid` is the build with the diff over it."""
-    old, new = Tree(build.torch_folder.parent), Tree(laid.torch_folder.parent)
+    old = Tree(build.torch_folder.parent)
+    new = Tree(laid.torch_folder.parent)
     changed = _changed_places(diff, old, new)
     transplant = Transplant(Donor(new, old, {}), changed)
     added = [now for _, was, now in transplant.pairs() if now and not was]

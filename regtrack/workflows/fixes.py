@@ -134,7 +134,8 @@ class FixAssessor:
         for fix in fixes:
             groups = _pairs(self.store, repros, fix).values()
             for pairs in sorted(groups, key=lambda group: order(group[0].stock.build.version)):
-                build_info, ran_on = pairs[0].stock.build, pairs[0].stock.asked_device
+                build_info = pairs[0].stock.build
+                ran_on = pairs[0].stock.asked_device
                 if not builds or build_info.key in keys:
                     rows.append(
                         Assessment(fix.name, build_info.label, ran_on, *_verdict(fix, pairs))

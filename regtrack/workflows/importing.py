@@ -35,7 +35,8 @@ class Importer:
 
     def _write(self, report: Report, draft: Draft, file: Output, yes: bool) -> None:
         """With `yes`, the packages that the script imports are accepted unasked."""
-        packages, names = draft.packages, ", ".join(draft.packages)
+        packages = draft.packages
+        names = ", ".join(draft.packages)
         question = f"It imports {names}. Install them when it runs?"
         if packages and not (yes or self.progress.ask(question)):
             draft.notes.append(

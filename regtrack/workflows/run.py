@@ -54,7 +54,8 @@ def _in_shard(repros: Sequence[Repro], shard: str | None) -> list[Repro]:
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         tip = "Give I/N with I from 1 to N, such as 2/4."
         raise InputError(f"--shard cannot be {shard!r}.", tip)
-    index, count = int(found[1]) - 1, int(found[2])
+    index = int(found[1]) - 1
+    count = int(found[2])
     return [repro for repro in repros if int(digest(repro.name), 16) % count == index]
 
 

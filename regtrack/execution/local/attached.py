@@ -31,11 +31,15 @@ def run_attached(home: Path, build: Build, variant: Variant, layer: str, command
         raise InputError(f"Cannot run {command[0]}: {error.strerror}.", tip) from error
     # Ctrl-C belongs to the command, which may be a debugger.
     with ExitStack() as stack:
-        numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-        for number in numbers if threading.current_thread() is threading.main_thread() else ():
-            handler = (
-                signal.SIG_IGN if number == signal.SIGINT else lambda n, _: process.send_signal(n)
+
+        def pass_on(number: int, frame: object) -> None:
+            process.send_signal(number)
+
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(
+                signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN)
             )
-            stack.callback(signal.signal, number, signal.signal(number, handler))
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                stack.callback(signal.signal, number, signal.signal(number, pass_on))
         code = process.wait()
     return code if code >= 0 else 128 - code

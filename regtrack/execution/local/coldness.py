@@ -30,7 +30,8 @@ _UNUSUAL = re.compile(
 
 def shares_patterns(spec: TrialSpec) -> bool:
     """Whether it may start from a parent that has set up Inductor's patterns."""
-    request, asked = spec.request, spec.request.instruments or Instruments()
+    request = spec.request
+    asked = spec.request.instruments or Instruments()
     grafted = (graft["module"] for graft in asked.grafts)
     if (
         spec.device != "cpu"
@@ -52,7 +53,9 @@ def why_cold(spec: TrialSpec) -> str:
 
     Experiments come by the hundred, so they get a parent with their own variables and packages.
     """
-    request, repro, alone = spec.request, spec.request.repro, not spec.experiment
+    request = spec.request
+    repro = spec.request.repro
+    alone = not spec.experiment
     reasons = {
         "it is plain": request.plain,
         "it is sandboxed": spec.containment == "sandbox" and (alone or request.keep),

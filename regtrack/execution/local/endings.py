@@ -67,7 +67,8 @@ def _ending(spec: TrialSpec, watched: Watched, reports: list[Report]) -> Failure
             return Failure("exit", detail, rank=rank(number), status=code)
     if raised := [(report.ended or 0, n) for n, report in enumerate(reports) if report.chain]:
         number = min(raised)[1]
-        report, status = reports[number], exits.get(number, 0)
+        report = reports[number]
+        status = exits.get(number, 0)
         return Failure(
             "exception",
             chain=report.chain,
@@ -102,7 +103,8 @@ def _conduct(spec: TrialSpec, reports: list[Report]) -> Conduct:
 
 def failure_of(spec: TrialSpec, watched: Watched, reports: list[Report]) -> Failure | None:
     """None for a script that ended well, and did nothing that a rule could object to."""
-    ending, conduct = _ending(spec, watched, reports), _conduct(spec, reports)
+    ending = _ending(spec, watched, reports)
+    conduct = _conduct(spec, reports)
     asides = tuple(aside for report in reports for aside in report.asides)
     unjudged = next((report.unjudged for report in reports if report.unjudged), "")
     if not (ending or asides or unjudged) and conduct.is_unremarkable:

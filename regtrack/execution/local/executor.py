@@ -28,10 +28,13 @@ _TRIAL_MEMORY = 2 * 2**30  # what one trial or warm parent is assumed to take
 
 
 class LocalExecutor:
+    """The executor for this machine's cores and GPUs."""
+
     workers = 1
 
     def __init__(self, settings: Settings, progress: Progress) -> None:
-        self._settings, self._progress = settings, progress
+        self._settings = settings
+        self._progress = progress
         self._counts: dict[str, int] = {}
         self._stops: set[threading.Event] = set()
         self._room = max(

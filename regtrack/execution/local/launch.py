@@ -64,7 +64,8 @@ def _rank_variables(ranks: int | None) -> dict[str, str]:
 def _gpu_variables(spec: TrialSpec, given: Mapping[str, str]) -> dict[str, str]:
     """A header or --env may choose among the GPUs of the lease, and cannot go beyond it."""
     name = "CUDA_VISIBLE_DEVICES"
-    chosen, leased = declared_variables(spec).get(name), given.get(name)
+    chosen = declared_variables(spec).get(name)
+    leased = given.get(name)
     if leased and chosen is not None:
         return {**given, name: within(leased.split(","), chosen)}
     return {**given}
@@ -97,7 +98,8 @@ class Manner:
 def _job(
     spec: TrialSpec, manner: Manner, plan: ViewPlan, folder: Path, env: dict[str, str], seed: int
 ) -> Job:
-    request, repro = spec.request, spec.request.repro
+    request = spec.request
+    repro = spec.request.repro
     pattern = repro.signature.message if repro.signature else ""
     leased = manner.gpus.get("CUDA_VISIBLE_DEVICES", "")
     return Job(
@@ -161,7 +163,8 @@ class Attempt:
 
 def attempt(home: Path, spec: TrialSpec, manner: Manner, stop: threading.Event) -> Attempt:
     parent = manner.parent
-    request, sandboxed = spec.request, spec.containment == "sandbox"
+    request = spec.request
+    sandboxed = spec.containment == "sandbox"
     seed = random.SystemRandom().randrange(2**31)
     with ExitStack() as stack:
         # Other trials can write to a sandboxed parent's folder, so only the keeper goes there.

@@ -12,10 +12,13 @@ from regtrack.support.files import locked
 
 
 class GpuPool:
+    """This machine's GPUs. Each is leased to one trial at a time, across processes."""
+
     def __init__(
         self, inventory: Callable[[], Sequence[Gpu]], wanted: Sequence[str] | None, locks: Path
     ) -> None:
-        self._inventory, self._locks = inventory, locks
+        self._inventory = inventory
+        self._locks = locks
         self._turn = threading.Lock()
         gpus = inventory()
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
@@ -59,7 +62,8 @@ class GpuPool:
 
     def _take(self, count: int, held: ExitStack) -> list[Gpu]:
         busy = {gpu.uuid for gpu in self._inventory() if gpu.busy}
-        free, ours = [], 0
+        free = []
+        ours = 0
         with ExitStack() as trying:
             suited = [gpu for gpu in self.gpus if count == 1 or not gpu.uuid.startswith("MIG-")]
             locks = {gpu: trying.enter_context(ExitStack()) for gpu in suited}

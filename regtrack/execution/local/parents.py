@@ -21,7 +21,9 @@ class WarmParent:
     """Started on first use, and replaced when it dies."""
 
     def __init__(self, home: Path, spec: TrialSpec, env: dict[str, str]) -> None:
-        self._home, self._spec, self._env = home, spec, env
+        self._home = home
+        self._spec = spec
+        self._env = env
         self._lasting = ExitStack()
         self._lasting.enter_context(Cache(home).hold(Path(spec.build.folder)))
         self.folder = self._lasting.enter_context(scratch(home))
@@ -92,7 +94,8 @@ class Parents:
     """One for each build and setting. In the sandbox no two scripts share one."""
 
     def __init__(self, home: Path, most: int) -> None:
-        self._home, self._most = home, most
+        self._home = home
+        self._most = most
         self._parents: dict[str, WarmParent] = {}
         self._lock = threading.Lock()
 

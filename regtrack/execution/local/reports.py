@@ -13,11 +13,14 @@ from regtrack.model.trial import FixResult
 from regtrack.worker.protocol import Retry
 
 _GROWING = ("asides", "inputs", "written", "notes", "work", "questions", "faults")
-_MAX_EVENTS, _MAX_ASIDES = 20_000, 200
+_MAX_EVENTS = 20_000
+_MAX_ASIDES = 200
 Text = Annotated[str, msgspec.Meta(max_length=4096, pattern=r"^[^\x00]*$")]
 
 
 class Loaded(msgspec.Struct, frozen=True):
+    """The torch that a trial really imported."""
+
     version: Text
     file: Text
 
@@ -69,7 +72,8 @@ def _read(text: str) -> Report:
             report.malformed = True
             continue
         for key in given:
-            old, new = getattr(report, key), getattr(event, key)
+            old = getattr(report, key)
+            new = getattr(event, key)
             if key in _GROWING:
                 old.update(new) if isinstance(old, dict) else old.extend(new)
             elif not (old and key in ("unjudged", "malformed")):

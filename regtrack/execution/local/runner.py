@@ -61,7 +61,8 @@ def _check_loaded(build: Build, report: Report) -> None:
 
 def _check(spec: TrialSpec, done: Attempt) -> None:
     """Raise if it was not the trial that was asked for."""
-    watched, label = done.watched, spec.build.label
+    watched = done.watched
+    label = spec.build.label
     if watched.refused:
         cause = (
             f"The files beside {spec.request.repro.name} cannot be protected: {watched.refused}."
@@ -168,13 +169,15 @@ class Runner:
             done = self._attempt(spec, manner)
         if speed_up_failed(done.reports):
             faults = {name: why for report in done.reports for name, why in report.faults.items()}
-            manner, reason = replace(manner, speedups=False), "a speed-up failed"
+            manner = replace(manner, speedups=False)
+            reason = "a speed-up failed"
             done = self._attempt(spec, manner)
             done.reports[0].hooks |= dict.fromkeys(faults, FAILED)
         objected = any(r.chain or any(map(is_grave, r.asides)) for r in done.reports)
         if not objected and any(report.retry for report in done.reports):
             manner = replace(manner, retry="same draws")
-            done, reason = self._attempt(spec, manner), reason or "it must draw as eager does"
+            done = self._attempt(spec, manner)
+            reason = reason or "it must draw as eager does"
         if not objected:
             self._weigh_rounding(spec, manner, done.reports[0])
         return done, reason
@@ -195,7 +198,8 @@ class Runner:
     def run(self, spec: TrialSpec) -> tuple[Trial, str]:
         """The trial and its log."""
         spec, view = self._views.choose(spec)
-        started, reason = time.time(), why_cold(spec)
+        started = time.time()
+        reason = why_cold(spec)
         if spec.device == "cuda" and self._pool and self._pool.sliced:
             reason = reason or "torch starts the driver to count MIG slices"
         self._prime(spec)
@@ -223,7 +227,9 @@ class Runner:
     def _record(
         self, spec: TrialSpec, done: Attempt, reason: str, gpus: Mapping[str, str]
     ) -> Trial:
-        first, reports, repro = done.reports[0], done.reports, spec.request.repro
+        first = done.reports[0]
+        reports = done.reports
+        repro = spec.request.repro
         failure = failure_of(spec, done.watched, reports)
         stopped_at = next((report.unreviewed for report in reports if report.unreviewed), "")
         unreviewed = stopped_at if spec.containment == "watch" else ""

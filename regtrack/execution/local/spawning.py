@@ -23,7 +23,8 @@ def shared_folder(build: Build) -> Path:
 
 def declared_variables(spec: TrialSpec) -> dict[str, str]:
     """The header's and those of --env, after any that the request itself implies."""
-    request, implied = spec.request, {}
+    request = spec.request
+    implied = {}
     # Inductor compiles Triton kernels in other processes, where a change to torch would be missing.
     if spec.device != "cpu" and (request.variant.fixes or request.instruments):
         implied["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
@@ -35,7 +36,8 @@ def declared_variables(spec: TrialSpec) -> dict[str, str]:
 
 
 def _readable(home: Path, spec: TrialSpec) -> list[str | Path]:
-    build, request = spec.build, spec.request
+    build = spec.build
+    request = spec.request
     return [
         *sandbox.python_folders(build.interpreter),
         *sandbox.tool_folders(),
@@ -58,7 +60,8 @@ def start_worker(
     output: int,
 ) -> subprocess.Popen[bytes]:
     """In the sandbox, `folder` is all that it can write to."""
-    build, runtime = spec.build, runtime_folder(home)
+    build = spec.build
+    runtime = runtime_folder(home)
     env = build_environment(home, build, [spec.layer, runtime / "hook" if mode == "cold" else ""])
     # A declared PYTHONPATH goes after ours.
     paths = os.pathsep.join(filter(None, [env["PYTHONPATH"], own.get("PYTHONPATH")]))

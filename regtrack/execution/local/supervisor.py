@@ -13,7 +13,8 @@ from dataclasses import dataclass, field
 import msgspec
 import psutil
 
-_HEAD, _TAIL = 64 * 2**10, 192 * 2**10
+_HEAD = 64 * 2**10
+_TAIL = 192 * 2**10
 _TICK = 0.2
 _RESCAN = 1.5  # seconds between searches for new processes, which read all of /proc
 _KEEPER_GRACE = 10
@@ -43,6 +44,8 @@ class BoundedLog:
 
 @dataclass
 class Watched:
+    """What the tool saw of a trial's processes from outside."""
+
     exits: list[tuple[int, int]] | None = None  # None when the keeper never said
     stopped: str = ""  # timeout, memory or interrupt
     spoke: bool = False  # there was a keeper
@@ -55,6 +58,8 @@ class Watched:
 
 
 class _Message(msgspec.Struct):
+    """One line from the keeper, which is the process that starts and reaps a trial."""
+
     exits: list[tuple[int, int]] | None = None
     reports: list[str] = []
     free: int | None = None
@@ -120,10 +125,13 @@ def watch(
     stop: threading.Event,
 ) -> Watched:
     """`pid` is the root of the tree, or None to take it from the keeper."""
-    watched, said = Watched(), bytearray()
+    watched = Watched()
+    said = bytearray()
     seen: set[psutil.Process] = set()
     start = time.monotonic()
-    deadline, next_check, next_scan = start + timeout, start + _TICK, start
+    deadline = start + timeout
+    next_check = start + _TICK
+    next_scan = start
     os.set_blocking(output, False)
     with selectors.DefaultSelector() as selector:
         selector.register(line, selectors.EVENT_READ)
@@ -150,9 +158,10 @@ def watch(
                 if now > deadline:
                     break
             elif stop.is_set() or now > deadline or _exceeds(list(seen), cap):
-                watched.stopped = (
-                    "interrupt" if stop.is_set() else "timeout" if now > deadline else "memory"
-                )
+                if stop.is_set():
+                    watched.stopped = "interrupt"
+                else:
+                    watched.stopped = "timeout" if now > deadline else "memory"
                 deadline = now + _KEEPER_GRACE
                 with suppress(OSError):
                     line.shutdown(socket.SHUT_WR)  # the keeper ends the tree

@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 from regtrack.worker.process.copying import is_tooling
 from regtrack.worker.process.view import is_within
 
-_MAX_FOLDERS, _MAX_ENTRIES, _MAX_LINKS = 2000, 100_000, 200
+_MAX_FOLDERS = 2000
+_MAX_ENTRIES = 100_000
+_MAX_LINKS = 200
 _PARENTS = 2  # a script in src/ or scripts/ reaches its project's folders through these
 
 

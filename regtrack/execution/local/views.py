@@ -125,7 +125,8 @@ class Views:
         return reason
 
     def _first_plan(self, spec: TrialSpec) -> tuple[ViewPlan, Survey]:
-        folder, sandboxed = str(spec.request.repro.path.parent), spec.containment == "sandbox"
+        folder = str(spec.request.repro.path.parent)
+        sandboxed = spec.containment == "sandbox"
         texts = _paths_named(spec)
         named = _named_beside(folder, texts)
         key = folder, *named

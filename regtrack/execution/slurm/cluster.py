@@ -29,7 +29,8 @@ class Cluster:
             raise InputError(
                 "--executor slurm needs submitit.", "Install regtrack with its `slurm` extra."
             ) from error
-        self._local, self.logs = settings.slurm_cluster == "local", logs
+        self._local = settings.slurm_cluster == "local"
+        self.logs = logs
         if not self._local and not shutil.which("sbatch"):
             raise InputError(
                 "--executor slurm needs sbatch, and there is none here.", "Run it on a login node."
@@ -87,10 +88,11 @@ class Cluster:
     def cancel(self, jobs: Collection[str]) -> None:
         if jobs and not self._local:
             subprocess.run(["scancel", *jobs], capture_output=True)
-        for job in jobs if self._local else ():
-            with suppress(psutil.Error):
-                for process in psutil.Process(int(job)).children():
-                    process.send_signal(signal.SIGTERM)
+        if self._local:
+            for job in jobs:
+                with suppress(psutil.Error):
+                    for process in psutil.Process(int(job)).children():
+                        process.send_signal(signal.SIGTERM)
 
 
 def _running(pid: int) -> bool:

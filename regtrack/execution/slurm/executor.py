@@ -27,19 +27,24 @@ from regtrack.support.settings import Settings
 from regtrack.support.text import counted
 
 _POLL, _ASK_EVERY = 0.2, 3.0  # seconds between looks at the files, and at the queue
-_MAX_LOSSES, _SITE_SECONDS = 4, 86400
+_MAX_LOSSES = 4
+_SITE_SECONDS = 86400
 
 
 class SlurmExecutor:
+    """The executor that hands each trial to a Slurm job."""
+
     def __init__(self, settings: Settings, progress: Progress) -> None:
-        self._settings, self._progress = settings, progress
+        self._settings = settings
+        self._progress = progress
         self._root = settings.home / "slurm"
         self._cluster = Cluster(settings, self._root / "logs")
         self._resources = ExitStack()
         owner = self._resources.enter_context(scratch(settings.home))
         self._tickets = Tickets(self._root / "tickets", owner.with_name(f"{owner.name}.lock"))
         self._closed = False
-        self.workers, self.width = settings.slurm_width, settings.slurm_width * settings.slurm_cpus
+        self.workers = settings.slurm_width
+        self.width = settings.slurm_width * settings.slurm_cpus
 
     @cached_property
     def site(self) -> Site:
@@ -123,7 +128,8 @@ class SlurmExecutor:
         return tickets
 
     def run(self, specs: Sequence[TrialSpec]) -> Generator[Finished, None, None]:
-        waiting, asked = self._issue(specs), -math.inf
+        waiting = self._issue(specs)
+        asked = -math.inf
         losses: Counter[int] = Counter()
         try:
             while waiting and not self._closed:
@@ -131,10 +137,8 @@ class SlurmExecutor:
                 if (
                     time.monotonic() - asked > _ASK_EVERY
                 ):  # before the files, so that no late answer is missed
-                    asked, jobs = (
-                        time.monotonic(),
-                        {number: ticket.job for number, ticket in waiting.items()},
-                    )
+                    asked = time.monotonic()
+                    jobs = {number: ticket.job for number, ticket in waiting.items()}
                     alive = self._cluster.alive(set(jobs.values()) - {""})
                     orphans = [number for number, name in jobs.items() if name not in alive]
                     for number in orphans:
@@ -153,7 +157,8 @@ class SlurmExecutor:
                 if lost := sorted({waiting[number].job for number in orphans} - {""}):
                     self._progress.say(f"Lost job {', '.join(lost)}; submitting its trials again")
                 self._submit((waiting[number], specs[number]) for number in orphans)
-                time.sleep(_POLL * bool(waiting))
+                if waiting:
+                    time.sleep(_POLL)
         finally:
             self._cluster.cancel({ticket.job for ticket in waiting.values()} - {""})
             for ticket in waiting.values():

@@ -19,6 +19,8 @@ _STALE = 7 * 86400
 
 
 class Outcome(msgspec.Struct):
+    """What a job leaves in its ticket: a trial, or the error that kept it from one."""
+
     trial: Trial | None = None
     log: str = ""
     error: tuple[str, str, str] | None = None  # its class, cause and tip
@@ -42,6 +44,8 @@ def decode_spec(data: bytes) -> TrialSpec:
 
 @dataclass(frozen=True)
 class Ticket:
+    """The folder through which the submitter and a job pass one trial."""
+
     folder: Path
 
     def _read(self, name: str) -> bytes:
@@ -87,9 +91,12 @@ class Ticket:
 
 
 class Tickets:
+    """The folder of all tickets. A later command takes over those that were abandoned."""
+
     def __init__(self, root: Path, owner: Path) -> None:
         """`owner` is a lock that this process holds for as long as it lives."""
-        self._root, self._owner = root, owner
+        self._root = root
+        self._owner = owner
         for folder in (spec.parent for spec in root.glob(f"{'[0-9a-f]' * 16}-*/spec.json")):
             with suppress(OSError):
                 if time.time() - folder.stat().st_mtime > _STALE and Ticket(folder).abandoned():

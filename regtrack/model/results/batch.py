@@ -7,6 +7,8 @@ from regtrack.model.trial import FixResult
 
 
 class Result(msgspec.Struct):
+    """One trial of `run`, with its outcome."""
+
     repro: str
     torch: str
     device: str
@@ -35,6 +37,8 @@ class Result(msgspec.Struct):
 
 
 class Flaky(msgspec.Struct):
+    """A repro that both passed and failed on one build."""
+
     repro: str
     torch: str
     variant: str
@@ -43,6 +47,8 @@ class Flaky(msgspec.Struct):
 
 
 class Disagreement(msgspec.Struct):
+    """A repro whose warm trial ended otherwise than its cold ones."""
+
     repro: str
     torch: str
     warm: str
@@ -50,11 +56,15 @@ class Disagreement(msgspec.Struct):
 
 
 class Unusable(msgspec.Struct):
+    """A build that could not be installed or imported."""
+
     torch: str
     reason: str
 
 
 class Batch(msgspec.Struct):
+    """All results of one `run`."""
+
     schema: int = 1
     results: list[Result] = []
     flaky: list[Flaky] = []

@@ -22,6 +22,8 @@ class Side(msgspec.Struct, omit_defaults=True):
 
 
 class Commit(msgspec.Struct):
+    """One commit of PyTorch."""
+
     sha: str
     title: str
     pull_request: int | None
@@ -30,6 +32,8 @@ class Commit(msgspec.Struct):
 
 
 class Culprit(msgspec.Struct):
+    """The commit behind a transition, or else the commits that it may be."""
+
     commit: Commit | None  # None unless trials proved it
     candidates: list[Commit]
     explanation: str
@@ -37,6 +41,8 @@ class Culprit(msgspec.Struct):
 
 
 class Transition(msgspec.Struct):
+    """Two builds between which a repro regressed or was fixed."""
+
     kind: Kind
     before: str
     after: str
@@ -54,6 +60,8 @@ class Transition(msgspec.Struct):
 
 
 class Evidence(msgspec.Struct):
+    """The trials of one build in a bisection, and their verdict."""
+
     torch: str
     outcome: str
     trials: dict[str, int]
@@ -63,12 +71,16 @@ class Evidence(msgspec.Struct):
 
 
 class Flakiness(msgspec.Struct):
+    """How often a flaky bug showed, and so how many passes it takes to rule it out."""
+
     bugs: int
     trials: int
     passes_needed: int
 
 
 class ErrorChange(msgspec.Struct):
+    """Two builds between which a failure other than the bug began or changed."""
+
     before: str
     after: str
     was: str  # empty when it passed before
@@ -82,6 +94,8 @@ Verdict = Literal[
 
 
 class Bisection(msgspec.Struct, kw_only=True):
+    """The search for one repro's transitions over a range."""
+
     schema: int = 1
     repro: str
     revision: str

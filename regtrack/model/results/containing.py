@@ -4,6 +4,8 @@ import msgspec
 
 
 class Containing(msgspec.Struct, kw_only=True):
+    """The first nightly and the first release that hold a commit."""
+
     schema: int = 1
     commit: str
     title: str

@@ -12,6 +12,8 @@ ExplainVerdict = Literal["proven", "cures", "compiled code", "unproven"]
 
 
 class Reduction(msgspec.Struct, kw_only=True):
+    """A smaller script with the same bug, and how far it was confirmed."""
+
     schema: int = 1
     repro: str
     torch: str
@@ -30,12 +32,16 @@ class Reduction(msgspec.Struct, kw_only=True):
 
 
 class Rung(msgspec.Struct):
+    """One way of running the script in an ablation, and its outcome."""
+
     name: str
     outcome: str  # or "not applicable"
     detail: str = ""
 
 
 class Ablation(msgspec.Struct, kw_only=True):
+    """The lowest layer of the compiler at which a bug shows."""
+
     schema: int = 1
     repro: str
     torch: str
@@ -50,6 +56,8 @@ class Ablation(msgspec.Struct, kw_only=True):
 
 
 class Function(msgspec.Struct, frozen=True):
+    """A function of torch, by its file and qualified name."""
+
     file: str
     name: str
 
@@ -70,6 +78,8 @@ class Native(msgspec.Struct):
 
 
 class Explanation(msgspec.Struct, kw_only=True):
+    """The functions behind a transition, and the patch that moves them."""
+
     schema: int = 1
     repro: str
     argument: str
@@ -99,6 +109,8 @@ class Explanation(msgspec.Struct, kw_only=True):
 
 
 class Findings(msgspec.Struct):
+    """The latest stored answers about one repro, as the status shows them."""
+
     layer: str | None = None
     workarounds: list[str] = []
     reduced: str | None = None

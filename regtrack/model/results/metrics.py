@@ -11,6 +11,8 @@ MetricVerdict = Literal["transitions", "steady", "unknown", "no evidence"]
 
 
 class Step(msgspec.Struct, kw_only=True):
+    """Two builds between which a metric changed."""
+
     kind: Literal["regressed", "improved", "changed"]
     metric: str
     before: str
@@ -27,6 +29,8 @@ class Step(msgspec.Struct, kw_only=True):
 
 
 class Reading(msgspec.Struct):
+    """The value of a metric on one build."""
+
     torch: str
     value: float | None  # the median; None where the build gave none
     trials: int
@@ -34,6 +38,8 @@ class Reading(msgspec.Struct):
 
 
 class MetricHistory(msgspec.Struct, kw_only=True):
+    """The search for the steps of one metric over a range."""
+
     schema: int = 1
     repro: str
     metric: str
@@ -58,6 +64,8 @@ class MetricHistories(msgspec.Struct):
 
 
 class Comparison(msgspec.Struct, kw_only=True):
+    """One repro on two builds. Each pair has the first build's value first."""
+
     schema: int = 1
     repro: str
     device: str

@@ -2,12 +2,14 @@
 
 import msgspec
 
-from regtrack.model.results.batch import Batch
-from regtrack.model.results.bisection import Bisection, Transition
+from regtrack.model.results.batch import Batch, Result
+from regtrack.model.results.bisection import Bisection, Evidence, Transition
 from regtrack.model.results.findings import Ablation, Explanation, Function, Reduction
 
 
 class Duplicate(msgspec.Struct):
+    """A stored repro that may be the same bug, and the clues to that."""
+
     repro: str
     issue: str
     why: str
@@ -23,8 +25,19 @@ class Answers(msgspec.Struct):
     ablation: Ablation | None = None
     explanation: Explanation | None = None
 
+    @property
+    def results(self) -> list[Result]:
+        """The trials of the first step."""
+        return self.run.results if self.run else []
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        return self.bisection.evidence if self.bisection else []
+
 
 class Triage(msgspec.Struct, kw_only=True):
+    """The verdict on one report, and the comment that says it."""
+
     schema: int = 1
     source: str
     repro: str = ""

@@ -83,7 +83,8 @@ class Asides:
         """The error of a future that the script made, and never asked for its result."""
         future = module.Future
         own: weakref.WeakSet[Any] = weakref.WeakSet()
-        create, fail = future.__init__, future.set_exception
+        create = future.__init__
+        fail = future.set_exception
 
         def created(made: Any) -> None:
             create(made)
@@ -108,7 +109,8 @@ class Asides:
 
             return unseen(read)
 
-        future.__init__, future.set_exception = untraced(created), set_exception
+        future.__init__ = untraced(created)
+        future.set_exception = set_exception
         future.result, future.exception = reading(future.result), reading(future.exception)
 
     def finish(self) -> None:
@@ -117,7 +119,9 @@ class Asides:
 
     def watch(self, *, in_child: bool) -> None:
         """Threads, exit handlers and child processes."""
-        in_thread, unraisable, uncaught = threading.excepthook, sys.unraisablehook, sys.excepthook
+        in_thread = threading.excepthook
+        unraisable = sys.unraisablehook
+        uncaught = sys.excepthook
 
         def on_thread(about: Any) -> None:
             self.uncaught("thread", about.exc_value)
@@ -132,7 +136,8 @@ class Asides:
             self.uncaught("child", error)
             uncaught(kind, error, traceback)
 
-        threading.excepthook, sys.unraisablehook = on_thread, untraced(on_unraisable)
+        threading.excepthook = on_thread
+        sys.unraisablehook = untraced(on_unraisable)
         if in_child:
             sys.excepthook = on_uncaught
         when_imported("multiprocessing.process", self._watch_processes)

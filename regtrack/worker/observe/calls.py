@@ -29,6 +29,8 @@ class Call(NamedTuple):
 
 
 class _Where(threading.local):
+    """What this thread is in the middle of."""
+
     inside = False  # of a compiled call, or of an export
     in_eager = False  # of the same call without compiling
 
@@ -67,7 +69,8 @@ class Interceptor:
     """Overrides how a script compiles, and hands each compiled call to `around`."""
 
     def __init__(self, torch: Any, override: dict[str, Any]) -> None:
-        self._torch, self._override = torch, override
+        self._torch = torch
+        self._override = override
         self._root = os.path.dirname(torch.__file__) + "/"
         self._tracing = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
         self.uses: list[dict[str, Any]] = []
@@ -103,7 +106,8 @@ class Interceptor:
             self.uses.append({"api": api, **shown})
 
     def _watched(self, compiled: Any, original: Any, kind: str, alike: Any = None) -> Any:
-        tracing, around = self._tracing, self.around
+        tracing = self._tracing
+        around = self.around
         if around is None:
             return compiled
 
@@ -228,7 +232,9 @@ class Interceptor:
         return export
 
     def _watch_module(self, ep: Any, made: Any) -> Any:
-        model, tracing, around = getattr(ep, "_regtrack_model", None), self._tracing, self.around
+        model = getattr(ep, "_regtrack_model", None)
+        tracing = self._tracing
+        around = self.around
         if model is None or around is None:
             return made
         stock = type(made).__call__  # each has a class of its own, and an edit replaces this

@@ -10,8 +10,12 @@ import traceback
 import types
 from typing import Any
 
-_MAX_LINKS, _FULL_LINKS, _MAX_FRAMES = 2000, 12, 60
-_MAX_MESSAGE, _ALL_MESSAGES, _WINDOW = 2**20, 4 * 2**20, 4000
+_MAX_LINKS = 2000
+_FULL_LINKS = 12
+_MAX_FRAMES = 60
+_MAX_MESSAGE = 2**20
+_ALL_MESSAGES = 4 * 2**20
+_WINDOW = 4000
 _WORKER = "_regtrack_worker"
 _MACHINERY = (_WORKER, "<frozen importlib", "<frozen runpy")
 needles: list[str] = []  # plain text from the signature; what surrounds it is never cut
@@ -46,7 +50,8 @@ def _operation(entry: types.TracebackType) -> str:
 
 def _uses_arguments(entry: types.TracebackType) -> bool:
     """Whether the failing line reads the command line, by whatever name."""
-    frame, line = entry.tb_frame, None
+    frame = entry.tb_frame
+    line = None
     starts = dict(dis.findlinestarts(frame.f_code))
     for instruction in dis.get_instructions(frame.f_code):
         line = starts.get(instruction.offset, line)
@@ -93,7 +98,8 @@ def describe(error: BaseException) -> list[dict[str, Any]]:
     """Outermost first. Torch hides causes with `from None`, so suppressed context counts too."""
     links: list[dict[str, Any]] = []
     pending: list[object] = [error]
-    seen, room = set(), _ALL_MESSAGES
+    seen = set()
+    room = _ALL_MESSAGES
     while pending and len(links) < _MAX_LINKS:
         current = pending.pop(0)
         if not isinstance(current, BaseException) or id(current) in seen:

@@ -116,7 +116,8 @@ def _used_gpus(cuda: Any) -> list[int]:
     """Those on which memory was ever taken, since Dynamo initialises CUDA even for CPU work."""
     used = []
     with contextlib.suppress(Exception):  # a broken context must not hide the ending
-        for index in range(cuda.device_count()) if cuda.is_initialized() else ():
+        count = cuda.device_count() if cuda.is_initialized() else 0
+        for index in range(count):
             stats = cuda.memory_stats(index)
             if stats.get("allocation.all.allocated") or stats.get("allocated_bytes.all.peak"):
                 used.append(index)

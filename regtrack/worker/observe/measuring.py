@@ -18,7 +18,8 @@ from .. import torch_hooks
 from ..hooking import Intercepted, is_present, lookup, wrap
 from .calls import Call, being
 
-_MAX_REASONS, _TIMED_SECONDS = 30, 0.3
+_MAX_REASONS = 30
+_TIMED_SECONDS = 0.3
 
 
 def _first_line(text: object) -> str:
@@ -40,7 +41,9 @@ class Meter:
     def __init__(self, wanted: list[str]) -> None:
         self._wanted = wanted
         self._guards: list[str] = []
-        self._depth, self._seconds, self._timing = 0, 0.0, False
+        self._depth = 0
+        self._seconds = 0.0
+        self._timing = False
         self._calls: dict[int, Call] = {}
         self._timed: dict[str, Any] = {}
         self.profile = cProfile.Profile(builtins=False) if "compile-calls" in wanted else None

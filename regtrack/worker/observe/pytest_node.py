@@ -8,6 +8,8 @@ import pytest
 
 
 class Watcher:
+    """A pytest plugin that collects how each test ended."""
+
     def __init__(self, suite: Any) -> None:
         self._suite = suite
 

@@ -19,7 +19,8 @@ from ..protocol import Job
 from ..report import Report
 
 TOO_MANY = "too many files to record"
-_MAX_FILES, _MAX_HASHED = 2000, 64 * 2**20
+_MAX_FILES = 2000
+_MAX_HASHED = 64 * 2**20
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/run", "/usr/lib", "/usr/share", "/usr/bin", "/lib")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _UNREVIEWED = re.compile(
@@ -68,7 +69,8 @@ class Reads:
     """Notes the trial's inputs. The keeper adds those that only native code opened."""
 
     def __init__(self, job: Job, report: Report) -> None:
-        self._job, self._report = job, report
+        self._job = job
+        self._report = report
         self._home = os.path.dirname(self._original(job["path"]))
         tools = [sys.prefix + "/lib", sys.base_prefix + "/lib", job["folder"], *job["installed"]]
         folders = {form(path) for path in (*_SYSTEM, *tools) for form in (str, os.path.realpath)}
@@ -130,7 +132,9 @@ class Reads:
             self.note(os.fsdecode(path or "."))
 
     def _started(self, program: Any, words: Any, cwd: Any, env: Any) -> None:
-        for word in words if isinstance(words, (list, tuple)) else [words]:
+        if not isinstance(words, (list, tuple)):
+            words = [words]
+        for word in words:
             for part in os.fsdecode(word).split()[:200]:
                 if (os.path.isfile(part) and not os.access(part, os.X_OK)) or part.endswith(".sh"):
                     self.note(part)

@@ -10,7 +10,8 @@ from typing import Any
 
 from .marks import state
 
-_MAX_ITEMS, _MAX_VALUES = 8, 64
+_MAX_ITEMS = 8
+_MAX_VALUES = 64
 _DEVICE_FAULT = re.compile(r"(CUDA|HIP)( driver)? error|Triton Error")
 
 
@@ -31,7 +32,9 @@ def _literal(value: Any) -> str | None:
         items = [_literal(item) for item in value]
         if None not in items:
             inner = ", ".join(map(str, items))
-            return f"[{inner}]" if type(value) is list else f"({inner}{',' * (len(items) == 1)})"
+            if type(value) is list:
+                return f"[{inner}]"
+            return f"({inner},)" if len(items) == 1 else f"({inner})"
     return None
 
 
@@ -46,10 +49,14 @@ def _layer(module: Any) -> str | None:
         return f"torch.nn.Sequential({', '.join(map(str, parts))})"
     if parts:
         return None
-    code = f"torch.nn.{module!r}" + ".eval()" * (not module.training)
+    code = f"torch.nn.{module!r}"
+    if not module.training:
+        code += ".eval()"
     for weight in list(module.parameters())[:1]:
-        code += f".to({weight.device.type!r})" * (weight.device.type != "cpu")
-        code += f".to({weight.dtype})" * (str(weight.dtype) != "torch.float32")
+        if weight.device.type != "cpu":
+            code += f".to({weight.device.type!r})"
+        if str(weight.dtype) != "torch.float32":
+            code += f".to({weight.dtype})"
     return code
 
 

@@ -14,13 +14,10 @@ def unresolved(names: list[tuple[str, str]]) -> list[str]:
         first, *rest = dotted.split(".")
         try:
             scope = vars(importlib.import_module(module)) if module else {}
-            value = (
-                scope[first]
-                if first in scope
-                else getattr(builtins, first)
-                if module
-                else importlib.import_module(first)
-            )
+            if first in scope:
+                value = scope[first]
+            else:
+                value = getattr(builtins, first) if module else importlib.import_module(first)
             for part in rest:
                 # What an instance or a class will have by then cannot be told from here.
                 if not isinstance(value, types.ModuleType):

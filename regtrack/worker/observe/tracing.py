@@ -16,7 +16,8 @@ def add(on_call: Tracer) -> None:
     """`on_call` is told of each new frame, and returns what follows it, or None."""
     unseen(on_call)
     if _current:
-        earlier, later = _current.pop(), on_call
+        earlier = _current.pop()
+        later = on_call
 
         @unseen
         def on_call(frame: Any, event: str, argument: Any) -> Any:

@@ -101,7 +101,9 @@ class CaughtOracle:
             self._caught.append(error)
 
     def start(self) -> None:
-        files, read, note = self._files, untraced(self._read), untraced(self._note)
+        files = self._files
+        read = untraced(self._read)
+        note = untraced(self._note)
 
         @unseen
         def follow(frame: Any, event: str, argument: Any) -> Any:

@@ -21,6 +21,8 @@ Verdict = Literal["wrong", "doubtful", "notable", "rounding"]
 
 
 class Difference(NamedTuple):
+    """How one value differs from eager's, and whether rounding explains that."""
+
     verdict: Verdict
     text: str
     of_values: bool = True  # as against shapes and types
@@ -92,9 +94,11 @@ def _whole_numbers(got: Any, want: Any, wrong: Any, name: str, runs: Evidence) -
 
 
 def _without_float64(got: Any, want: Any, wrong: Any, precision: int) -> Difference | None:
-    tolerance, finite = _STATIC[precision], want.isfinite()
+    tolerance = _STATIC[precision]
+    finite = want.isfinite()
     typical = float(want[finite].abs().median()) if finite.any() else 0.0
-    allowed, gaps = tolerance * (want.abs() + typical), (got - want).abs()
+    allowed = tolerance * (want.abs() + typical)
+    gaps = (got - want).abs()
     wrong = wrong & ~((gaps <= allowed) & finite)
     if not wrong.any():
         return None
@@ -121,7 +125,8 @@ def _allowance(want: Any, exact: Any, step: float, noise: float) -> Any:
 def _against_float64(
     got: Any, want: Any, exact: Any, wrong: Any, step: float, name: str, runs: Evidence
 ) -> Difference | None:
-    own, gaps = (want - exact).abs(), (got - exact).abs()
+    own = (want - exact).abs()
+    gaps = (got - exact).abs()
     noise = _largest((own - 2 * step * exact.abs()).clamp(min=0))
     allowed = _allowance(want, exact, step, noise)
     wrong = wrong & ~((gaps <= allowed) & exact.isfinite()) & ~same(got, exact)

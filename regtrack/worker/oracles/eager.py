@@ -179,7 +179,9 @@ class EagerOracle:
 
     def around(self, call: Call) -> Any:
         """Make the script's call, and judge it."""
-        check, start, inputs = self._begin(call), 0, {}
+        check = self._begin(call)
+        start = 0
+        inputs = {}
         if check:
             with self._trying():
                 tensors = check.reach.tensors.items()
@@ -239,7 +241,8 @@ class EagerOracle:
         self, check: _Check, got: dict[str, Any], want: dict[str, Any], evidence: Evidence
     ) -> tuple[str, str] | None:
         """The name and the words of the first sure difference. Raises if there is only a doubt."""
-        doubts, random = [], False
+        doubts = []
+        random = False
         with self._torch.no_grad():
             for name, expected in want.items():
                 if name not in got:
@@ -280,7 +283,9 @@ class EagerOracle:
         return ""
 
     def _judge(self, check: _Check, output: Any, start: int, inputs: dict[Any, str]) -> None:
-        torch, call, want = self._torch, check.call, check.values(check.want)
+        torch = self._torch
+        call = check.call
+        want = check.values(check.want)
         if check.want.error:
             return self._only_eager_raised(check)
         positions = Generators(torch, check.reach.generators).positions()
@@ -341,10 +346,12 @@ class EagerOracle:
                 raise CannotJudge("gradients take a way through the call that cannot be followed")
             expected = check.reference.gradients(_PLAIN, flow.entered)
             assert expected
-            got, want = {}, {}
+            got = {}
+            want = {}
             # In the order of the backward pass, so that the first wrong one is nearest the cause.
             for name in sorted(expected.values, key=lambda n: -expected.last_use.get(n, 0)):
-                ours, theirs = snapshot(self._torch, flow.left.get(name)), expected.values[name]
+                ours = snapshot(self._torch, flow.left.get(name))
+                theirs = expected.values[name]
                 asked = (
                     wanted is None or leaves.get(name) in wanted or (ours and name not in leaves)
                 )

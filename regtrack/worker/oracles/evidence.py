@@ -22,7 +22,8 @@ def _data(value: Any) -> Any:
 def _distance(a: Any, b: Any) -> float | None:
     if type(a) in (int, float) and type(b) in (int, float):
         return float(abs(a - b))
-    a, b = _data(a), _data(b)
+    a = _data(a)
+    b = _data(b)
     if a is None or b is None or a.shape != b.shape:
         return None
     return float((a - b).abs().nan_to_num(0, 0, 0).mean())
@@ -53,10 +54,8 @@ def _autocasts(torch: Any) -> bool:
 def _uses_tf32(torch: Any, names: set[str]) -> bool:
     """Convolutions do unless they are told not to, and products of matrices if they are told to."""
     try:
-        products, convolutions = (
-            torch.backends.cuda.matmul.allow_tf32,
-            torch.backends.cudnn.allow_tf32,
-        )
+        products = torch.backends.cuda.matmul.allow_tf32
+        convolutions = torch.backends.cudnn.allow_tf32
     except RuntimeError:  # the script chose through the newer `fp32_precision`
         return True
     return bool(products or (convolutions and any("conv" in name.lower() for name in names)))
@@ -84,8 +83,10 @@ class Evidence:
         return self._runs[conditions].get(name)
 
     def exact(self, name: str) -> Any:
-        exact, want = self._value(name, Conditions(wide=True)), self._want[name]
-        distance, values = _distance(exact, want), _data(want)
+        exact = self._value(name, Conditions(wide=True))
+        want = self._want[name]
+        distance = _distance(exact, want)
+        values = _data(want)
         if self._drew and distance and values is not None:
             scale = float(values.abs().nan_to_num(0, 0, 0).mean())
             return None if distance > 0.05 * scale else exact  # float64 may draw other numbers
@@ -100,7 +101,8 @@ class Evidence:
     def may_be_another_draw(self, name: str, got: Any) -> bool:
         """Whether a value is no further from eager's than eager's own are under other seeds."""
         want = self._want[name]
-        ours, theirs = _data(got), _data(want)
+        ours = _data(got)
+        theirs = _data(want)
         distance = _distance(got, want)
         if distance is not None and ours is not None:
             dropped = theirs == 0

@@ -24,7 +24,8 @@ def edge_of(tensor: Any) -> Edge:
 
 
 def _nodes(roots: Iterable[Any], enter: Callable[[Any], bool]) -> Iterator[Any]:
-    seen, pending = set(), [*roots]
+    seen = set()
+    pending = [*roots]
     while pending:
         node = pending.pop()
         if node is not None and node not in seen and not hasattr(node, "variable") and enter(node):
@@ -43,7 +44,8 @@ class Region:
         outputs: dict[str, Any],
         check: Callable[..., None],
     ) -> None:
-        self.inputs, self.check = inputs, check
+        self.inputs = inputs
+        self.check = check
         self.outputs: dict[Edge, str] = {}
         self.spent = False
         roots = (tensor.grad_fn for tensor in outputs.values())

@@ -32,6 +32,8 @@ class Conditions(NamedTuple):
 
 
 class _Unrepeatable:
+    """Stands in for an iterator that an eager run would use up."""
+
     def __iter__(self) -> _Unrepeatable:
         return self
 
@@ -130,7 +132,8 @@ class Isolation(Reach):
         def open_to_read(file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
             ours = self._is_users(sys._getframe(1).f_code.co_filename)
             if set(mode) & set("wax") and (ours or not isinstance(file, (int, str))):
-                file, mode = os.devnull, mode.replace("x", "w")
+                file = os.devnull
+                mode = mode.replace("x", "w")
             return stock(file, mode, *args, **kwargs)
 
         for module in (builtins, io):
@@ -192,7 +195,9 @@ class Isolation(Reach):
         return self._nudged(wide) if self._conditions.nudge and not data.is_complex() else wide
 
     def _copy(self, tensor: Any) -> Any:
-        torch, data, wide = self._torch, tensor.detach(), self._conditions.wide
+        torch = self._torch
+        data = tensor.detach()
+        wide = self._conditions.wide
         if self._disposable and not wide:
             return data
         odd = data.is_nested or data.is_quantized or data.is_meta or data.is_conj() or data.is_neg()
@@ -209,7 +214,8 @@ class Isolation(Reach):
         return twin.set_(whole.untyped_storage(), data.storage_offset(), data.shape, data.stride())
 
     def _twin(self, tensor: Any, name: str) -> Any:
-        torch, wide = self._torch, self._conditions.wide
+        torch = self._torch
+        wide = self._conditions.wide
         if self._disposable and tensor.is_leaf and not wide:
             self.roots[name] = tensor
             return tensor

@@ -24,7 +24,8 @@ def differences(
     """The name and the words for each. `results` are the names of what the call made."""
     names = [n for n in want if isinstance(want[n], Snapshot) and isinstance(got.get(n), Snapshot)]
     for name in (name for name in results if name in names):
-        ours, theirs = got[name], want[name]
+        ours = got[name]
+        theirs = want[name]
         if theirs.requires_grad and not ours.requires_grad:
             yield name, "it does not require a gradient, and eager's does"
         if exported or ours.strides is None or theirs.strides is None:

@@ -14,7 +14,8 @@ _SECONDS = 20
 
 def _calls(subject: Subject) -> list[tuple[str, Any, Any, Any]]:
     """Each submodule with the inputs of its first call in eager, in the order that they end."""
-    torch, call = subject.torch, subject.call
+    torch = subject.torch
+    call = subject.call
     root = getattr(call.original, "__self__", call.original)
     begun: dict[str, tuple[str, Any, Any, Any]] = {}
     ended: dict[str, None] = {}
@@ -46,14 +47,16 @@ def _calling(module: Any) -> Any:
 
 def first_wrong_module(subject: Subject) -> str:
     """Its name, or an empty string. It runs in a fork, and gives up after some seconds."""
-    torch, deadline = subject.torch, time.monotonic() + _SECONDS
+    torch = subject.torch
+    deadline = time.monotonic() + _SECONDS
     compile_alike = subject.call.compile_alike
     if compile_alike is None:
         return ""
     for name, module, args, kwargs in _calls(subject):
         if time.monotonic() > deadline:
             break
-        state, results = torch.get_rng_state(), []
+        state = torch.get_rng_state()
+        results = []
         # Dynamo skips the frames of torch's own layers, so each is called from a function.
         for function in (module, compile_alike(_calling(module))):
             torch.compiler.reset()

@@ -211,7 +211,8 @@ class Reach(contextlib.ExitStack):
                 self.reach(base, "")
 
     def _instance(self, value: Any, name: str) -> None:
-        kind, torch = type(value), self._torch
+        kind = type(value)
+        torch = self._torch
         module = str(kind.__module__)
         if isinstance(value, torch.nn.Module):
             self.names.add(kind.__name__)

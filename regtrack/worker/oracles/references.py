@@ -23,7 +23,7 @@ from typing import Any, Callable, Protocol, TypeVar
 from ..report import Report
 from .isolation import Conditions
 from .reach import CannotJudge
-from .runs import Gradients, Result, Run, Subject
+from .runs import EagerRun, Gradients, Result, Subject
 
 T = TypeVar("T")
 _MAX_FORKS = 32  # each holds on to the memory that the script has changed since
@@ -162,13 +162,13 @@ class Forked:
 
 
 def _result(subject: Subject, conditions: Conditions) -> Result:
-    return Run(subject, conditions, disposable=True).result
+    return EagerRun(subject, conditions, disposable=True).result
 
 
 def _gradients(
     subject: Subject, conditions: Conditions, entered: dict[str, Any]
 ) -> Gradients | None:
-    run = Run(subject, conditions, disposable=True)
+    run = EagerRun(subject, conditions, disposable=True)
     return None if run.result.error else run.gradients(entered)
 
 
@@ -181,7 +181,7 @@ class OnTwins:
     """All the runs that may be wanted, made at once in the script's own process."""
 
     def __init__(self, subject: Subject, *, uses_empty: bool) -> None:
-        plain = Run(subject, Conditions(), disposable=False)
+        plain = EagerRun(subject, Conditions(), disposable=False)
         self._runs = {Conditions(): plain}
         if plain.result.error:
             return
@@ -197,7 +197,9 @@ class OnTwins:
         on_cpu = _lacks_room(subject.torch, values)
         for conditions in wanted:
             with contextlib.suppress(Exception):  # such as running out of memory
-                run = Run(subject, conditions, disposable=False, on_cpu=on_cpu and conditions.wide)
+                run = EagerRun(
+                    subject, conditions, disposable=False, on_cpu=on_cpu and conditions.wide
+                )
                 if not run.result.error:
                     self._runs[conditions] = run
 

@@ -55,7 +55,8 @@ def _is_unchanged(now: Any, before: Any) -> bool:
 def _last_uses(outputs: list[Any], roots: dict[str, Any]) -> dict[str, int]:
     names = {id(root): name for name, root in roots.items()}
     uses: dict[str, int] = {}
-    seen, pending = set(), [output.grad_fn for output in outputs if output.grad_fn]
+    seen = set()
+    pending = [output.grad_fn for output in outputs if output.grad_fn]
     while pending:
         node = pending.pop()
         for inner, _ in node.next_functions:
@@ -67,7 +68,7 @@ def _last_uses(outputs: list[Any], roots: dict[str, Any]) -> dict[str, int]:
     return uses
 
 
-class Run:
+class EagerRun:
     """Making one runs the call. It keeps the autograd graph, to be asked for gradients later."""
 
     def __init__(
@@ -97,7 +98,8 @@ class Run:
         return isolation
 
     def _fill_empty_memory(self, isolation: Isolation) -> None:
-        torch, switch = self._subject.torch, lookup(FILL_EMPTY)
+        torch = self._subject.torch
+        switch = lookup(FILL_EMPTY)
         was = torch.are_deterministic_algorithms_enabled()
         lenient = torch.is_deterministic_algorithms_warn_only_enabled()
         isolation.callback(switch, was, warn_only=lenient)
@@ -119,7 +121,8 @@ class Run:
         if isinstance(output, (types.GeneratorType, types.CoroutineType)):
             raise CannotJudge("the call returns a generator, which runs only later")
         drawn = {n: now for n, now in enumerate(generators.positions()) if now != start[n]}
-        outputs, stored = dict(flatten(torch, output, "output")), isolation.stored()
+        outputs = dict(flatten(torch, output, "output"))
+        stored = isolation.stored()
         self._ends = {**isolation.tensors, **outputs, **stored}
         state = {}
         for name, value in isolation.state().items():
@@ -144,7 +147,8 @@ class Run:
                 parameter.data.copy_(values)
 
     def gradients(self, entered: dict[str, Any]) -> Gradients:
-        torch, ends = self._subject.torch, self._ends
+        torch = self._subject.torch
+        ends = self._ends
         used = [name for name in entered if ends[name].requires_grad]
         if not used or not self._roots:
             return Gradients(dict.fromkeys(self._roots), {})

@@ -83,7 +83,8 @@ def snapshot(torch: Any, value: Any) -> Any:
     strides = memory = None
     ordinary = type(value) in (torch.Tensor, torch.nn.Parameter) and value.layout == torch.strided
     if ordinary and not (value.is_nested or value.is_meta) and value.numel():
-        strides, width = tuple(value.stride()), value.element_size()
+        strides = tuple(value.stride())
+        width = value.element_size()
         first = value.storage_offset()
         last = first + sum(step * (size - 1) for step, size in zip(strides, value.shape))
         memory = value.untyped_storage()._cdata, first * width, (last + 1) * width - 1

@@ -49,7 +49,8 @@ class Watch:
 
     def start(self, on_exit: Callable[[int], None]) -> None:
         """`on_exit` is called when the script leaves at once, through os._exit."""
-        job, leave = self._job, os._exit
+        job = self._job
+        leave = os._exit
 
         @hooking.untraced
         def _exit(status: int) -> None:

@@ -12,11 +12,14 @@ from typing import Iterator, NamedTuple
 
 from ..protocol import ViewPlan
 
-MAX_BYTES, MAX_FILES = 2**30, 5000
+MAX_BYTES = 2**30
+MAX_FILES = 5000
 _NEVER_INPUT = (".git", "__pycache__", "node_modules", "torch_compile_debug")
 
 
 class Size(NamedTuple):
+    """How much there is to copy."""
+
     bytes: int = 0
     files: int = 0
 
@@ -64,7 +67,9 @@ def divide(plan: ViewPlan) -> tuple[list[str], list[str]]:
     """What will be copied, and what is too large for that. The smallest go first."""
     beside = [path for path in plan["named"] if os.path.exists(path)]
     paths = [*_entries(plan["folder"], plan["ours"]), *beside]
-    copied, too_large, total = [], [], Size()
+    copied = []
+    too_large = []
+    total = Size()
     for size, path in sorted((_size(path, plan["ours"]), path) for path in paths):
         if total.plus(size).fits:
             total = total.plus(size)

@@ -23,7 +23,8 @@ from ..protocol import Job
 from . import view
 from .opens import Opens
 
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
 _GRACE = 1.0  # seconds for the other ranks to end after one has failed
 
 
@@ -53,7 +54,9 @@ def _prctl(option: int, value: int) -> None:
 
 def _children() -> list[int]:
     found = []
-    for entry in os.listdir("/proc") if sys.platform == "linux" else ():
+    if sys.platform != "linux":
+        return found
+    for entry in os.listdir("/proc"):
         if entry.isdigit():
             with contextlib.suppress(OSError, IndexError), open(
                 f"/proc/{entry}/stat", "rb"

@@ -23,7 +23,8 @@ def within(leased: list[str], chosen: str) -> str:
 
 def hold(leased: list[str]) -> None:
     """`os.environ` keeps what the script wrote. The driver and child processes see the lease."""
-    putenv, unsetenv = os.putenv, os.unsetenv
+    putenv = os.putenv
+    unsetenv = os.unsetenv
 
     def put(name: Any, value: Any) -> None:
         if os.fsdecode(name) == _VARIABLE:
@@ -36,5 +37,6 @@ def hold(leased: list[str]) -> None:
         else:
             unsetenv(name)
 
-    os.putenv, os.unsetenv = put, unset
+    os.putenv = put
+    os.unsetenv = unset
     os.environ[_VARIABLE] = within(leased, os.environ.get(_VARIABLE, ",".join(leased)))

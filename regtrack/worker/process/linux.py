@@ -9,13 +9,22 @@ import struct
 import sys
 from typing import Iterable
 
-_CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
-_MS_BIND, _MS_REC, _MS_PRIVATE, _MS_SLAVE = 0x1000, 0x4000, 0x40000, 0x80000
-_AT_FDCWD, _AT_RECURSIVE, _MOUNT_ATTR_RDONLY = -100, 0x8000, 1
+_CLONE_NEWNS = 0x20000
+_CLONE_NEWUSER = 0x10000000
+_MS_BIND = 0x1000
+_MS_REC = 0x4000
+_MS_PRIVATE = 0x40000
+_MS_SLAVE = 0x80000
+_AT_FDCWD = -100
+_AT_RECURSIVE = 0x8000
+_MOUNT_ATTR_RDONLY = 1
 _PR_SET_NO_NEW_PRIVS = 38
 _CAPABILITY_VERSION = 0x20080522
 # These numbers are the same on every architecture that torch has wheels for.
-_MOUNT_SETATTR, _LANDLOCK_CREATE, _LANDLOCK_ADD, _LANDLOCK_RESTRICT = 442, 444, 445, 446
+_MOUNT_SETATTR = 442
+_LANDLOCK_CREATE = 444
+_LANDLOCK_ADD = 445
+_LANDLOCK_RESTRICT = 446
 # Landlock's rights to write, remove, make, move and truncate. Reading and executing stay free.
 _LANDLOCK_WRITES = 0b111_1111_1111_0010
 _LANDLOCK_WITH_TRUNCATE = 3  # the first version that can forbid truncating a file
@@ -35,7 +44,8 @@ def call(name: str, *arguments: int | bytes | None) -> int:
 
 def own_mounts() -> bool:
     """Make later mounts private to this process tree. Returns whether it took a user namespace."""
-    user, group = os.geteuid(), os.getegid()
+    user = os.geteuid()
+    group = os.getegid()
     try:
         call("unshare", _CLONE_NEWNS)
         borrowed = False

@@ -8,7 +8,9 @@ import struct
 
 from . import linux
 
-_OPENED, _OVERFLOWED, _IS_FOLDER = 0x20, 0x4000, 0x40000000
+_OPENED = 0x20
+_OVERFLOWED = 0x4000
+_IS_FOLDER = 0x40000000
 _EVENT = struct.Struct("iIII")  # watch, mask, cookie, length of the name that follows
 _MAX_FILES = 2000
 

@@ -53,7 +53,8 @@ class _Overlays:
 
     def __init__(self, plan: ViewPlan) -> None:
         self.in_user_namespace = linux.own_mounts()
-        self._root, self._changes = plan["root"], plan["changes"]
+        self._root = plan["root"]
+        self._changes = plan["changes"]
         self._mounts = linux.mount_points()
         self._covered: set[str] = set()
 
@@ -75,7 +76,8 @@ class _Overlays:
 
 
 def _enter_overlay(plan: ViewPlan) -> str:
-    overlays, root = _Overlays(plan), plan["root"]
+    overlays = _Overlays(plan)
+    root = plan["root"]
     linux.bind("/", root)
     linux.make_read_only(root)
     # A folder of another owner cannot be copied up from a user namespace, so these are made here.

@@ -120,7 +120,8 @@ def _to_integers(op: Operation) -> Function:
 
 
 def _bitcast(op: Operation) -> Function:
-    source, target = op.types[0], op.types[-1]
+    source = op.types[0]
+    target = op.types[-1]
     if target.is_pointer:
         return lambda pointers: pointers
     return lambda values: from_bits(to_bits(values, source.element), target.element)
@@ -208,5 +209,6 @@ def function_of(op: Operation) -> Function | None:
         return _MOVING[op.name]
     if op.name in _BUILDERS:
         return _BUILDERS[op.name](op)
-    function, element = _elementwise(op), op.types[-1].element if op.types else ""
+    function = _elementwise(op)
+    element = op.types[-1].element if op.types else ""
     return function and (lambda *values: held(function(*values), element))

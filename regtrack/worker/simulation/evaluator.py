@@ -52,7 +52,8 @@ class Kernel:
 
     def _run_region(self, blocks: list[Block], given: Values = ()) -> Values:
         """The operands of the operation that ends it."""
-        values, block = self._values, blocks[0]
+        values = self._values
+        block = blocks[0]
         while True:
             values.update(zip(block.parameters, given))
             for op in block.operations:
@@ -117,7 +118,8 @@ class Kernel:
         return [row[0, ...] for row in rows]
 
     def _scan(self, op: Operation, *blocks: Any) -> Values:
-        axis, way = int(op.word(r"axis = (\d+)")), -1 if "reverse = true" in op.text else 1
+        axis = int(op.word(r"axis = (\d+)"))
+        way = -1 if "reverse = true" in op.text else 1
         rows = [numpy.moveaxis(block, axis, 0)[::way] for block in blocks]
         span = 1
         while span < len(rows[0]):
@@ -170,8 +172,11 @@ class Kernel:
 
     def run(self, grid: Sequence[int], arguments: Values, memory: Memory, seconds: float) -> None:
         """Pointers are given as addresses. Raises DeviceFault or CannotRun."""
-        function, started = self._function, time.monotonic()
-        self._grid, self._memory, self._deadline = grid, memory, started + seconds
+        function = self._function
+        started = time.monotonic()
+        self._grid = grid
+        self._memory = memory
+        self._deadline = started + seconds
         if not len(arguments) == len(function.operands) == len(function.types):
             raise CannotRun("its arguments are not all tensors and numbers")
         for name, kind, value in zip(function.operands, function.types, arguments):

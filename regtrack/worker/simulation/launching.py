@@ -96,7 +96,8 @@ class Launcher:
     def __call__(self, x: int, y: int, z: int, *rest: Any) -> None:
         from .memory import DeviceFault
 
-        grid, arguments = (int(x), int(y), int(z)), self._at_run_time(rest[len(_BOOKKEEPING) :])
+        grid = (int(x), int(y), int(z))
+        arguments = self._at_run_time(rest[len(_BOOKKEEPING) :])
         self._check(grid, arguments)
         started = time.monotonic()
         try:

@@ -40,7 +40,8 @@ class Memory:
 
     def _places(self, addresses: Any, dtype: Any) -> Iterator[tuple[Any, Any, Any]]:
         """For each span that is touched: its values, which addresses lie in it, and where."""
-        size, found = dtype.itemsize, 0
+        size = dtype.itemsize
+        found = 0
         if (addresses % size).any():
             raise DeviceFault("misaligned address")
         low, high = (addresses.min(), addresses.max()) if addresses.size else (1, 0)
@@ -71,12 +72,14 @@ class Memory:
 
     def update(self, kind: str, element: str, pointers: Any, values: Any, mask: Any = True) -> Any:
         """An atomic operation. Lanes that share an address take turns. Returns what each found."""
-        addresses, given = numpy.ravel(pointers), numpy.ravel(values)
+        addresses = numpy.ravel(pointers)
+        given = numpy.ravel(values)
         found = numpy.zeros_like(given)
         waiting = numpy.flatnonzero(numpy.broadcast_to(mask, numpy.shape(pointers)))
         while waiting.size:
             first = numpy.unique(addresses[waiting], return_index=True)[1]
-            lanes, waiting = waiting[first], numpy.delete(waiting, first)
+            lanes = waiting[first]
+            waiting = numpy.delete(waiting, first)
             found[lanes] = self.load(element, addresses[lanes])
             new = held(_ATOMICS[kind](found[lanes], given[lanes]), element)
             self.store(element, addresses[lanes], new)

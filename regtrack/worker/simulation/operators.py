@@ -121,7 +121,8 @@ class _Call:
 
     def _with_tensors(self, args: list[Any]) -> list[Any]:
         """The dispatcher hands on as a number what was a number, and few operators take it back."""
-        torch, parameters = self._torch, self._operator._schema.arguments
+        torch = self._torch
+        parameters = self._operator._schema.arguments
         if self._name.rstrip("_") not in _TAKES_NUMBERS:
             for place, value in enumerate(args):
                 if (
@@ -136,8 +137,10 @@ class _Call:
     @contextlib.contextmanager
     def _drawing(self) -> Iterator[None]:
         """Draws follow from the CUDA generator's state, and leave the CPU's generator as it was."""
-        ours, host = self._generator, self._torch.default_generator
-        state, offset = host.get_state(), ours.get_offset()
+        ours = self._generator
+        host = self._torch.default_generator
+        state = host.get_state()
+        offset = ours.get_offset()
         host.manual_seed(hash((ours.initial_seed(), offset)))
         ours.set_offset(offset + _DRAWS_PER_CALL)
         try:

@@ -14,7 +14,8 @@ class _ValidIsas:
     """Torch's list, worked out in full only when more than its head is read."""
 
     def __init__(self, head: Callable[[], list[Any]], whole: Callable[[], list[Any]]) -> None:
-        self._head, self._whole = head, whole
+        self._head = head
+        self._whole = whole
 
     def __bool__(self) -> bool:
         return bool(self._head())

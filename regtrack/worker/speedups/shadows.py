@@ -44,7 +44,9 @@ def used_without_import(tree: ast.AST) -> str:
     aliases = {"torch": "torch"}
     imported: set[str] = set()
     for node in ast.walk(tree):
-        for alias in node.names if isinstance(node, (ast.Import, ast.ImportFrom)) else ():
+        if not isinstance(node, (ast.Import, ast.ImportFrom)):
+            continue
+        for alias in node.names:
             origin = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
             imported.update(_prefixes(origin + alias.name))
             if alias.asname or origin:

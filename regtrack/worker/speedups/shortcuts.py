@@ -138,7 +138,8 @@ def _kernel_name(builder: Any) -> str | None:
 
 def _build_kernel_once(folders: list[str], call: Intercepted) -> Any:
     builder = call.args[0]
-    name, target = _kernel_name(builder), builder.get_target_file_path()
+    name = _kernel_name(builder)
+    target = builder.get_target_file_path()
     with contextlib.suppress(OSError):
         if name and (kept := _find(folders, name)):
             shutil.copy(kept, target)

@@ -75,7 +75,8 @@ def _preload(shared: list[str]) -> None:
 
 def forget_folders() -> None:
     """In a fork: the parent worked these out from its own folder and variables."""
-    debug, cache = torch_hooks.DEBUG_FOLDER, torch_hooks.CACHE_FOLDER
+    debug = torch_hooks.DEBUG_FOLDER
+    cache = torch_hooks.CACHE_FOLDER
     if debug.module in sys.modules and is_present(debug):
         setattr(*place_of(debug), os.path.abspath("torch_compile_debug"))
     if cache.module in sys.modules and is_present(cache):

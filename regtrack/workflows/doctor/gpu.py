@@ -136,7 +136,8 @@ class GpuChecks:
             self._run(*(Request(repro, device, timeout=_SECONDS) for repro in repros))
             for device in (self._device, Device.CUDA_SIM)
         )
-        compared, differing = 0, []
+        compared = 0
+        differing = []
         for repro, *trials in zip(repros, real, simulated, strict=True):
             outcomes = [decide(trial.failure, repro.signature)[0] for trial in trials]
             compared += "skip" not in outcomes

@@ -98,7 +98,8 @@ def _functions(places: Sequence[Place]) -> list[Function]:
 
 def _explanation(case: Case, answer: Answer, failing: Build, passing: Build) -> Explanation:
     """The caller adds the patch's file, the commits and the cost."""
-    cure, repro = answer.cure, case.request.repro
+    cure = answer.cure
+    repro = case.request.repro
     return Explanation(
         repro=repro.name,
         argument=repro.argument,

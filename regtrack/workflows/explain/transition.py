@@ -53,7 +53,8 @@ def _notes_on_earlier(changes: Sequence[Transition | Step]) -> list[str]:
 
 def _of_bug(subject: Subject, found: Bisection, transitions: list[Transition]) -> Case:
     """The last of the transitions, under the conditions in which the bisection saw it."""
-    request, change = subject.request, transitions[-1]
+    request = subject.request
+    change = transitions[-1]
     signature = parse_signature(found.signature) if found.signature else None
     failing, passing = change.sides if change.kind == "fixed" else change.sides[::-1]
     added = set(found.oracles) - set(request.repro.header.oracle)

@@ -57,7 +57,8 @@ def _fetched(github: GitHub, item: Item, cache: Path) -> Report:
     reference = parse_reference(str(item.get("html_url")))
     if reference is None:
         raise InputError("GitHub listed an issue without an address.", "Sweep again later.")
-    file, stamp = cache / digest(reference.url), digest(item.get("updated_at"), item.get("body"))
+    file = cache / digest(reference.url)
+    stamp = digest(item.get("updated_at"), item.get("body"))
     with suppress(OSError, msgspec.MsgspecError):
         was, report = msgspec.json.decode(file.read_bytes(), type=tuple[str, Report])
         if was == stamp:

@@ -12,7 +12,8 @@ from regtrack.workflows.sweep.first_pass import Case
 
 def _finding(case: Case, newest: str) -> tuple[Finding, str]:
     """With its detail."""
-    outcome, failure = case.outcome(newest), case.failure(newest)
+    outcome = case.outcome(newest)
+    failure = case.failure(newest)
     if outcome == "bug":
         return "reproduces", failure
     if outcome == "pass" and case.has_shown:
@@ -35,7 +36,8 @@ def conclude(cases: Sequence[Case], newest: str) -> Case:
     """Fill in the issue from its trials on each device. Returns the case that speaks for it."""
     live = [case for case in cases if case.outcome(newest) == "bug"]
     case = next(iter(live or [case for case in cases if case.has_shown] or cases))
-    issue, repro = case.issue, case.request.repro
+    issue = case.issue
+    repro = case.request.repro
     issue.untested = [*repro.header.warnings]
     issue.finding, issue.detail = _finding(case, newest)
     labels = sorted((label for label in case.trials if case.trials[label]), key=order)

@@ -102,7 +102,8 @@ class FirstPass:
 
     def _stored(self, case: Case, candidate: Candidate) -> list[Trial]:
         """A timeout counts too, though it was under another limit than today's."""
-        request, build = case.request, self.provider.installed(candidate)
+        request = case.request
+        build = self.provider.installed(candidate)
         found = self.trials.results(candidate.slot, build, request, request.repro.signature)
         slow = [
             trial
@@ -194,7 +195,8 @@ class FirstPass:
 
     def retry_slow(self, cases: Sequence[Case], span: Span, budget: Budget) -> None:
         """What ran out of time gets three times as long, if the budget has room for that."""
-        seconds, newest = 3 * span.seconds, span.newest
+        seconds = 3 * span.seconds
+        newest = span.newest
         older = {build.slot: build for build in (self._older(case, span) for case in cases)}
         for candidate in (newest, *(older | {span.oldest.slot: span.oldest}).values()):
             ran = [case for case in cases if candidate.label in case.trials]

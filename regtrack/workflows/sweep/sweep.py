@@ -68,7 +68,8 @@ class _Memory(msgspec.Struct):
 
 
 def _key(case: Case) -> str:
-    issue, repro = case.issue, case.request.repro
+    issue = case.issue
+    repro = case.request.repro
     newest = max(case.trials, key=order)
     return digest(issue.source, repro.revision, issue.finding, issue.device, newest)
 
@@ -90,7 +91,8 @@ class Sweeper:
         """All issues, and those that have a script."""
         folder = next(iter(self.settings.repros), question.folder / "repros")
         listed = {each.resolve() for each in self.settings.repros}
-        issues, runnable = [], []
+        issues = []
+        runnable = []
         backlog = list_backlog(question.query, question.limit, self.settings, self.progress)
         for issue, report in backlog:
             issues.append(issue)
@@ -101,10 +103,12 @@ class Sweeper:
                 path = self.importer.repro_of(report, folder, yes=question.yes)
                 repro = load_repro(path, listed=path.resolve().parent in listed)
             except InputError as error:
-                issue.finding, issue.detail = "no script", str(error)
+                issue.finding = "no script"
+                issue.detail = str(error)
                 issue.title = issue.title or report.title
                 continue
-            issue.title, issue.repro = issue.title or repro.header.title, repro.argument
+            issue.title = issue.title or repro.header.title
+            issue.repro = repro.argument
             runnable.append((issue, repro))
         self.progress.say(f"{counted(len(issues), 'issue')}, {len(runnable)} with a script")
         return issues, runnable
@@ -154,7 +158,8 @@ class Sweeper:
                 if case in fixed:
                     self.deeper.place(case, question.start, question.end, budget.left)
                 else:
-                    seconds, folder = min(budget.left, _TRIAGE_SECONDS), question.folder / "triage"
+                    seconds = min(budget.left, _TRIAGE_SECONDS)
+                    folder = question.folder / "triage"
                     self.deeper.explain(case, question.start, question.end, seconds, folder)
             except RegtrackError as error:
                 case.issue.untested.append(f"A deeper look failed: {error}")

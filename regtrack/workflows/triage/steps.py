@@ -99,7 +99,8 @@ class Steps:
 
     def _question(self) -> str:
         """What the answers depend on. Those about the newest build are good for the day."""
-        repro, brief = self.repro, self._brief
+        repro = self.repro
+        brief = self._brief
         asked = brief.start, brief.end, sorted(brief.options.items()), exported_settings()
         return digest(repro.revision, str(repro.signature), repr(asked), time.strftime("%F"))
 
@@ -131,7 +132,8 @@ class Steps:
             self._save()
 
     def try_to_reproduce(self) -> None:
-        runner, options = self._commands.runner, self._brief.options
+        runner = self._commands.runner
+        options = self._brief.options
         self.answers.run = self._attempt(
             "reproduce", self.answers.run, lambda: runner.first_run(self._name, options)
         )
@@ -169,7 +171,8 @@ class Steps:
         return str(self._outputs.near(self._brief.folder / name, kind, [self.repro.path]).path)
 
     def _bisect(self) -> None:
-        brief, earlier = self._brief, self.answers.bisection
+        brief = self._brief
+        earlier = self.answers.bisection
         flags = SearchFlags(start=brief.start, end=brief.end, budget=brief.budget.left)
         self.answers.bisection = self._attempt(
             "bisect",

@@ -186,7 +186,8 @@ class Triager:
 
     def _conclude(self, source: str, folder: Path, steps: Steps, caveats: list[str]) -> Triage:
         """Sum up the answers so far, and write the comment."""
-        repro, answers = steps.repro, steps.answers
+        repro = steps.repro
+        answers = steps.answers
         explained = answers.explanation
         result = Triage(
             source=source,
