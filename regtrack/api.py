@@ -256,11 +256,34 @@ class Session:
             )
 
     def ablate(
-        self, repro: Place, *, torch: Place | None = None, **options: Unpack[TrialOptions]
+        self,
+        repro: Place,
+        *,
+        torch: Place | None = None,
+        budget: float | None = None,
+        **options: Unpack[TrialOptions],
     ) -> documents.Ablation:
         """Name the lowest layer that fails, and any setting that works around the bug."""
         with self._parts() as parts:
-            return _document(parts.ablator.ablate(parts.repros.find(repro), word(torch), options))
+            return _document(
+                parts.ablator.ablate(parts.repros.find(repro), word(torch), Budget(budget), options)
+            )
+
+    def workaround(
+        self,
+        repro: Place,
+        *,
+        torch: Place | None = None,
+        budget: float = 900,
+        **options: Unpack[TrialOptions],
+    ) -> documents.Workarounds:
+        """Find the smallest changes that avoid the bug and keep the compiler on."""
+        with self._parts() as parts:
+            return _document(
+                parts.workaround_finder.find(
+                    parts.repros.find(repro), word(torch), Budget(budget), options
+                )
+            )
 
     def compare(
         self,

@@ -7,8 +7,21 @@ Generated from the structs in `regtrack.model.results`, whose comments explain t
 from typing import Any, Literal, NotRequired, TypedDict
 
 
+class Location(TypedDict):
+    """Where a compiled value first differs from eager's. The operator is empty if it is unknown."""
+
+    graph: int
+    direction: Literal["backward", "forward"]
+    operator: str
+    among: int
+    file: str
+    line: int
+    code: str
+    kernels: list[str]
+
+
 class Rung(TypedDict):
-    """Rung"""
+    """One way of running the script in an ablation, and its outcome."""
 
     name: str
     outcome: str
@@ -16,7 +29,7 @@ class Rung(TypedDict):
 
 
 class Ablation(TypedDict):
-    """Ablation"""
+    """The lowest layer of the compiler at which a bug shows."""
 
     schema: int
     repro: str
@@ -24,6 +37,9 @@ class Ablation(TypedDict):
     device: str
     signature: str | None
     layer: Literal["aot_autograd", "dynamo", "eager", "export", "inductor"] | None
+    backend: str | None
+    flaky: bool
+    location: Location | None
     rungs: list[Rung]
     subsystem: str | None
     step: str | None
@@ -32,7 +48,7 @@ class Ablation(TypedDict):
 
 
 class FixResult(TypedDict):
-    """FixResult"""
+    """What became of one fix in a trial."""
 
     name: str
     status: str
@@ -41,7 +57,7 @@ class FixResult(TypedDict):
 
 
 class Result(TypedDict):
-    """Result"""
+    """One trial of `run`, with its outcome."""
 
     repro: str
     torch: str
@@ -71,7 +87,7 @@ class Result(TypedDict):
 
 
 class Flaky(TypedDict):
-    """Flaky"""
+    """A repro that both passed and failed on one build."""
 
     repro: str
     torch: str
@@ -81,7 +97,7 @@ class Flaky(TypedDict):
 
 
 class Disagreement(TypedDict):
-    """Disagreement"""
+    """A repro whose warm trial ended otherwise than its cold ones."""
 
     repro: str
     torch: str
@@ -90,14 +106,14 @@ class Disagreement(TypedDict):
 
 
 class Unusable(TypedDict):
-    """Unusable"""
+    """A build that could not be installed or imported."""
 
     torch: str
     reason: str
 
 
 class Batch(TypedDict):
-    """Batch"""
+    """All results of one `run`."""
 
     schema: int
     results: list[Result]
@@ -109,7 +125,7 @@ class Batch(TypedDict):
 
 
 class Wheel(TypedDict):
-    """Wheel"""
+    """A wheel of torch on an index or on disk, which need not be installed."""
 
     version: str
     filename: str
@@ -130,7 +146,7 @@ class Side(TypedDict):
 
 
 class Commit(TypedDict):
-    """Commit"""
+    """One commit of PyTorch."""
 
     sha: str
     title: str
@@ -140,7 +156,7 @@ class Commit(TypedDict):
 
 
 class Culprit(TypedDict):
-    """Culprit"""
+    """The commit behind a transition, or else the commits that it may be."""
 
     commit: Commit | None
     candidates: list[Commit]
@@ -149,7 +165,7 @@ class Culprit(TypedDict):
 
 
 class Transition(TypedDict):
-    """Transition"""
+    """Two builds between which a repro regressed or was fixed."""
 
     kind: Literal["fixed", "regressed"]
     before: str
@@ -168,7 +184,7 @@ class Transition(TypedDict):
 
 
 class ErrorChange(TypedDict):
-    """ErrorChange"""
+    """Two builds between which a failure other than the bug began or changed."""
 
     before: str
     after: str
@@ -178,7 +194,7 @@ class ErrorChange(TypedDict):
 
 
 class Evidence(TypedDict):
-    """Evidence"""
+    """The trials of one build in a bisection, and their verdict."""
 
     torch: str
     outcome: str
@@ -189,7 +205,7 @@ class Evidence(TypedDict):
 
 
 class Flakiness(TypedDict):
-    """Flakiness"""
+    """How often a flaky bug showed, and so how many passes it takes to rule it out."""
 
     bugs: int
     trials: int
@@ -197,7 +213,7 @@ class Flakiness(TypedDict):
 
 
 class Bisection(TypedDict):
-    """Bisection"""
+    """The search for one repro's transitions over a range."""
 
     schema: int
     repro: str
@@ -279,7 +295,7 @@ class Checks(TypedDict):
 
 
 class Comparison(TypedDict):
-    """Comparison"""
+    """One repro on two builds. Each pair has the first build's value first."""
 
     schema: int
     repro: str
@@ -300,7 +316,7 @@ class Comparison(TypedDict):
 
 
 class Containing(TypedDict):
-    """Containing"""
+    """The first nightly and the first release that hold a commit."""
 
     schema: int
     commit: str
@@ -314,7 +330,7 @@ class Containing(TypedDict):
 
 
 class Function(TypedDict):
-    """Function"""
+    """A function of torch, by its file and qualified name."""
 
     file: str
     name: str
@@ -336,7 +352,7 @@ class Native(TypedDict):
 
 
 class Explanation(TypedDict):
-    """Explanation"""
+    """The functions behind a transition, and the patch that moves them."""
 
     schema: int
     repro: str
@@ -418,14 +434,14 @@ class Imported(TypedDict):
 
 
 class Reported(TypedDict):
-    """Reported"""
+    """The version and the device on which the reporter saw the bug."""
 
     torch: NotRequired[str]
     device: NotRequired[Literal["cpu", "cuda"] | None]
 
 
 class SignatureTable(TypedDict):
-    """SignatureTable"""
+    """A signature, in the form that a header gives it."""
 
     type: NotRequired[str]
     message: NotRequired[str]
@@ -471,7 +487,7 @@ class Listing(TypedDict):
 
 
 class BuildInfo(TypedDict):
-    """BuildInfo"""
+    """What is stored of the build that a trial ran on."""
 
     key: str
     version: str
@@ -565,7 +581,7 @@ class Failure(TypedDict):
 
 
 class Details(TypedDict):
-    """Details"""
+    """The facts of a trial that no query selects by."""
 
     device_name: NotRequired[str]
     torch_version: NotRequired[str]
@@ -579,11 +595,13 @@ class Details(TypedDict):
     rounding: NotRequired[str]
     worker: NotRequired[int]
     hooks: NotRequired[dict[str, str]]
+    uses: NotRequired[list[dict[str, str | bool | None]]]
+    location: NotRequired[Location | None]
     unreviewed: NotRequired[str]
 
 
 class Machine(TypedDict):
-    """Machine"""
+    """The hardware and the compiler of a trial. Only the same machine confirms a result."""
 
     architecture: NotRequired[str]
     isa: NotRequired[str]
@@ -600,7 +618,7 @@ class Environment(TypedDict):
 
 
 class Measurements(TypedDict):
-    """Measurements"""
+    """The metrics of one trial. docs/metrics.md defines each."""
 
     graphs: NotRequired[int | None]
     graph_breaks: NotRequired[int | None]
@@ -670,7 +688,7 @@ Step = TypedDict(
 
 
 class Reading(TypedDict):
-    """Reading"""
+    """The value of a metric on one build."""
 
     torch: str
     value: float | None
@@ -679,7 +697,7 @@ class Reading(TypedDict):
 
 
 class MetricHistory(TypedDict):
-    """MetricHistory"""
+    """The search for the steps of one metric over a range."""
 
     schema: int
     repro: str
@@ -724,7 +742,7 @@ class PrunedDatabase(TypedDict):
 
 
 class Reduction(TypedDict):
-    """Reduction"""
+    """A smaller script with the same bug, and how far it was confirmed."""
 
     schema: int
     repro: str
@@ -780,7 +798,7 @@ class Revision(TypedDict):
 
 
 class Findings(TypedDict):
-    """Findings"""
+    """The latest stored answers about one repro, as the status shows them."""
 
     layer: str | None
     workarounds: list[str]
@@ -915,7 +933,7 @@ class Sweep(TypedDict):
 
 
 class Duplicate(TypedDict):
-    """Duplicate"""
+    """A stored repro that may be the same bug, and the clues to that."""
 
     repro: str
     issue: str
@@ -923,7 +941,7 @@ class Duplicate(TypedDict):
 
 
 class Triage(TypedDict):
-    """Triage"""
+    """The verdict on one report, and the comment that says it."""
 
     schema: int
     source: str
@@ -948,6 +966,33 @@ class Triages(TypedDict):
 
     schema: NotRequired[int]
     triages: list[Triage]
+
+
+class Workaround(TypedDict):
+    """A change under which the script passes, and agrees with eager."""
+
+    summary: str
+    code: str
+    keeps_inductor: bool
+    graphs: int
+    operators: int
+    operators_before: int | None
+    plain: bool
+
+
+class Workarounds(TypedDict):
+    """The ways around one bug on one build, those that keep the most compiled first."""
+
+    schema: int
+    repro: str
+    torch: str
+    device: str
+    layer: Literal["aot_autograd", "dynamo", "eager", "export", "inductor"] | None
+    workarounds: list[Workaround]
+    fixes: list[str]
+    release: str | None
+    ended: Literal["budget", "done", "interrupted"]
+    notes: list[str]
 
 
 class Written(TypedDict):

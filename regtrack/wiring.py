@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from regtrack.workflows.status import Statuses
     from regtrack.workflows.sweep.sweep import Sweeper
     from regtrack.workflows.triage.triage import Triager
+    from regtrack.workflows.workaround import WorkaroundFinder
 
 _REPEATED_SETTINGS = ("timeout", "memory", "channel", "python")
 
@@ -226,7 +227,14 @@ class Wiring:
         from regtrack.workflows.triage.steps import Commands
         from regtrack.workflows.triage.triage import Triager
 
-        commands = Commands(self.runner, self.bisector, self.reducer, self.ablator, self.explainer)
+        commands = Commands(
+            self.runner,
+            self.bisector,
+            self.reducer,
+            self.ablator,
+            self.workaround_finder,
+            self.explainer,
+        )
         return Triager(
             commands,
             self.repros,
@@ -299,6 +307,21 @@ class Wiring:
         from regtrack.workflows.ablate import Ablator
 
         return Ablator(self.requests, self.known_builds, self.provider, self.trials, self.progress)
+
+    @cached_property
+    def workaround_finder(self) -> WorkaroundFinder:
+        from regtrack.workflows.workaround import WorkaroundFinder
+
+        return WorkaroundFinder(
+            self.settings,
+            self.requests,
+            self.known_builds,
+            self.resolver,
+            self.provider,
+            self.ablator,
+            self.trials,
+            self.progress,
+        )
 
     @cached_property
     def comparer(self) -> Comparer:

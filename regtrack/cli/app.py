@@ -64,6 +64,7 @@ for name, function in (
     ("bisect", bisect.bisect),
     ("reduce", triage.reduce),
     ("ablate", triage.ablate),
+    ("workaround", triage.workaround),
     ("explain", explain.explain),
     ("compare", explain.compare),
 ):

@@ -1,4 +1,4 @@
-"""regtrack triage, reduce and ablate"""
+"""regtrack triage, reduce, ablate and workaround"""
 
 from pathlib import Path
 from typing import Annotated
@@ -102,14 +102,36 @@ def reduce(
 
 @opt.shared(opt.TRIALS)
 def ablate(
-    ctx: typer.Context, name: opt.OneRepro, torch: opt.OneBuild = None, as_json: opt.Json = False
+    ctx: typer.Context,
+    name: opt.OneRepro,
+    torch: opt.OneBuild = None,
+    budget: opt.OptionalBudget = None,
+    as_json: opt.Json = False,
 ) -> None:
     """Name the lowest layer that fails, and any setting that works around the bug."""
     from regtrack.model.results.findings import Ablation
     from regtrack.report.findings import render_ablation
 
     session = session_of(ctx)
-    data = session.ablate(name, torch=torch, **trial_options(ctx))
+    data = session.ablate(name, torch=torch, budget=budget, **trial_options(ctx))
     raise typer.Exit(
         0 if answer(data, Ablation, render_ablation, as_json, session.posting).layer else 1
     )
+
+
+@opt.shared(opt.TRIALS)
+def workaround(
+    ctx: typer.Context,
+    name: opt.OneRepro,
+    torch: opt.OneBuild = None,
+    budget: opt.Budget = 900,
+    as_json: opt.Json = False,
+) -> None:
+    """Find the smallest changes that avoid the bug and keep the compiler on."""
+    from regtrack.model.results.workarounds import Workarounds
+    from regtrack.report.workarounds import render_workarounds
+
+    session = session_of(ctx)
+    data = session.workaround(name, torch=torch, budget=budget, **trial_options(ctx))
+    found = answer(data, Workarounds, render_workarounds, as_json, session.posting)
+    raise typer.Exit(0 if found.workarounds or found.fixes or found.release else 1)

@@ -117,6 +117,13 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
         return bool(root and (root.type == MISMATCH or _NOT_CLOSE.search(root.first_line)))
 
     @property
+    def may_be_about_values(self) -> bool:
+        """Whether it was raised outside torch, or by a comparison, as against by the compiler."""
+        root = self.root
+        in_torch = bool(root and root.frames and "/torch/" in root.frames[-1][0])
+        return self.is_wrong_value or bool(root and "AssertionError" in root.kinds and not in_torch)
+
+    @property
     def frame(self) -> str:
         """Torch's innermost function that is particular to it, not one that all bugs pass."""
         frames = self.root.frames if self.root else ()

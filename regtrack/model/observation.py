@@ -1,7 +1,7 @@
 """What torch's compiler did in one run, and whether a cured run did the same as a passing one."""
 
 import re
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -18,6 +18,19 @@ class Call(NamedTuple):
     times: int = 1
 
 
+class Location(msgspec.Struct, frozen=True):
+    """Where a compiled value first differs from eager's. The operator is empty if it is unknown."""
+
+    graph: int  # counted from 1, in the order that Dynamo made them
+    direction: Literal["forward", "backward"]
+    operator: str = ""
+    among: int = 1  # if more, those just before it could not be compiled apart from it
+    file: str = ""
+    line: int = 0
+    code: str = ""
+    kernels: tuple[str, ...] = ()
+
+
 class Observation(msgspec.Struct):
     """What the instruments of one experiment recorded."""
 
@@ -25,10 +38,12 @@ class Observation(msgspec.Struct):
     lines: dict[str, set[int]] = {}  # those that ran, of the spans that were asked for
     stages: dict[str, int] = {}  # graphs that each finished; -1 where they cannot be counted
     counters: dict[str, dict[str, int]] = {}  # Dynamo's own
-    uses: list[dict[str, Any]] = []  # the script's calls of compile and export, with their options
+    operators: int = 0  # in the graphs that a backend finished
+    traced: list[tuple[str, int, int]] = []  # by file and line, the operators that came from it
     subsystem: list[str] | None = None  # each use of the one that torch's bisector was asked about
     values: dict[str, Any] = {}  # by the number of each marked expression
     graphs: list[str] = []
+    graph_inputs: list[dict[str, Any]] = []  # for each of the graphs, by name
     code: list[str] = []
     unresolved: list[str] = []
     reached: bool = False  # a marked function ran

@@ -94,6 +94,7 @@ class Instruments(msgspec.Struct, frozen=True, omit_defaults=True):
     override: Override | None = None
     record: bool = False  # the script is marked up to report its values
     capture: bool = False  # graphs and generated code
+    locate: bool = False  # the first operator with a wrong value; the trial ends there
     resolve: tuple[tuple[str, str], ...] = ()  # modules, and names that must resolve in them
     hasty: bool = False  # skip torch's teardown, and in a profile who calls whom
     patterns: bool | None = None  # whether a parent sets up Inductor's; None goes by the script
@@ -116,6 +117,16 @@ class Request:
     @property
     def plain(self) -> bool:
         return self.variant.plain
+
+    def with_header(self, **keys: Any) -> "Request":
+        header = msgspec.structs.replace(self.repro.header, **keys)
+        return replace(self, repro=replace(self.repro, header=header))
+
+    def with_source(self, source: str) -> "Request":
+        return replace(self, repro=replace(self.repro, source=source))
+
+    def without_oracles(self) -> "Request":
+        return replace(self, variant=replace(self.variant, oracles=())).with_header(oracle=())
 
     def as_plain(self) -> "Request":
         """The same script under plain Python, which has no oracle and takes no measurement."""

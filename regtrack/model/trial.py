@@ -9,12 +9,15 @@ from regtrack.model.failures import Failure
 from regtrack.model.judging import is_transient, judge
 from regtrack.model.machine import Environment, Machine
 from regtrack.model.measurements import Measurements
-from regtrack.model.observation import Observation
+from regtrack.model.observation import Location, Observation
 from regtrack.model.repro import Repro
 from regtrack.model.request import TrialSpec
 from regtrack.model.signatures import Signature
 from regtrack.model.verdict import Sample
 from regtrack.worker.protocol import VERSION as WORKER_VERSION
+
+# One of the script's calls of compile or export: "api", and the options that it gave.
+Use = dict[str, str | bool | None]
 
 
 class FixResult(msgspec.Struct, frozen=True):
@@ -69,6 +72,8 @@ class Details(msgspec.Struct, frozen=True, omit_defaults=True):
     rounding: str = ""  # for a report of a difference: how far it was from eager all the same
     worker: int = 0  # its version
     hooks: dict[str, str] = {}  # each that it used: installed, absent or failed
+    uses: tuple[Use, ...] = ()  # only under an override
+    location: Location | None = None  # only where it was asked for
     unreviewed: str = ""  # the file at which it was stopped; such a trial is never stored
 
 

@@ -7,13 +7,17 @@ of graphs. Such a check is pinned: it keeps its text, and its operands keep thei
 """
 
 import ast
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from regtrack.model.failures import MISMATCH, Failure
 from regtrack.reduction.script import Script
 from regtrack.reduction.syntax import Definition, bound
 
+_CHECKING_LIBRARY = re.compile(r"/(testing|unittest|_pytest)/|/contextlib\.py|/_sitebuiltins")
 Operands = list[str | None]  # each one's value as a literal, or None if it has no such form
 
 
@@ -30,6 +34,24 @@ def statement_at(script: Script, line: int) -> ast.stmt | None:
     parent = script.parents[innermost]
     tests_nothing = isinstance(innermost, ast.Raise) or "exit(" in ast.unparse(innermost)
     return parent if tests_nothing and isinstance(parent, ast.If) else innermost
+
+
+def failed_check(script: Script, failure: Failure | None, path: Path) -> ast.stmt | None:
+    """The statement that failed, if the script at this path objected itself and torch did not."""
+    link = failure.root if failure else None
+    if link is None or link.type == MISMATCH:
+        return None
+    for file, line, _ in reversed(link.frames):
+        if file == str(path):
+            return statement_at(script, line)
+        if not _CHECKING_LIBRARY.search(file):
+            break
+    return None
+
+
+def steady(first: Operands, second: Operands) -> Operands:
+    """The values on which two runs agree."""
+    return [one if one == other else None for one, other in zip(first, second, strict=True)]
 
 
 def operand_numbers(script: Script, check: ast.stmt) -> list[int]:

@@ -11,6 +11,7 @@ from regtrack.report.bisection import describe_changes, describe_transition
 from regtrack.report.explanation import describe_cause
 from regtrack.report.findings import describe_layer
 from regtrack.report.markup import COMMENT_LIMIT, block, code, plain, safe_url, table
+from regtrack.report.workarounds import describe_workarounds
 
 
 def _folded(title: str, text: str, language: str) -> str:
@@ -49,16 +50,11 @@ def _another_failure(result: Triage, answers: Answers) -> Iterator[str]:
 
 def _cause(answers: Answers) -> Iterator[str]:
     if found := answers.ablation:
-        yield from (
-            "#### Layer",
-            f"On {plain(found.torch)}: {describe_layer(found)}",
-            "#### Workaround",
-        )
-        yield (
-            f"It passes with {' or '.join(map(code, found.workarounds))}."
-            if found.workarounds
-            else "None of the settings that were tried avoids it."
-        )
+        yield "#### Layer"
+        yield f"On {plain(found.torch)}: {describe_layer(found)}"
+    if answers.workarounds:
+        yield "#### Workaround"
+        yield from describe_workarounds(answers.workarounds)
     if explained := answers.explanation:
         yield from ("#### Culprit", *describe_cause(explained))
         if checked := explained.regressions:

@@ -129,5 +129,6 @@ def gaps(repro: Repro, answers: Answers) -> Iterator[str]:
         yield from found.notes
     if repro.checks_nothing and "bug" not in outcomes(answers).values():
         yield "The script checks nothing, so its passes show only that it ran."
-    for step in (answers.reduction, answers.ablation):
-        yield from step.notes if step else ()
+    for step in (answers.reduction, answers.ablation, answers.workarounds):
+        if step:
+            yield from step.notes

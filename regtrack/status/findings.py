@@ -43,6 +43,8 @@ def findings_of(store: Store, repros: Mapping[int, Repro]) -> dict[int, Findings
         if kind == "ablate" and answer["layer"]:
             ours.layer = answer["layer"]
             ours.workarounds = answer["workarounds"]
+        elif kind == "workaround" and answer["workarounds"]:
+            ours.workarounds = [each["summary"] for each in answer["workarounds"]]
         elif kind == "reduce" and answer["confirmed"]:
             ours.reduced = answer["source"]
         elif kind == "explain" and answer["proven"]:

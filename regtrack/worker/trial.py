@@ -119,7 +119,7 @@ class Trial:
         checked = "eager" in job["oracles"] and hasattr(torch, "autograd")
         watched = checked or "time" in job["measure"]
         if override is not None or watched:
-            self.interceptor = Interceptor(torch, override or {})
+            self.interceptor = Interceptor(torch, override, self.report)
             self.interceptor.around = self._around if watched else None
             self.interceptor.install()
         if checked and self.interceptor:
@@ -187,7 +187,7 @@ class Trial:
     def _finish(self) -> None:
         self.report.add(measurements=self.meter.read())
         if self.observer and self.rank == 0:
-            self.report.add(observed=self.observer.read(self.interceptor, self.meter.profile))
+            self.report.add(observed=self.observer.read(self.meter.profile))
         unchecked = "eager" in self.job["oracles"] and not self.eager and not self.job["checks"]
         if unchecked and not self._error:
             self.report.add(unjudged="the eager oracle cannot judge it: nothing was compiled")
@@ -225,7 +225,7 @@ class Trial:
         if job["instruments"] is not None:
             from .observe.experiments import Observer
 
-            self.observer = Observer(job["instruments"])
+            self.observer = Observer(job["instruments"], self.report)
         self.suite.watch()
         self.watch = Watch(job, self.report)
         self.watch.start(self._on_exit)

@@ -8,11 +8,11 @@ from regtrack.model.conduct import Question, Rounding, Tests
 from regtrack.model.failures import Aside, Link
 from regtrack.model.judging import is_grave
 from regtrack.model.measurements import Measurements
-from regtrack.model.observation import Observation
-from regtrack.model.trial import FixResult
+from regtrack.model.observation import Location, Observation
+from regtrack.model.trial import FixResult, Use
 from regtrack.worker.protocol import Retry
 
-_GROWING = ("asides", "inputs", "written", "notes", "work", "questions", "faults")
+_GROWING = ("asides", "inputs", "written", "notes", "work", "questions", "faults", "uses")
 _MAX_EVENTS = 20_000
 _MAX_ASIDES = 200
 Text = Annotated[str, msgspec.Meta(max_length=4096, pattern=r"^[^\x00]*$")]
@@ -57,6 +57,8 @@ class Report(msgspec.Struct, forbid_unknown_fields=True):
     written: list[Text] = []
     measurements: Measurements = Measurements()
     observed: Observation | None = None
+    uses: list[Use] = []
+    location: Location | None = None
     finished: bool = False  # the oracles have had their say
     malformed: bool = False
 

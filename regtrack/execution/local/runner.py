@@ -255,6 +255,8 @@ class Runner:
             else "",
             worker=WORKER_VERSION,
             hooks=first.hooks,
+            uses=tuple(first.uses),
+            location=first.location,
             unreviewed=unreviewed,
         )
         failure = with_limits(failure, repro.header.limits, measurements)

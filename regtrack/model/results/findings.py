@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from regtrack.model.observation import Location
 from regtrack.model.results.bisection import Commit
 
 Layer = Literal["eager", "dynamo", "export", "aot_autograd", "inductor"]
@@ -35,7 +36,7 @@ class Rung(msgspec.Struct):
     """One way of running the script in an ablation, and its outcome."""
 
     name: str
-    outcome: str  # or "not applicable"
+    outcome: str  # or "not applicable", or "not run"
     detail: str = ""
 
 
@@ -48,6 +49,9 @@ class Ablation(msgspec.Struct, kw_only=True):
     device: str
     signature: str | None
     layer: Layer | None
+    backend: str | None = None  # the lowest of torch.compile that shows it
+    flaky: bool = False
+    location: Location | None = None  # of a wrong value
     rungs: list[Rung]
     subsystem: str | None = None  # of Inductor or the decompositions
     step: str | None = None  # the pass or lowering within it

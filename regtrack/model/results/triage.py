@@ -5,6 +5,7 @@ import msgspec
 from regtrack.model.results.batch import Batch, Result
 from regtrack.model.results.bisection import Bisection, Evidence, Transition
 from regtrack.model.results.findings import Ablation, Explanation, Function, Reduction
+from regtrack.model.results.workarounds import Workarounds
 
 
 class Duplicate(msgspec.Struct):
@@ -23,6 +24,7 @@ class Answers(msgspec.Struct):
     bisection: Bisection | None = None
     reduction: Reduction | None = None
     ablation: Ablation | None = None
+    workarounds: Workarounds | None = None
     explanation: Explanation | None = None
 
     @property

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import functools
+import importlib
 import os
 import sys
 import threading
@@ -13,7 +14,9 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 from .. import torch_hooks
 from ..hooking import attach, unseen
+from ..report import Report
 
+_BACKENDS = ("eager", "aot_eager", "aot_eager_decomp_partition", "inductor")
 _PACKAGES: dict[object, Any] = {}  # what each saved program was exported from
 
 
@@ -53,8 +56,47 @@ def _replace(replacement: Callable[[Any], Any], owner: Any, name: str) -> None:
     setattr(owner, name, functools.wraps(stock)(replacement(stock)))
 
 
+def _hold_settings(settings: dict[str, Any]) -> None:
+    """Set these, and keep the script from setting them back."""
+    for path, value in settings.items():
+        module, _, name = path.partition(".config.")
+        config = importlib.import_module(f"torch.{module}.config")
+        *outer, last = name.split(".")
+        setattr(functools.reduce(getattr, outer, config), last, value)
+        kind: Any = type(config)
+
+        def put(
+            owner: Any,
+            key: str,
+            new: Any,
+            stock: Any = kind.__setattr__,
+            held: Any = (config, name),
+        ) -> None:
+            if (owner, key) != held:
+                stock(owner, key, new)
+
+        kind.__setattr__ = put
+
+
 def _file_key(file: Any) -> object:
     return os.fspath(file) if isinstance(file, (str, os.PathLike)) else "buffer"
+
+
+def _overridden(own: dict[str, Any], override: dict[str, Any]) -> dict[str, Any]:
+    """The options of one call of torch.compile.
+
+    Its backend is lowered and never raised, since a script may compile its reference too.
+    """
+    options = {**own, **override}
+    backend = own.get("backend", "inductor")
+    if backend in _BACKENDS and override.get("backend") in _BACKENDS:
+        options["backend"] = min(backend, override["backend"], key=_BACKENDS.index)
+    if options.get("backend", "inductor") != "inductor" and {"backend", "mode"} & override.keys():
+        options.pop("mode", None)
+        options.pop("options", None)
+    elif "mode" in override:
+        options.pop("options", None)
+    return options
 
 
 class _NotExported:
@@ -68,16 +110,18 @@ class _NotExported:
 class Interceptor:
     """Overrides how a script compiles, and hands each compiled call to `around`."""
 
-    def __init__(self, torch: Any, override: dict[str, Any]) -> None:
+    def __init__(self, torch: Any, override: dict[str, Any] | None, report: Report) -> None:
         self._torch = torch
-        self._override = override
+        self._override = override or {}
+        self._report = report if override is not None else None
         self._root = os.path.dirname(torch.__file__) + "/"
         self._tracing = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
-        self.uses: list[dict[str, Any]] = []
+        self._uses: list[dict[str, Any]] = []
         self.around: Callable[[Call], Any] | None = None
         self.uncalled: dict[int, Callable[[], Call]] = {}  # programs that were only exported
 
     def install(self) -> None:
+        _hold_settings(self._override.get("config", {}))
         replacements = {
             torch_hooks.COMPILE: self._compile,
             torch_hooks.OPTIMIZE: self._optimize,
@@ -102,8 +146,10 @@ class Interceptor:
         shown = {
             k: v if isinstance(v, (str, bool, type(None))) else "own" for k, v in options.items()
         }
-        if {"api": api, **shown} not in self.uses:
-            self.uses.append({"api": api, **shown})
+        use = {"api": api, **shown}
+        if self._report and use not in self._uses:
+            self._uses.append(use)
+            self._report.share(uses=[use])
 
     def _watched(self, compiled: Any, original: Any, kind: str, alike: Any = None) -> Any:
         tracing = self._tracing
@@ -127,13 +173,7 @@ class Interceptor:
         self._use("compile", options)
         if self._override.get("off") or where.in_eager:
             return model
-        options = {**options, **self._override.get("compile", {})}
-        if options.get("backend", "inductor") != "inductor" and "backend" in self._override.get(
-            "compile", {}
-        ):
-            options = {k: v for k, v in options.items() if k not in ("mode", "options")}
-        elif "mode" in self._override.get("compile", {}):
-            options.pop("options", None)
+        options = _overridden(options, self._override.get("compile", {}))
         inner = (
             vars(model).get("_regtrack_compiled") if isinstance(model, types.FunctionType) else None
         )

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import cProfile
-import functools
-import importlib
 import os
 import sys
+from collections import Counter
 from typing import Any, Callable
 
 from fixes._grafts import graft_patches
@@ -16,8 +15,9 @@ from fixes._patch import install
 from .. import torch_hooks
 from ..hooking import AbsentHookError, Intercepted, attach, is_present, lookup, place_of, wrap
 from ..importing import when_imported
+from ..report import Report
 from ..speedups import warm
-from . import covering, marks, recording, resolving
+from . import covering, graphs, marks, recording, resolving
 
 _MAX_TEXT = 200_000
 
@@ -41,37 +41,18 @@ def _calls(profile: cProfile.Profile, root: str) -> list[Any]:
     ]
 
 
-def _configure(torch: Any, settings: dict[str, Any]) -> None:
-    """Set these, and keep the script from setting them back."""
-    for path, value in settings.items():
-        module, _, name = path.partition(".config.")
-        config = importlib.import_module(f"torch.{module}.config")
-        *outer, last = name.split(".")
-        setattr(functools.reduce(getattr, outer, config), last, value)
-        kind: Any = type(config)
-
-        def put(
-            owner: Any,
-            key: str,
-            new: Any,
-            stock: Any = kind.__setattr__,
-            held: Any = (config, name),
-        ) -> None:
-            if (owner, key) != held:
-                stock(owner, key, new)
-
-        kind.__setattr__ = put
-
-
 class Observer:
     """The instruments of one experiment."""
 
-    def __init__(self, instruments: dict[str, Any]) -> None:
+    def __init__(self, instruments: dict[str, Any], report: Report) -> None:
+        self._report = report
         self._asked = instruments
         self._profile = cProfile.Profile(builtins=False, subcalls=not self._asked.get("hasty"))
         self._lines: dict[str, set[int]] = {}
         self._stages = dict.fromkeys(torch_hooks.STAGES, 0)
-        self._seen: dict[str, Any] = {"graphs": [], "code": [], "values": {}}
+        self._seen: dict[str, Any] = {"graphs": [], "graph_inputs": [], "code": [], "values": {}}
+        self._operators = 0
+        self._traced: Counter[tuple[str, int]] = Counter()
 
     def _count_graphs(self, stage: str) -> None:
         def count(call: Intercepted) -> Any:
@@ -103,11 +84,19 @@ class Observer:
             modules = call.args[1].modules()
             parts = (part.code for part in modules if isinstance(part, torch.fx.GraphModule))
             self._seen["graphs"].append("".join(parts)[:_MAX_TEXT])
-            return call.proceed()
+            examples = call.args[0].example_inputs() if self._asked.get("record") else ()
+            self._seen["graph_inputs"].append(graphs.inputs_of(call.args[1], examples))
+            nodes = list(graphs.operators(torch, call.args[1]))
+            for node in nodes:
+                self._traced.update({frame[:2] for frame in graphs.frames_of(torch, node)})
+            compiled = call.proceed()
+            self._operators += len(nodes)
+            return compiled
 
         def program(call: Intercepted) -> Any:
             exported = call.proceed()
             self._seen["graphs"].append(str(exported.graph_module.code)[:_MAX_TEXT])
+            self._seen["graph_inputs"].append({})
             return exported
 
         def code(text: str, *_: Any, **__: Any) -> None:
@@ -119,6 +108,17 @@ class Observer:
             torch_hooks.CAPTURE_CODE, lambda owner, name: setattr(owner, name, staticmethod(code))
         )
 
+    def _locate(self, torch: Any) -> None:
+        from .wrong_values import Locator
+
+        locator = Locator(
+            torch, self._seen["code"], lambda found: self._report.share(location=found)
+        )
+        wrap(
+            torch_hooks.CAPTURE_GRAPH,
+            lambda call: locator.watch(call.args[0], call.args[1], call.proceed),
+        )
+
     def _prepare(self, torch: Any) -> None:
         asked = self._asked
         override = asked.get("override") or {}
@@ -126,11 +126,12 @@ class Observer:
             install(graft_patches(asked["grafts"], warm.functions, lenient=True))
         for stage in torch_hooks.STAGES:
             self._count_graphs(stage)
-        _configure(torch, override.get("config", {}))
         if override.get("subsystem"):
             self._cut_short(*override["subsystem"])
-        if asked.get("capture"):
+        if asked.get("capture") or asked.get("locate"):
             self._capture(torch)
+        if asked.get("locate"):
+            self._locate(torch)
         if asked.get("resolve"):
             self._seen["unresolved"] = resolving.unresolved(asked["resolve"])
         # On a GPU, backward runs in a thread of its own, where the profiler would not see it.
@@ -146,7 +147,7 @@ class Observer:
         when_imported("torch", self._prepare)
         self._profile.runcall(script) if self._asked.get("profile") else script()
 
-    def read(self, interceptor: Any, profile: cProfile.Profile | None) -> dict[str, Any] | None:
+    def read(self, profile: cProfile.Profile | None) -> dict[str, Any] | None:
         torch = sys.modules.get("torch")
         if torch is None or not torch.__file__:
             return None
@@ -174,7 +175,8 @@ class Observer:
             "lines": {file: sorted(lines) for file, lines in self._lines.items()},
             "stages": stages,
             "reached": bool(marks.state.reached),
-            "uses": interceptor.uses if interceptor else [],
+            "operators": self._operators,
+            "traced": [(*place, count) for place, count in self._traced.items()],
             "counters": {
                 group: {str(key): int(count) for key, count in counters[group].items()}
                 for group in ("frames", "graph_break", "unimplemented", "aot_autograd")

@@ -26,6 +26,10 @@ def _literal(value: Any) -> str | None:
         return repr(value) if len(value) < 40 else None
     if type(value).__module__ == "torch" and type(value).__name__ in ("dtype", "device"):
         return repr(value.type) if hasattr(value, "index") else str(value)
+    if type(value) is dict and len(value) <= 2 * _MAX_ITEMS:
+        pairs = [(_literal(key), _literal(item)) for key, item in value.items()]
+        if all(key and item for key, item in pairs):
+            return "{" + ", ".join(f"{key}: {item}" for key, item in pairs) + "}"
     if (type(value) in (list, tuple) or type(value).__name__ == "Size") and len(
         value
     ) <= _MAX_ITEMS:
@@ -60,7 +64,7 @@ def _layer(module: Any) -> str | None:
     return code
 
 
-def _describe(value: Any) -> dict[str, Any]:
+def describe(value: Any) -> dict[str, Any]:
     torch: Any = sys.modules.get("torch")
     tensor: Any = getattr(torch, "Tensor", ())
     if not isinstance(value, tensor):
@@ -90,7 +94,7 @@ def install(values: dict[str, Any]) -> None:
         known = values.get(str(number))
         try:
             if known is None:
-                values[str(number)] = _describe(value)
+                values[str(number)] = describe(value)
             elif known.get("literal") and known["literal"] != _literal(value):
                 known["varies"] = True
         except Exception as error:  # traced, sparse, or otherwise without plain values

@@ -8,8 +8,10 @@ import os
 from typing import Any, Callable
 
 from .. import hooking
+from ..importing import when_imported
 from ..observe import marks
 from ..observe.asides import Asides
+from ..observe.calls import Interceptor
 from ..observe.conduct import Conduct, tell_gpu
 from ..observe.reads import Reads
 from ..oracles.protocol import Oracle, Setting
@@ -63,6 +65,8 @@ class Watch:
 
         os._exit = _exit  # type: ignore[assignment]
         handed = {key: value for key, value in job.items() if key not in _NOT_HANDED_ON}
+        asked = job.get("instruments") or {}
+        handed["instruments"] = {"override": asked.get("override")}
         os.environ[VARIABLE] = json.dumps({**handed, "report": self._report.path})
         if job["gpus"]:
             lease.hold(job["gpus"])
@@ -96,5 +100,8 @@ def at_startup() -> None:
         report = Report(job["report"], child=True)
         watch = Watch(job, report)
         watch.start(lambda status: None)
+        override = job["instruments"]["override"]
+        if override is not None:
+            when_imported("torch", lambda torch: Interceptor(torch, override, report).install())
         atexit.register(tell_gpu, report)
         atexit.register(watch.finish, None)

@@ -27,6 +27,7 @@ from regtrack.workflows.explain.explain import Explainer, ExplainFlags
 from regtrack.workflows.reduce import Reducer
 from regtrack.workflows.repros import Repros
 from regtrack.workflows.run import Runner
+from regtrack.workflows.workaround import WorkaroundFinder
 
 T = TypeVar("T")
 REDUCED = "reduced.py"
@@ -42,6 +43,7 @@ class Commands:
     bisector: Bisector
     reducer: Reducer
     ablator: Ablator
+    workaround_finder: WorkaroundFinder
     explainer: Explainer
 
 
@@ -145,7 +147,7 @@ class Steps:
         self._progress.say(f"Verdict: {verdicts.verdict(self.repro, self.answers)}")
         if not self.reproduced:
             return
-        for step in (self._reduce, self._ablate, self._explain):
+        for step in (self._reduce, self._ablate, self._work_around, self._explain):
             self._save()
             report(self)
             step()
@@ -200,7 +202,22 @@ class Steps:
         self.answers.ablation = self._attempt(
             "ablate",
             self.answers.ablation,
-            lambda: self._commands.ablator.ablate(self.repro, None, self._options),
+            lambda: self._commands.ablator.ablate(
+                self.repro, None, Budget(self._seconds(0.4)), self._options, settings=False
+            ),
+        )
+
+    def _work_around(self) -> None:
+        ablation = self.answers.ablation
+        if ablation is None or ablation.rungs[0].outcome != "bug" or self.repro.test:
+            return
+        budget = Budget(self._seconds(0.4 if self._transition else 1))
+        self.answers.workarounds = self._attempt(
+            "work around it",
+            self.answers.workarounds,
+            lambda: self._commands.workaround_finder.after(
+                ablation, self.repro, budget, self._options
+            ),
         )
 
     def _explain(self) -> None:

@@ -1,0 +1,1 @@
+"""Code to put before a script, so that it runs today with the compiler still on."""
