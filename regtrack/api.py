@@ -240,20 +240,23 @@ class Session:
         good: Names | None = None,
         budget: float = 600,
         output: Place | None = None,
+        as_test: bool = False,
+        as_guard: bool = False,
         **options: Unpack[TrialOptions],
     ) -> documents.Reduction:
         """Write the smallest readable script with the same bug. Ctrl-C returns the best so far."""
+        from regtrack.workflows.reduce import ReduceFlags
+
+        flags = ReduceFlags(
+            torch=word(torch),
+            good=words(good),
+            budget=budget,
+            output=word(output),
+            as_test=as_test,
+            as_guard=as_guard,
+        )
         with self._parts() as parts:
-            return _document(
-                parts.reducer.reduce(
-                    parts.repros.find(repro),
-                    torch=word(torch),
-                    good=words(good),
-                    budget=budget,
-                    output=word(output),
-                    options=options,
-                )
-            )
+            return _document(parts.reducer.reduce(parts.repros.find(repro), flags, options))
 
     def ablate(
         self,

@@ -741,6 +741,13 @@ class PrunedDatabase(TypedDict):
     bytes: int
 
 
+class WrittenTest(TypedDict):
+    """A test that fails on the failing build, and passes on the good ones."""
+
+    source: str
+    upstream_file: str | None
+
+
 class Reduction(TypedDict):
     """A smaller script with the same bug, and how far it was confirmed."""
 
@@ -759,6 +766,7 @@ class Reduction(TypedDict):
     trials: int
     seconds: float
     notes: list[str]
+    test: WrittenTest | None
 
 
 class JudgedTrial(TypedDict):

@@ -7,23 +7,19 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Generator, Iterator
-from importlib import metadata
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from regtrack.worker.pytest_marker import MARKER, run_marked
+
 if TYPE_CHECKING:
     from regtrack.documents import Result
-    from regtrack.model.header import Header
     from regtrack.model.repro import Repro
 
 _RESULTS = pytest.StashKey[dict[Path, "Result"]]()
-_MARKER = (
-    "torch_bug(repro=None, *, affected=None, signature=None):"
-    " a strict expected failure on the torch versions that have a known bug"
-)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -38,7 +34,7 @@ def _folders(config: pytest.Config) -> list[Path]:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", _MARKER)
+    config.addinivalue_line("markers", MARKER)
     for folder in _folders(config):
         if not folder.is_dir():
             raise pytest.UsageError(f"--regtrack: {folder} is not a folder.")
@@ -63,16 +59,6 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> Generator[
         [ReproFile.from_parent(parent, path=file_path)]
         if _is_repro(file_path, parent.config)
         else collectors
-    )
-
-
-def _expected(header: Header, device: str, version: str) -> str:
-    """A repro that names no versions is of a bug that is not known to be fixed."""
-    from regtrack.model.header import expected_outcome
-
-    devices = (device, *header.affected)
-    return next(
-        (said for each in devices if (said := expected_outcome(header, each, version))), "bug"
     )
 
 
@@ -116,10 +102,12 @@ class ReproItem(pytest.Item):
         return results[self.path]
 
     def runtest(self) -> None:
+        from regtrack.model import marker
+
         result = self._result()
         outcome = result["outcome"]
         torch = f"torch {result['torch']}"
-        expected = _expected(self.repro.header, result["device"], result["torch"])
+        expected = marker.expected(self.repro.header, result["device"], result["torch"])
         if outcome == "skip" or outcome == expected == "other":
             pytest.skip(f"no evidence on {torch}: {result['failure']}")
         if outcome == expected == "bug":
@@ -140,44 +128,12 @@ class ReproItem(pytest.Item):
         return self.path, 0, self.repro.header.title or self.name
 
 
-def _marked(
-    repro: str | None = None, *, affected: str | None = None, signature: str | None = None
-) -> Any:
-    """The signature to expect, or False where the installed torch should not have the bug."""
-    from regtrack.catalog.folders import Catalog
-    from regtrack.model.header import Header
-    from regtrack.model.signatures import parse_signature
-    from regtrack.support.settings import load_settings
+def _answer(question: str) -> Sequence[str]:
+    from regtrack.workflows.marker import answer
 
-    known = Catalog(load_settings().repros).find(repro) if repro else None
-    header = known.header if known else Header()
-    if affected:
-        header = Header(affected={"cpu": affected})
-    version = getattr(sys.modules.get("torch"), "__version__", None) or metadata.version("torch")
-    wanted = known.signature if known else None
-    if signature:
-        wanted = parse_signature(signature)
-    return _expected(header, "cpu", str(version)) == "bug" and (wanted or parse_signature("any"))
+    return answer(question)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
-    marker = item.get_closest_marker("torch_bug")
-    if marker is None or not (signature := _marked(*marker.args, **marker.kwargs)):
-        return (yield)
-    import msgspec
-
-    from regtrack.model.failures import Failure, Link
-    from regtrack.model.judging import judge
-    from regtrack.worker.observe.chain import describe
-
-    try:
-        yield
-    except Exception as error:
-        failure = Failure("exception", chain=msgspec.convert(describe(error), tuple[Link, ...]))
-        if judge(failure, signature) == "bug":
-            pytest.xfail(f"known torch bug: {failure.summary()}")
-        raise
-    pytest.fail(
-        "[XPASS(strict)] The torch bug is gone on this version. Update the marker.", pytrace=False
-    )
+    return (yield from run_marked(item, _answer))

@@ -64,6 +64,13 @@ def interpreter_at(path: Path) -> str:
 def own_build(home: Path, path: Path) -> Build:
     interpreter = interpreter_at(path)
     torch_folder = _find_torch(home, interpreter)
+    if torch_folder is None and (path / "torch" / "__init__.py").is_file():
+        cause = f"{path} is a tree of PyTorch's source, with no Python that has it built."
+        tip = (
+            f"--repo {path} --torch HEAD lays its commit over the nearest build."
+            " For changes that are not committed, add `git diff | regtrack ... --patch -`."
+        )
+        raise InputError(cause, tip)
     if torch_folder is None:
         tip = "Give a Python interpreter or environment that has torch, or a version such as 2.12."
         raise InputError(f"{interpreter} is not a Python that can find torch.", tip)

@@ -82,6 +82,12 @@ def reduce(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="[default: NAME_reduced.py]")
     ] = None,
+    as_test: Annotated[
+        bool, Option("--as-test", help="Write it as a test method for PyTorch's own suite.")
+    ] = False,
+    as_guard: Annotated[
+        bool, Option("--as-guard", help="Write it as a pytest test that needs no regtrack.")
+    ] = False,
     as_json: opt.Json = False,
 ) -> None:
     """Write the smallest readable script that shows the same bug."""
@@ -90,14 +96,22 @@ def reduce(
 
     session = session_of(ctx)
     data = session.reduce(
-        name, torch=torch, good=good, budget=budget, output=output, **trial_options(ctx)
+        name,
+        torch=torch,
+        good=good,
+        budget=budget,
+        output=output,
+        as_test=as_test,
+        as_guard=as_guard,
+        **trial_options(ctx),
     )
     found = answer(data, Reduction, render_reduction, as_json, session.posting)
     if not as_json:
         note(f"Wrote {found.file}")
     if found.ended == "interrupted":
         raise typer.Exit(130)
-    raise typer.Exit(0 if found.confirmed else 1)
+    lacks_test = (as_test or as_guard) and not found.test
+    raise typer.Exit(0 if found.confirmed and not lacks_test else 1)
 
 
 @opt.shared(opt.TRIALS)

@@ -2,16 +2,15 @@
 
 import ast
 import re
+import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
-
-import msgspec
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from regtrack.catalog.header import without_header
 from regtrack.model.build import Build
-from regtrack.model.failures import MISMATCH
 from regtrack.model.judging import decide, judge
 from regtrack.model.posting import Posting
 from regtrack.model.request import Instruments, Override, Request
@@ -23,18 +22,17 @@ from regtrack.reduction.script import Script
 from regtrack.trials.plain import blame_hooks
 from regtrack.trials.trials import Trials
 
-_CHECKING_LIBRARY = re.compile(r"/(testing|unittest|_pytest)/|/contextlib\.py|/_sitebuiltins")
-_PATIENCE = 4
+_PATIENCE = 4  # a candidate may take this many times as long as the original did
 _LEAST_SECONDS = 30
+_WARM_REPEATS = 4
 
 
-def with_header(request: Request, **keys: Any) -> Request:
-    header = msgspec.structs.replace(request.repro.header, **keys)
-    return replace(request, repro=replace(request.repro, header=header))
+class Confirmation(NamedTuple):
+    """What new processes made of a finished script."""
 
-
-def without_oracles(request: Request) -> Request:
-    return with_header(replace(request, variant=replace(request.variant, oracles=())), oracle=())
+    agreed: bool  # it has the bug on the failing build, and passes on the good ones
+    plain: State = "skip"  # the outcome under plain Python, in an empty folder
+    files: Sequence[str] = ()  # those beside the original that it read
 
 
 @dataclass
@@ -73,7 +71,7 @@ class Criteria:
 
     def in_eager(self, script: Script) -> tuple[bool, Mapping[str, Any]]:
         """Whether it passes with nothing compiled, and the values that it computes."""
-        plain = with_header(without_oracles(self.request), limits={})
+        plain = self.request.without_oracles().with_header(limits={})
         plain = replace(plain, instruments=Instruments(override=Override(off=True), record=True))
         trial = self.run(self.failing, script.marked(), plain)
         return judge(trial.failure, None) == "pass", trial.observed.values if trial.observed else {}
@@ -81,20 +79,9 @@ class Criteria:
     def _operands(self, script: Script, statement: ast.stmt) -> check.Operands:
         """What a check compares, with compiling turned on."""
         source = script.marked_at(check.operand_numbers(script, statement))
-        recording = replace(without_oracles(self.request), instruments=Instruments(record=True))
+        recording = replace(self.request.without_oracles(), instruments=Instruments(record=True))
         seen = self.run(self.failing, source, recording).observed
         return check.operands(script, statement, seen.values if seen else {})
-
-    def _own_check(self, script: Script, trial: Trial) -> ast.stmt | None:
-        """The statement that failed, if the script objected itself and torch did not."""
-        failure = decide(trial.failure, self.signature)[1]
-        link = failure.root if failure else None
-        for file, line, _ in reversed(link.frames if link and link.type != MISMATCH else ()):
-            if file == str(self.request.repro.path):
-                return check.statement_at(script, line)
-            if not _CHECKING_LIBRARY.search(file):
-                break
-        return None
 
     def pin_check(self, script: Script, values: Mapping[str, Any], trial: Trial) -> None:
         """Without a good build, keep a check from shrinking into one that can never pass.
@@ -102,11 +89,12 @@ class Criteria:
         `values` are those of the script in eager, and `trial` is one that showed the bug.
         """
         self.pinned = None
-        if self.goods or not (statement := self._own_check(script, trial)):
+        failure = decide(trial.failure, self.signature)[1]
+        statement = check.failed_check(script, failure, self.request.repro.path)
+        if self.goods or statement is None:
             return
         in_eager = check.operands(script, statement, values)
-        compiled, again = (self._operands(script, statement) for _ in range(2))
-        steady = [a if a == b else None for a, b in zip(compiled, again, strict=True)]
+        steady = check.steady(self._operands(script, statement), self._operands(script, statement))
         in_eager = [a if b else None for a, b in zip(in_eager, steady, strict=True)]
         text = ast.unparse(statement)
         if check.counts_differ(steady, in_eager):
@@ -117,6 +105,7 @@ class Criteria:
             )
 
     def shows_bug(self, script: Script) -> Mapping[str, Any] | None:
+        """The values that it computes in eager, if it has the bug. Otherwise None."""
         needed = ["torch", "compile|export"] if self.valid_in_eager else ["torch"]
         original = without_header(self.request.repro.source)
         if any(re.search(word, original) and not re.search(word, script.source) for word in needed):
@@ -150,26 +139,28 @@ class Criteria:
         self.good_seconds = time.monotonic() - started
         return passes
 
-    def _outcomes(self, source: str, plan: Sequence[tuple[Build, Request]]) -> list[State]:
-        # A plain trial has no shared caches, so it may take much longer than the original did.
-        patient = replace(self, seconds={})
-        return [judge(trial.failure, self.signature) for trial in patient._run_all(source, plan)]
+    def _patiently(self, source: str, plan: Sequence[tuple[Build, Request]]) -> list[Trial]:
+        """A plain trial has no shared caches, so it may take much longer than the original did."""
+        return replace(self, seconds={})._run_all(source, plan)
 
-    def confirmed(self, source: str, *, plain: bool) -> tuple[bool, State]:
-        """Whether new processes agree, and with `plain` the outcome under plain Python too.
-
-        New processes also draw other random numbers, and share no kernels.
-        """
+    def confirm(self, source: str, *, plainly: bool, thorough: bool) -> Confirmation:
+        """New processes draw other random numbers, and share no kernels."""
         cold = replace(self.request, cold=True)
-        first = cold.as_plain() if plain else cold
-        hooked = [(self.failing, cold), *[(self.failing, self.request)] * 4]
-        goods = [(good, cold) for good in self.goods]
-        outcome, *rest = self._outcomes(source, [(self.failing, first), *hooked, *goods])
-        agreed = rest == ["bug"] * len(hooked) + ["pass"] * len(goods)
-        return (agreed, outcome) if plain else (agreed and outcome == "bug", "skip")
+        failing = [cold, *[self.request] * _WARM_REPEATS] if thorough else [cold]
+        with tempfile.TemporaryDirectory() as folder:
+            first = self.trials.moved(cold, Path(folder), source).as_plain() if plainly else cold
+            plan = [(self.failing, each) for each in (first, *failing)]
+            trials = self._patiently(source, plan + [(good, cold) for good in self.goods])
+        outcome, *rest = (judge(trial.failure, self.signature) for trial in trials)
+        agreed = rest == ["bug"] * len(failing) + ["pass"] * len(self.goods)
+        files = [name for name in trials[1].inputs if name != cold.repro.path.name]
+        if plainly:
+            return Confirmation(agreed, outcome, files)
+        return Confirmation(agreed and outcome == "bug", files=files)
 
     def blame_hooks(self, source: str) -> None:
         def outcome_of(request: Request) -> State:
-            return self._outcomes(source, [(self.failing, request)])[0]
+            (trial,) = self._patiently(source, [(self.failing, request)])
+            return judge(trial.failure, self.signature)
 
         blame_hooks(self.request, self.failing.label, outcome_of)

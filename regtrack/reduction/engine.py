@@ -27,6 +27,7 @@ _PASSES: tuple[Callable[[Script], Iterator[Edit]], ...] = (
     cutting.parameters,
     values.literals,
     values.tensors,
+    values.batches,
     values.smaller_numbers,
     inlining.functions,
     inlining.modules,

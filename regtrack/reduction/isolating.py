@@ -50,7 +50,7 @@ def _needed(script: Script, new: list[ast.stmt]) -> list[ast.stmt]:
         kept += more
 
 
-def _settings(script: Script) -> list[ast.stmt]:
+def settings_of(script: Script) -> list[ast.stmt]:
     """Statements, wherever they stand, that only configure an imported package."""
     imported = {name for n in script.tree.body if isinstance(n, _Import) for name in _bound_by(n)}
     return [
@@ -75,6 +75,14 @@ def _options(script: Script, call: ast.AST | None, only: tuple[str, ...] = ()) -
         if k.arg and (k.arg in only or not only)
     )
     return "".join(f", {name}={ast.unparse(value)}" for name, value in pairs if value)
+
+
+def compile_options(script: Script) -> str:
+    """The keywords of its first call of torch.compile, each after a comma."""
+    calls = (node for node in ast.walk(script.tree) if isinstance(node, ast.Call))
+    return _options(
+        script, next((c for c in calls if ast.unparse(c.func) == "torch.compile"), None)
+    )
 
 
 @dataclass
@@ -134,8 +142,7 @@ class _Outside:
 def _driver(script: Script, name: str, arguments: str, results: list[ast.AST]) -> str:
     """Compile and use it as the script does."""
     calls = [node for node in ast.walk(script.tree) if isinstance(node, ast.Call)]
-    compiling = next((c for c in calls if ast.unparse(c.func) == "torch.compile"), None)
-    run = f"torch.compile({name}{_options(script, compiling)})({arguments})"
+    run = f"torch.compile({name}{compile_options(script)})({arguments})"
     if (
         all(script.kind(result) == "Tensor" for result in results)
         and any(script.values[result].get("requires_grad") for result in results)
@@ -220,11 +227,11 @@ def _computes(script: Script, nodes: list[ast.stmt], outside: _Outside) -> bool:
 def functions_alone(script: Script) -> Iterator[Edit]:
     if "torch.compile" not in script.source:
         return
-    settings = _settings(script)
+    settings = settings_of(script)
     for function in ast.walk(script.tree):
         if not isinstance(function, ast.FunctionDef) or function.name == "__init__":
             continue
-        if re.search(r"torch\.compile|\byield\b", ast.unparse(ast.Module(function.body, []))):
+        if re.search(r"torch\.compile\b|\byield\b", ast.unparse(ast.Module(function.body, []))):
             continue
         # A script can report anything as a value.
         with suppress(SyntaxError, ValueError, TypeError, KeyError):

@@ -3,11 +3,12 @@
 import ast
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from regtrack.reduction.cutting import FIRST
 from regtrack.reduction.script import Edit, Script
-from regtrack.reduction.syntax import Changes, assign, expression, fresh, is_plain, last_name
+from regtrack.reduction.syntax import Changes, assign, expression, fresh, is_plain, last_name, reads
 
 _MAX_WRITTEN = 80  # characters of a tensor's values
 
@@ -108,6 +109,36 @@ def tensors(script: Script) -> Iterator[Edit]:
             changes: Changes = {node: maker} if script.scope(node) is script.tree else lifted
             gain = (script.saving(node, maker) + later * whole) / (1 + number)
             yield Edit(script.key("tensor", node, str(number)), gain, changes)
+
+
+def batches(script: Script) -> Iterator[Edit]:
+    """What is unpacked from a data loader becomes tensors like the first that it gave."""
+    for node in ast.walk(script.tree):
+        if isinstance(node, ast.For):
+            target = node.target
+        elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Tuple):
+            target = node.targets[0]
+        else:
+            continue
+        stored = {name.id for name in ast.walk(target) if isinstance(name, ast.Name)}
+        scope = script.scope(node)
+        later = [n for n in reads(scope) if n.id in stored and n.lineno > target.lineno]
+        first_uses = {name.id: name for name in sorted(later, key=lambda n: -n.lineno)}
+        made = {name: _maker(script, use) for name, use in sorted(first_uses.items())}
+        if "Tensor" in map(script.kind, first_uses.values()) and all(made.values()):
+            new = [assign(name, value) for name, value in made.items() if value]
+            source = node.iter if isinstance(node, ast.For) else node.value
+            changes: Changes = {node: [*new, *getattr(node, "body", ())]}
+            yield Edit(script.key("batch", node), script.saving(source) + 200, changes)
+
+
+def _maker(script: Script, node: ast.expr) -> ast.expr | None:
+    """Code for a value like the one that was recorded there."""
+    value = script.values.get(node, {})
+    with suppress(SyntaxError, ValueError, TypeError, KeyError):  # a script can report anything
+        is_tensor = value["kind"] == "Tensor"
+        return expression(next(tensor_makers(value)) if is_tensor else value["literal"])
+    return None
 
 
 def _before(script: Script, statement: ast.stmt) -> list[ast.stmt]:

@@ -22,10 +22,11 @@ def render_reduction(found: Reduction) -> str:
         *(plain(note, 600) for note in found.notes),
         f"Saved as {code(found.file)}.",
     ]
+    if found.test and found.test.upstream_file:
+        notes.append(f"In PyTorch it belongs in {code(found.test.upstream_file)}.")
+    shown = found.test.source if found.test else found.source
     title = f"### {plain(found.repro)}: {found.lines_before} lines to {found.lines_after}"
-    return "\n\n".join(
-        [title, block(found.source, "python"), "\n".join(f"- {note}" for note in notes)]
-    )
+    return "\n\n".join([title, block(shown, "python"), "\n".join(f"- {note}" for note in notes)])
 
 
 def describe_location(found: Location) -> str:

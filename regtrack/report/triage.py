@@ -83,6 +83,8 @@ def _script(repro: Repro, answers: Answers) -> Iterator[str]:
             if len(text) < COMMENT_LIMIT // 8
             else _folded("The script", text, "python")
         )
+        if found.test:
+            yield _folded(f"As a test for {found.test.upstream_file}", found.test.source, "python")
     else:
         yield _folded("The script, as it was run", repro.source, "python")
 

@@ -240,6 +240,14 @@ class Trials:
     def try_out(self, build: Build, requests: Sequence[Request]) -> list[Trial]:
         return self.try_across([(build, request) for request in requests])
 
+    def moved(self, request: Request, folder: Path, source: str) -> Request:
+        """The request for a copy of its repro in another folder, trusted as the original is."""
+        path = folder.resolve() / request.repro.path.name
+        path.write_text(source, encoding="utf-8")
+        copy = replace(request.repro, path=path, source=source)
+        self._trust.extend(request.repro, copy)
+        return replace(request, repro=copy)
+
     def inputs_of(self, repro: Repro) -> dict[str, str]:
         """The files that its trials have read so far."""
         return self._inputs.get(repro.path, {})

@@ -50,6 +50,11 @@ class Trust:
             self._terms[key] = self._decide(repro, neighbours(repro))
         return self._terms[key]
 
+    def extend(self, repro: Repro, copy: Repro) -> None:
+        """A copy in another folder runs as the repro does, and may read none of its neighbours."""
+        readable = tuple(map(str, self._settings.allow_read))
+        self._terms[copy.path, copy.header.reviewed] = self.terms(repro)[0], readable
+
     def met(self, repro: Repro, files: Iterable[str]) -> None:
         """A trial read these, and was stopped at one that is not reviewed."""
         found = {*neighbours(repro), *(repro.path.parent / file for file in files)}

@@ -197,9 +197,8 @@ class Bisector:
             search = MetricSearch(gauge, budget, scan=policy.scan)
             commits = self.commits if scope.timeline else None
             found = search.history(scope.axis, scope.timeline, commits)
-        own = ["--metric", metric]
-        if not gauge.exact:
-            own += ["--threshold", f"{threshold * 100:g}%"]
+        own = [] if gauge.exact else ["--threshold", f"{threshold * 100:g}%"]
+        scope = replace(scope, flags=["--metric", metric, *scope.flags])
         found.command = self._command(request, scope, policy, own)
         found.package = scope.package
         if scope.timeline:

@@ -151,9 +151,9 @@ def test_a_search_is_only_as_wide_as_the_gpus(box):
         from regtrack.catalog.repro import load_repro
         from regtrack.model.request import Request
         from pathlib import Path
-        with Session(jobs=8) as session:
+        with Session(jobs=8)._parts() as parts:
             repro = load_repro(Path("mine/mine.py"))
-            print([session._trials.width(Request(repro, each)) for each in ("cpu", "cuda")])
+            print([parts.trials.width(Request(repro, each)) for each in ("cpu", "cuda")])
     """
     command = [sys.executable, box.write("widths.py", code)]
     assert json.loads(subprocess.check_output(command, cwd=box.folder, env=box.env)) == [8, 2]

@@ -1,8 +1,10 @@
 """A command in a build, with the user's own terminal, folder and variables. Not a trial."""
 
+import json
 import os
 import signal
 import subprocess
+import sys
 import threading
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,8 +14,20 @@ from regtrack.execution.local.launch import fix_variables
 from regtrack.model.build import Build
 from regtrack.model.request import Variant
 from regtrack.support.errors import InputError
+from regtrack.worker import pytest_marker
 
 _MISLEADING = ("PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX", "VIRTUAL_ENV")
+
+
+def _marker_variables() -> dict[str, str]:
+    """These give any pytest in the build the `torch_bug` marker, which asks this Python."""
+    command = [sys.executable, "-P", "-m", "regtrack.workflows.marker"]
+    ours = {name: value for name, value in os.environ.items() if name == "PYTHONPATH"}
+    plugins = filter(None, [os.environ.get("PYTEST_PLUGINS"), "_regtrack_worker.pytest_marker"])
+    return {
+        "PYTEST_PLUGINS": ",".join(plugins),
+        pytest_marker.VARIABLE: json.dumps({"command": command, "env": ours}),
+    }
 
 
 def run_attached(home: Path, build: Build, variant: Variant, layer: str, command: list[str]) -> int:
@@ -23,6 +37,7 @@ def run_attached(home: Path, build: Build, variant: Variant, layer: str, command
     )
     env["PATH"] = os.pathsep.join(filter(None, [layer and f"{layer}/bin", env["PATH"]]))
     env |= {**fix_variables(variant, verbose=True), **variant.env}
+    env |= _marker_variables()
     program = build.interpreter if command[0] in ("python", "python3") else command[0]
     try:
         process = subprocess.Popen([program, *command[1:]], env=env)

@@ -8,8 +8,16 @@ from regtrack.model.observation import Location
 from regtrack.model.results.bisection import Commit
 
 Layer = Literal["eager", "dynamo", "export", "aot_autograd", "inductor"]
+ReductionEnding = Literal["minimal", "budget", "interrupted"]
 # `cures` is a patch that works and breaks nothing, but whose reverse brings no bug back.
 ExplainVerdict = Literal["proven", "cures", "compiled code", "unproven"]
+
+
+class WrittenTest(msgspec.Struct):
+    """A test that fails on the failing build, and passes on the good ones."""
+
+    source: str
+    upstream_file: str | None  # where it belongs in PyTorch; None for a user's own guard
 
 
 class Reduction(msgspec.Struct, kw_only=True):
@@ -25,11 +33,12 @@ class Reduction(msgspec.Struct, kw_only=True):
     lines_before: int  # of code: blank lines and comments do not count
     lines_after: int
     confirmed: bool
-    standalone: bool  # it fails under plain `python FILE`
-    ended: Literal["minimal", "budget", "interrupted"]
+    standalone: bool  # it fails under plain `python FILE`, in an empty folder
+    ended: ReductionEnding
     trials: int
     seconds: float
     notes: list[str]
+    test: WrittenTest | None = None
 
 
 class Rung(msgspec.Struct):

@@ -195,7 +195,9 @@ class Explainer:
         subject = Subject(case.request, case.signature)
         with suppress(InputError, NoAnswerError), tempfile.TemporaryDirectory() as folder:
             file = Outputs(Path(folder)).at(Path(folder, "short.py"), "reduced script")
-            found = self.reducer.between(subject, failing, [passing], seconds, file, insisted=True)
+            found = self.reducer.between(
+                subject, failing, [passing], Budget(seconds), file, insisted=True
+            )
             if found.ended == "interrupted":
                 raise KeyboardInterrupt
             self.trials.keep_finding("reduce", case.request, case.asked, found)

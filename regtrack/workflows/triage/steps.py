@@ -24,7 +24,7 @@ from regtrack.support.progress import Progress
 from regtrack.workflows.ablate import Ablator
 from regtrack.workflows.bisect import Bisector, SearchFlags
 from regtrack.workflows.explain.explain import Explainer, ExplainFlags
-from regtrack.workflows.reduce import Reducer
+from regtrack.workflows.reduce import ReduceFlags, Reducer
 from regtrack.workflows.repros import Repros
 from regtrack.workflows.run import Runner
 from regtrack.workflows.workaround import WorkaroundFinder
@@ -184,14 +184,10 @@ class Steps:
 
     def _reduce(self) -> None:
         def reduce() -> Reduction:
-            found = self._commands.reducer.reduce(
-                self.repro,
-                torch=None,
-                good=(),
-                budget=self._seconds(0.45 if self._transition else 0.8),
-                output=self._place(REDUCED, "reduced script"),
-                options=self._options,
-            )
+            file = self._outputs.at(Path(self._place(REDUCED, "reduced script")), "reduced script")
+            seconds = self._seconds(0.45 if self._transition else 0.6)
+            flags = ReduceFlags(budget=seconds, output=None, as_test=True)
+            found = self._commands.reducer.into(file, self.repro, flags, self._options)
             if found.ended == "interrupted":
                 raise KeyboardInterrupt
             return found

@@ -214,6 +214,10 @@ class Triager:
         files = [str(comment.path), str(self._script_in(folder, repro))]
         if answers.reduction:
             files.append(answers.reduction.file)
+        if answers.reduction and answers.reduction.test:
+            test = self.outputs.near(folder / "test_reduced.py", "test", [repro.path])
+            test.write(answers.reduction.test.source)
+            files.append(str(test.path))
         if explained and explained.patch:
             files.append(explained.patch)
         result.files = sorted(files)
