@@ -342,6 +342,7 @@ class Regressions(TypedDict):
     tried: int
     reached: int
     broken: list[str]
+    unrun: list[str] | None
 
 
 class Native(TypedDict):
@@ -374,6 +375,7 @@ class Explanation(TypedDict):
     patch: str | None
     regressions: Regressions | None
     native: Native | None
+    suspect_diffs: list[str]
     grew: list[list[Function | int]]
     commits: list[Commit]
     differing: int

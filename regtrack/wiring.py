@@ -213,6 +213,7 @@ class Wiring:
         return Explainer(
             cases,
             self.reducer,
+            self.ablator,
             self.finder,
             self.checkout,
             self.trials,

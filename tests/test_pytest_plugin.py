@@ -44,3 +44,15 @@ def test_a_known_bug_is_a_strict_expected_failure(world, version, behaviour, sum
     assert last_line("--regtrack", "mine").startswith(f"{summary} in")
     if summary == "2 passed":
         assert last_line().startswith("1 passed in")
+
+
+@pytest.mark.parametrize(("version", "summary"), [("2.12.0", "1 xfailed"), ("2.13.0", "1 failed")])
+def test_the_marker_works_under_exec_where_regtrack_is_not_installed(world, version, summary):
+    world.release(version, "bug")
+    world.repro("known", WORK, SIGNATURE, 'affected = { cpu = "<2.13" }')
+    world.write("test_own.py", OWN)
+    world.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    with_pytest = f"import sys; sys.path.append({sysconfig.get_path('purelib')!r}); import pytest;"
+    code = f"{with_pytest} pytest.main(['-q', '--strict-markers', 'test_own.py'])"
+    done = world.run("exec", "--torch", version, "python", "-c", code)
+    assert done.stdout.splitlines()[-1].startswith(f"{summary} in")

@@ -7,15 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 from regtrack.explaining import lines, native
 from regtrack.explaining.experiments import Ended, Experiments, OutOfTimeError
 from regtrack.explaining.proof import Cure, Prover
 from regtrack.model.build import Build
+from regtrack.model.generated import code_diff
 from regtrack.model.observation import Observation, difference
 from regtrack.model.repro import Repro
-from regtrack.model.results.findings import Native
+from regtrack.model.results.findings import Ablation, Native
 from regtrack.search.cures import CureSearch, Effect
 from regtrack.support.errors import NoAnswerError
 from regtrack.support.progress import Progress
@@ -40,6 +42,9 @@ _FOR_BETTER = 60  # seconds more, after a weak cure
 _FEW = 6
 _LIKELIEST = 4
 _SHOWN = 10
+_DIFFS_SHOWN = 3
+_SINGLE_CHANGES = 12  # of one function
+_CODE_CLUES = 3000  # characters of the difference in generated code
 _PROGRESS_SECONDS = 10
 _Focus = Mapping[Place, list[list[hunks.Hunk]]]
 
@@ -53,6 +58,7 @@ class Answer:
     cure: Cure | None = None
     reverse: str | None = None  # the passing build's outcome with the failing build's functions
     native: Native | None = None
+    suspect_diffs: list[str] = field(default_factory=list)
     grew: list[tuple[Place, int]] = field(default_factory=list)
     stages: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -76,6 +82,7 @@ class FunctionSearch:
         script: str,
         passes: int,
         corpus: Sequence[Repro],
+        ablation: Ablation | None,
     ) -> None:
         """`passes` is how many runs of the real patch a proof takes."""
         self._trials = trials
@@ -101,7 +108,16 @@ class FunctionSearch:
                 {place.file for each in ran for place in each},
             )
         self._traced_alike = traced_alike(self._bug.seen, self._good)
-        self._ranked = sorted(self._suspects.ranked(self._bug.failure, script), key=self._remote)
+        self._named: set[Place] = set()
+        if ablation:
+            operator = ablation.location.operator if ablation.location else None
+            self._named = self._suspects.named_by(ablation.step, operator)
+        words = (
+            f"{script} {code_diff(seen.code, self._good.code, ('', ''))[:_CODE_CLUES]}"
+            if seen.code
+            else script
+        )
+        self._ranked = self._in_order(self._suspects.ranked(self._bug.failure, words))
         self._forward = Donor(new, old, ran[1])
         self._backward = Donor(old, new, ran[0])
         self._doubts: dict[frozenset[Place], str] = {}
@@ -124,6 +140,10 @@ class FunctionSearch:
 
     def _remote(self, place: Place) -> bool:
         return self._traced_alike and in_tracer(place)
+
+    def _in_order(self, ranked: Sequence[Place]) -> list[Place]:
+        """What the ablation names goes first, and Dynamo last if it traced both runs alike."""
+        return sorted(ranked, key=lambda place: (place not in self._named, self._remote(place)))
 
     def _no_cure(self, run: Ended) -> str:
         if run.outcome != "pass":
@@ -244,6 +264,7 @@ class FunctionSearch:
             self._ranked, key=lambda p: (p not in back, p not in doubtful, p in harmless)
         )
         answer.functions = order[:_SHOWN]
+        answer.suspect_diffs = [self._forward.change_of(place) for place in order[:_DIFFS_SHOWN]]
         untried = len(self._ranked) - len(self._tried())
         answer.notes.append(
             f"Time ran out with {counted(untried, 'function')} untried; --budget gives more."
@@ -264,10 +285,10 @@ class FunctionSearch:
     def _forwards(self) -> None:
         """The likeliest functions, then the hunks that are the repro's own, then all the rest."""
         whole = self._search(self._forward, {})
-        if self._pursue(whole, {}, _LIKELIEST):
+        if self._pursue(whole, {}, _LIKELIEST) or self._single_changes():
             return
         if len(self._ranked) > _FEW and (found := self._spectrum()):
-            self._ranked = sorted(found.reranked(self._ranked), key=self._remote)
+            self._ranked = self._in_order(found.reranked(self._ranked))
             own = sum(found.part(place) <= Part.ASKS for place in self._ranked)
             self._say(f"  {counted(own, 'function')} with changes that only the repro meets")
             focused, whole = (self._search(self._forward, each) for each in (found.focus, {}))
@@ -279,6 +300,21 @@ class FunctionSearch:
             if any(self._pursue(*each) for each in rounds):
                 return
         self._pursue(whole, {}, math.inf)
+
+    def _single_changes(self) -> bool:
+        """A likely function that does not fit whole may hold the cure in one of its changes."""
+        misfits = [place for place in self._ranked[:_LIKELIEST] if place not in self._tried("bug")]
+        for place in misfits:
+            choices = hunks.single_changes(self._forward, place)[:_SINGLE_CHANGES]
+            parts = [(each, hunks.partial(self._forward, [*chain(*each)])) for each in choices]
+            fitting = [(each, part) for each, part in parts if part]
+            for start in range(0, len(fitting), self._trials.width):
+                some = fitting[start : start + self._trials.width]
+                runs = self._trials.grafted(self._failing, [part for _, part in some])
+                for (groups, _), ran in zip(some, runs, strict=True):
+                    if not self._no_cure(ran) and self._prove(frozenset([place]), {place: groups}):
+                        return True
+        return False
 
     def _spectrum(self) -> Spectrum | None:
         self._say("Tracing the changed lines, beside a plain program")

@@ -128,7 +128,7 @@ class Prover:
         ]:
             return f"it uses {', '.join(missing[:4])}, which {self.failing.label} lacks", None
         self.progress.say("Running the regression set on the patched build")
-        checked = regressions(self.trials, self.failing, transplant, self.corpus)
+        checked = regressions(self.trials, (self.failing, self.passing), transplant, self.corpus)
         if checked.broken:
             return f"it breaks {', '.join(checked.broken[:3])}", checked
         return "", checked

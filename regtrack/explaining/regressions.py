@@ -14,6 +14,7 @@ from regtrack.model.build import Build
 from regtrack.model.failures import Failure, Outcome
 from regtrack.model.header import expected_outcome
 from regtrack.model.judging import decide
+from regtrack.model.observation import Observation
 from regtrack.model.repro import Repro
 from regtrack.model.request import Instruments, Request
 from regtrack.model.results.findings import Regressions
@@ -69,7 +70,7 @@ def _first_runs(
     lowered = [name for name in programs if _uses_inductor(programs[name])]
     requests = {}
     for name, program in programs.items():
-        asked = Instruments(grafts=grafts, hasty=True, patterns=name in lowered[1:])
+        asked = Instruments(grafts=grafts, hasty=True, patterns=name in lowered[1:], capture=True)
         request = replace(program, instruments=asked)
         if selective and not reach.known(request):
             requests[name] = replace(program, instruments=structs.replace(asked, profile=True))
@@ -85,36 +86,72 @@ def _first_runs(
     return dict.fromkeys(programs) | dict(zip(requests, runs, strict=True))
 
 
+def _broken(
+    trials: Experiments, build: Build, transplant: Transplant, failed: dict[str, Request]
+) -> tuple[int, list[str]]:
+    """Of programs that failed under grafts: how many pass on stock, and which the patch breaks."""
+    stock = trials.run(build, list(failed.values()), _judge)
+    names = [name for name, ran in zip(failed, stock, strict=True) if ran.outcome == "pass"]
+    again = trials.patched(build, transplant, [failed[n] for n in names], _judge) if names else []
+    broken = [
+        f"{name} ({ran.failure.summary()})"
+        for name, ran in zip(names, again, strict=True)
+        if ran.failure and ran.outcome != "skip"
+    ]
+    return len(names), broken
+
+
+def _traced_otherwise(
+    trials: Experiments,
+    builds: tuple[Build, Build],
+    patched: dict[str, tuple[Request, Observation]],
+) -> list[str]:
+    """Programs that both builds trace alike, and the patched build in another way.
+
+    The passing build has the whole change, so such a difference is no part of the cure.
+    """
+
+    def tracings(build: Build, names: Sequence[str]) -> dict[str, str]:
+        asked = Instruments(hasty=True, capture=True)
+        ran = trials.run(build, [replace(patched[n][0], instruments=asked) for n in names], _judge)
+        return {name: each.seen.tracing for name, each in zip(names, ran, strict=True) if each.seen}
+
+    failing, passing = builds
+    stock = tracings(failing, list(patched))
+    changed = [name for name in stock if stock[name] != patched[name][1].tracing]
+    agreed = [name for name, each in tracings(passing, changed).items() if each == stock[name]]
+    return [
+        f"{name} (other graphs, guards or dynamic sizes than on either build)" for name in agreed
+    ]
+
+
 def regressions(
-    trials: Experiments, build: Build, transplant: Transplant, corpus: Sequence[Repro]
+    trials: Experiments,
+    builds: tuple[Build, Build],
+    transplant: Transplant,
+    corpus: Sequence[Repro],
 ) -> Regressions:
-    changed = [place.file for place in transplant.functions]
+    """`builds` are the failing one, which gets the patch, and the passing one."""
+    failing = builds[0]
+    files = [place.file for place in transplant.functions]
     programs = {
         name: replace(request, timeout=_SECONDS)
-        for name, request in _programs(build, changed, corpus, trials.request.device).items()
+        for name, request in _programs(failing, files, corpus, trials.request.device).items()
     }
-    runs = _first_runs(trials, build, transplant, programs)
-    passed = [run for run in runs.values() if not run or run.outcome == "pass"]
-    # Every program meets a change that is no function.
-    unmarked = transplant.acts_on_import or any(
-        new and new.kind != "function"
-        for p, _, new in transplant.pairs()
-        if p in transplant.functions
-    )
-    reached = sum(unmarked or bool(run and run.seen and run.seen.reached) for run in passed)
-    failed = {
-        name: programs[name]
-        for name, run in runs.items()
-        if run and run.outcome in ("bug", "other")
-    }
-    stock = trials.run(build, [*failed.values()], _judge)
-    suspects = {
-        name: failed[name] for name, run in zip(failed, stock, strict=True) if run.outcome == "pass"
-    }
-    again = trials.patched(build, transplant, [*suspects.values()], _judge) if suspects else []
-    broken = [
-        f"{name} ({run.failure.summary()})"
-        for name, run in zip(suspects, again, strict=True)
-        if run.failure and run.outcome != "skip"
-    ]
-    return Regressions(len(passed) + len(suspects), reached + len(suspects), broken)
+    runs = _first_runs(trials, failing, transplant, programs)
+    passed = [name for name, ran in runs.items() if not ran or ran.outcome == "pass"]
+    seen = {name: ran.seen for name, ran in runs.items() if name in passed and ran and ran.seen}
+    changed = (new for place, _, new in transplant.pairs() if place in transplant.functions)
+    # A change that is no function cannot be marked, and every program meets it.
+    unmarked = transplant.acts_on_import or any(new and new.kind != "function" for new in changed)
+    reaching = {name: each for name, each in seen.items() if unmarked or each.reached}
+    failed = [name for name, ran in runs.items() if ran and ran.outcome in ("bug", "other")]
+    suspects, broken = _broken(trials, failing, transplant, {n: programs[n] for n in failed})
+    if not broken and not all(file.startswith("torch/_inductor/") for file in files):
+        traced = {name: (programs[name], each) for name, each in reaching.items()}
+        broken = _traced_otherwise(trials, builds, traced)
+    found = Regressions(len(passed) + suspects, len(reaching) + suspects, broken)
+    if not transplant.acts_on_import:
+        ran_lines = {line for each in seen.values() for line in each.reached}
+        found.unrun = [line for line in transplant.new_lines() if line not in ran_lines]
+    return found

@@ -18,6 +18,7 @@ _COMMON = re.compile(
 _OUTER = re.compile(
     r"/testing/|/nn/modules/|/(symbolic_convert|builder|interpreter|graph_module)\.py"
 )
+_DIAGNOSTIC = re.compile(r"(?m)^\S+:\d+:(?:\d+:)? (?:fatal )?error: (.+)")
 _NOT_CLOSE = re.compile(r"are not (close|equal)")
 _PACKAGES = re.compile(r"(?<![\w.])/[^\s'\"]*/(site|dist)-packages/")
 _TELLING = 20
@@ -57,7 +58,9 @@ class Link(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def first_line(self) -> str:
-        """The first line that says something."""
+        """The first line that says something. For a C++ compiler's error, that is its own."""
+        if self.type == "CppCompileError" and (found := _DIAGNOSTIC.search(self.message)):
+            return found[1].strip()
         lines = (line.strip() for line in self.message[:20_000].splitlines())
         return next((line for line in lines if line and not _RAISED.match(line)), "")
 

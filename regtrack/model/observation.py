@@ -5,6 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from regtrack.model.generated import normalised
+from regtrack.support.files import digest
 from regtrack.support.text import counted, one_line
 
 
@@ -44,12 +46,18 @@ class Observation(msgspec.Struct):
     values: dict[str, Any] = {}  # by the number of each marked expression
     graphs: list[str] = []
     graph_inputs: list[dict[str, Any]] = []  # for each of the graphs, by name
+    assumptions: list[str] = []  # for each of Dynamo's: its dynamic sizes and guards
     code: list[str] = []
     unresolved: list[str] = []
-    reached: bool = False  # a marked function ran
+    reached: list[str] = []  # the marked functions and statements that ran
 
     def _count(self, group: str, name: str) -> int:
         return self.counters.get(group, {}).get(name, 0)
+
+    @property
+    def tracing(self) -> str:
+        """A hash of what Dynamo made: the graphs, their dynamic sizes and their guards."""
+        return digest([normalised(text) for text in (*self.graphs, *self.assumptions)])
 
     @property
     def fallbacks(self) -> int:

@@ -26,6 +26,7 @@ _VARYING = re.compile(
     r"(?P<set>(?<=[{\[])(?:(?:u|s|zuf|zf)\d+(?:, )?)+(?=[}\]]))"
     r"|(?P<values>(?<=tensor\()[^a-z)]*(?:(?:nan|inf|e|True|False)[^a-z)]*)*)"
     r"|(?P<device>CUDA(?: driver)? error:|Triton Error \[CUDA\]:)"
+    r"|(?P<quote>[\u2018\u2019])"
     r"|(?P<address>0x[0-9a-fA-F]+)"
     r"|(?P<path>(?<![\w)/])(?:/[\w.+@-]+){2,})"
     r"|\b(?P<symbol>u|s|zuf|zf|buf|arg|primals_|tmp|ps|ks|op)\d+"
@@ -47,6 +48,7 @@ _STAND_INS = {
     "set": r"[\w, ]+",
     "values": ".*",
     "device": DEVICE_FAULT,
+    "quote": ".",  # a C++ compiler chooses them by the locale
     "address": "0x[0-9a-fA-F]+",
     "path": r"\S+",
     "number": r"[-+.e\d]+",
@@ -79,6 +81,12 @@ class Signature:
     @property
     def symptom(self) -> Symptom | None:
         return None if self.message else next((s for s in Symptom if s == self.type), None)
+
+    @property
+    def is_of_values(self) -> bool:
+        """Whether it is that of a comparison: the eager oracle's, or one of torch.testing."""
+        compares = re.search(r"are not|Greatest|Mismatched", self.message)
+        return self.type in (MISMATCH, Symptom.WRONG_VALUE) or bool(compares)
 
     @property
     def slow(self) -> bool:

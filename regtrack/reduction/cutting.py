@@ -221,6 +221,8 @@ def trimming(script: Script) -> Iterator[Edit]:
             items = getattr(node, field, [])
             spare = field not in ("args", "items") or len(items) > 1
             for number, item in enumerate(items if spare and len(items) < 9 else ()):
+                if last_name(item) in ("staticmethod", "classmethod"):  # a person would write it
+                    continue
                 if field != "args" or number == len(items) - 1 or script.kind(item) == "Module":
                     yield Edit(
                         script.key("drop", node, f"{field} {number}"),

@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from itertools import product
 
 from regtrack.reduction.script import Script
-from regtrack.reduction.syntax import Changes, expression, last_name, rewritten, statements
+from regtrack.reduction.syntax import (
+    Changes,
+    assign,
+    bound,
+    expression,
+    fresh,
+    last_name,
+    rewritten,
+    statements,
+)
 
 _RAISE = (
     "torch._dynamo.config.suppress_errors = False\n"
@@ -110,14 +119,57 @@ def errors_raised(script: Script) -> Iterator[str]:
     yield _text(script, quiet | _after_imports(script, _RAISE))
 
 
-def _gradient_checks(call: ast.Call, eager: list[str]) -> Iterator[str]:
+def _leaves(script: Script, call: ast.Call, eager: list[str]) -> list[str]:
+    """Expressions for the tensors whose gradients may be wrong, the likeliest first."""
+    tracked = [
+        node.id
+        for node, value in script.values.items()
+        if isinstance(node, ast.Name)
+        and value.get("requires_grad")
+        and node.id in bound(script.tree)
+    ]
+    layers = [
+        node.targets[0].id
+        for node in script.tree.body
+        if isinstance(node, ast.Assign)
+        and isinstance(node.targets[0], ast.Name)
+        and script.kind(node.value) == "Module"
+    ]
+    owners = [*layers, ast.unparse(call.func), *eager]
+    parameters = [f"list({owner}.parameters())" for owner in owners]
+    return list(dict.fromkeys([*map(ast.unparse, call.args), *tracked, *parameters]))
+
+
+def _gradient_checks(script: Script, call: ast.Call, eager: list[str]) -> Iterator[str]:
+    """Statements that compare the gradients through one call with eager's."""
     text = ast.unparse(call)
-    owners = (ast.unparse(call.func), *eager)
-    leaves = [*map(ast.unparse, call.args), *(f"list({owner}.parameters())" for owner in owners)]
+    arguments = text[len(ast.unparse(call.func)) :]
     # A plain sum has no gradient through a softmax or a norm.
-    for loss, result, leaf in product(("sum()", "square().sum()"), (text, f"{text}[0]"), leaves):
-        gradient = f"torch.autograd.grad({result}.{loss}, {leaf}, materialize_grads=True)"
-        yield _EAGER.format(gradient) + _CLOSE.format(gradient, _TOLERANT)
+    losses = ("sum()", "square().sum()")
+    parts = ("", "[0]")
+    for part, loss, leaf in product(parts, losses, _leaves(script, call, eager)):
+        gradient = f"torch.autograd.grad({{}}{part}.{loss}, {leaf}, materialize_grads=True)".format
+        check = f"actual = {gradient(text)}\n" + _CLOSE.format("actual", _TOLERANT)
+        if eager:
+            yield f"expected = {gradient(eager[0] + arguments)}\n{check}"
+        if len(eager) != 1:
+            yield _EAGER.format(gradient(text)) + check
+
+
+def _with_named_arguments(script: Script, call: ast.Call) -> tuple[list[ast.stmt], ast.Call]:
+    """Statements that make its arguments once, so that a second call gets the same ones."""
+    taken = bound(script.tree) | bound(script.scope(call))
+    making = []
+    changes: Changes = {}
+    for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
+        if not isinstance(argument, ast.Starred) and any(
+            isinstance(node, ast.Call) for node in ast.walk(argument)
+        ):
+            name = next((each for each in "xyz" if each not in taken), fresh("x", taken))
+            taken.add(name)
+            making.append(assign(name, argument))
+            changes[argument] = ast.Name(name, ast.Load())
+    return making, rewritten(call, changes)
 
 
 def _value_checks(call: ast.Call, eager: list[str]) -> Iterator[str]:
@@ -163,8 +215,13 @@ def compared_with_eager(script: Script, line: int, *, gradients: bool) -> Iterat
         if not ast.unparse(c.func).startswith(("torch.", "print"))
         or "compile(" in ast.unparse(c.func)
     ]
-    kinds = (_gradient_checks, _value_checks) if gradients else (_value_checks,)
-    for checks, call in product(kinds, sorted(likely, key=lambda call: not call.args)):
+    for call in sorted(likely, key=lambda call: not call.args):
         statement = script.statement(call)
-        for check, kept in product(checks(call, eager), ([], [statement])):
-            yield _text(script, {statement: [*statements(check), *kept]})
+        making, named = _with_named_arguments(script, call)
+        checks = list(_value_checks(named, eager))
+        if gradients:
+            checks[:0] = _gradient_checks(script, named, eager)
+        # A statement that only makes the call gives way to the check. Any other stays after it.
+        kept = [] if isinstance(statement, ast.Expr) else [statement]
+        for check in checks:
+            yield _text(script, {statement: [*making, *statements(check), *kept]})

@@ -2,10 +2,36 @@
 
 import shlex
 
-from regtrack.model.results.findings import Explanation
+from regtrack.model.results.findings import Explanation, Regressions
 from regtrack.report.bisection import describe_commit
 from regtrack.report.markup import block, code, plain, table
 from regtrack.support.text import counted
+
+_UNRUN_SHOWN = 4
+_DIFF_LINES = 40  # of each suspect
+
+
+def describe_harm(checked: Regressions) -> str:
+    text = (
+        f"Of {counted(checked.tried, 'other program')} that pass without the patch,"
+        f" {checked.reached} reach the changed code, and none breaks."
+    )
+    if checked.unrun:
+        shown = ", ".join(code(line, 100) for line in checked.unrun[:_UNRUN_SHOWN])
+        more = ", and more" if len(checked.unrun) > _UNRUN_SHOWN else ""
+        text += f" None of them ran {counted(len(checked.unrun), 'new statement')}: {shown}{more}."
+    return text
+
+
+def describe_suspects(found: Explanation) -> str:
+    """How the likeliest suspects changed, as one diff. Empty if there is a patch."""
+    parts = []
+    for diff in found.suspect_diffs:
+        lines = diff.split("\n")
+        parts += lines[:_DIFF_LINES]
+        if len(lines) > _DIFF_LINES:
+            parts.append(f"... and {len(lines) - _DIFF_LINES} more lines")
+    return "\n".join(parts)
 
 
 def _evidence(found: Explanation) -> list[str]:
@@ -26,11 +52,8 @@ def _evidence(found: Explanation) -> list[str]:
             f"The reverse transplant leaves {plain(found.passing)} at {found.reverse},"
             " so the patch may only skip the code that is at fault."
         )
-    if checked := found.regressions:
-        lines.append(
-            f"Every name in it resolves. Of {counted(checked.tried, 'program')} that pass without"
-            f" it, {checked.reached} reach the changed code, and none breaks."
-        )
+    if found.regressions:
+        lines.append(f"Every name in it resolves. {describe_harm(found.regressions)}")
     if found.helpers:
         names = ", ".join(dict.fromkeys(code(helper.name) for helper in found.helpers))
         lines.append(f"The patch also adds what they need: {names}.")
@@ -86,7 +109,7 @@ def render_explanation(found: Explanation) -> str:
         f"### {plain(found.repro)}: {sides[0]} on {plain(found.failing)},"
         f" {sides[1]} on {plain(found.passing)}",
         *describe_cause(found),
-        block(found.diff, "diff") if found.diff else "",
+        block(diff, "diff") if (diff := found.diff or describe_suspects(found)) else "",
         table(["function", "file", f"more calls on {plain(found.failing)}"], grew)
         if found.grew
         else "",

@@ -8,7 +8,7 @@ from regtrack.model.names import order
 from regtrack.model.repro import Repro
 from regtrack.model.results.triage import Answers, Triage
 from regtrack.report.bisection import describe_changes, describe_transition
-from regtrack.report.explanation import describe_cause
+from regtrack.report.explanation import describe_cause, describe_harm, describe_suspects
 from regtrack.report.findings import describe_layer
 from regtrack.report.markup import COMMENT_LIMIT, block, code, plain, safe_url, table
 from regtrack.report.workarounds import describe_workarounds
@@ -57,12 +57,12 @@ def _cause(answers: Answers) -> Iterator[str]:
         yield from describe_workarounds(answers.workarounds)
     if explained := answers.explanation:
         yield from ("#### Culprit", *describe_cause(explained))
-        if checked := explained.regressions:
-            yield (
-                f"Of {checked.tried} other programs that pass without the patch,"
-                f" {checked.reached} reach it, and none breaks."
-            )
-        yield _folded("The patch", explained.diff, "diff") if explained.diff else ""
+        if explained.regressions:
+            yield describe_harm(explained.regressions)
+        if explained.diff:
+            yield _folded("The patch", explained.diff, "diff")
+        elif explained.suspect_diffs:
+            yield _folded("How the first suspects changed", describe_suspects(explained), "diff")
 
 
 def _script(repro: Repro, answers: Answers) -> Iterator[str]:

@@ -18,6 +18,7 @@ T = TypeVar("T", bound=Hashable)
 _SINGLES = 6
 _LARGEST_GROUP = 16
 _REPAIRS = 4
+_GROWTH = 4  # changes that a fitting group gains at a time
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class _Experiment(Generic[T]):
     alone: bool = field(compare=False)  # without the harmless ones
     repairs: int = field(compare=False)
     without: frozenset[T] = field(default=frozenset(), compare=False)  # of the harmless ones
+    grown: bool = field(default=False, compare=False)  # from a group that fitted
 
 
 def _groups(ranked: Sequence[T]) -> Iterator[tuple[int, Sequence[T]]]:
@@ -137,6 +139,25 @@ class CureSearch(Generic[T]):
             for some in (kin[:3], kin):
                 self._push(later * 1.5 + 2, (*group, *some), alone=True, repairs=1)
 
+    def _grow(self, fitting: _Experiment[T]) -> None:
+        """A group that fits and leaves the bug may need its callers and callees too."""
+        first = fitting.group[0]
+        if first in self._mended and not fitting.grown:
+            return
+        self._mended.add(first)
+        kin = {each for item in fitting.group for each in self._kin(item)} - set(fitting.group)
+        nearest = sorted(kin, key=self._rank.__getitem__)[:_GROWTH]
+        if len(fitting.group) > 1 and nearest and fitting.repairs < _REPAIRS:
+            grown = replace(
+                fitting,
+                priority=fitting.priority + 1,
+                serial=next(self._serials),
+                group=(*fitting.group, *nearest),
+                repairs=fitting.repairs + 1,
+                grown=True,
+            )
+            heapq.heappush(self._queue, grown)
+
     def _batch(self, depth: float) -> list[_Experiment[T]]:
         batch: list[_Experiment[T]] = []
         while self._queue and len(batch) < self._width:
@@ -148,7 +169,7 @@ class CureSearch(Generic[T]):
                 quick = [item for item in next_.group if item not in slow]
                 for part in filter(None, (quick, *([item] for item in slow))):
                     self._push(max(next_.priority, self._rank[part[0]]), part)
-            elif not (next_.repairs and next_.group[0] in self._mended):
+            elif next_.grown or not (next_.repairs and next_.group[0] in self._mended):
                 batch.append(next_)
         return batch
 
@@ -197,6 +218,6 @@ class CureSearch(Generic[T]):
                 elif effect.kind == "broken":
                     self._follow_up(experiment, effect)
                 elif experiment.alone:
-                    self._mended.add(experiment.group[0])
+                    self._grow(experiment)
                 elif not (experiment.without or self._slow(experiment.group[0])):
                     self._harmless |= set(experiment.group)

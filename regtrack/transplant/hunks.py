@@ -4,6 +4,7 @@ import ast
 import difflib
 import re
 import symtable
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -63,8 +64,40 @@ def ungrouped(place: Place, old: Unit, new: Unit) -> Iterator[Hunk]:
             yield Hunk(place, start, stop, tuple(after[first:last]), first)
 
 
+def _telling_lines(text: str) -> Counter[str]:
+    """How often it has each line of code that would not recur by chance."""
+    lines = (line.strip() for line in text.split("\n"))
+    return Counter(line for line in lines if _WORDY.search(line) and not line.startswith("#"))
+
+
+def _keeps_shared_code(old: Unit, new: Unit, hunks: Collection[Hunk]) -> bool:
+    """Whether these hunks neither lose nor double a line that both versions have."""
+    before, after = _telling_lines(old.text), _telling_lines(new.text)
+    edited = _telling_lines(_edited(old.text, hunks))
+    return all(
+        min(before[line], after[line]) <= edited[line] <= max(before[line], after[line])
+        for line in before.keys() & after.keys()
+    )
+
+
+def _with_moves_joined(old: Unit, groups: list[list[Hunk]]) -> list[list[Hunk]]:
+    """A group that takes a line away and one that puts it elsewhere are one change."""
+    before = _telling_lines(old.text)
+
+    def moves(first: list[Hunk], second: list[Hunk]) -> bool:
+        one, other = (_telling_lines(_edited(old.text, group)) for group in (first, second))
+        return bool((before - one) & (other - before) or (before - other) & (one - before))
+
+    joined: list[list[Hunk]] = []
+    for group in groups:
+        partners = [each for each in joined if moves(each, group)]
+        joined = [each for each in joined if each not in partners]
+        joined.append([*chain(*partners), *group])
+    return joined
+
+
 def hunks_of(source: Donor, place: Place) -> list[list[Hunk]]:
-    """In groups that are valid Python by themselves, such as the two ends of a new `try`."""
+    """In groups that are whole changes: both ends of a new `try`, or both halves of a swap."""
     old = source.host.unit(place)
     new = source.donor.unit(place)
     if not (old and new) or old.kind not in ("function", "value"):
@@ -77,7 +110,7 @@ def hunks_of(source: Donor, place: Place) -> list[list[Hunk]]:
     rest = groups.pop()
     while rest and groups and not _parses(_edited(old.text, rest)):
         rest = groups.pop() + rest
-    return [*groups, rest] if rest else groups
+    return _with_moves_joined(old, [*groups, rest] if rest else groups)
 
 
 def matters(old: Unit, hunks: Collection[Hunk]) -> bool:
@@ -105,7 +138,7 @@ def _unread(unit: Unit) -> set[str]:
 def completed(
     source: Donor, chosen: Sequence[list[Hunk]], groups: Sequence[list[Hunk]]
 ) -> list[list[Hunk]]:
-    """Some of one function's groups, with those that share a local or a moved line with them."""
+    """Some of one function's groups, with those that share a local with them."""
     place = groups[0][0].place
     taken = list(chosen)
     old = source.host.unit(place)
@@ -118,16 +151,6 @@ def completed(
         text = " ".join(line for h in group for line in (*lines[h.start : h.stop], *h.new))
         return set(re.findall(r"\w+", text))
 
-    def moves(one: list[Hunk], other: list[Hunk]) -> bool:
-        gone = {line.strip() for h in one for line in lines[h.start : h.stop]}
-        gone -= {line.strip() for h in one for line in h.new}
-        return any(line.strip() in gone for h in other for line in h.new if _WORDY.search(line))
-
-    taken += [
-        group
-        for group in groups
-        if group not in taken and any(moves(group, c) or moves(c, group) for c in chosen)
-    ]
     while (unbound := _unbound(source, place, [*chain(*taken)])) is not None:
         edited = replace(old, text=_edited(old.text, [*chain(*taken)]))
         loose = unbound | (_unread(edited) - idle)
@@ -156,10 +179,30 @@ def limited(source: Donor, hunks: Collection[Hunk]) -> Donor:
 
 
 def partial(source: Donor, hunks: Collection[Hunk], *, lean: bool = False) -> Transplant | None:
-    """None where those hunks make no whole, as when they use a local that another one sets."""
-    if any(_unbound(source, *each) != set() for each in _by_place(hunks).items()):
-        return None
+    """None where those hunks make no whole.
+
+    That is so when they use a local that another one sets, or lose code that both builds have.
+    """
+    for place, some in _by_place(hunks).items():
+        old, new = source.host.unit(place), source.donor.unit(place)
+        assert old and new
+        if _unbound(source, place, some) != set() or not _keeps_shared_code(old, new, some):
+            return None
     return Transplant(limited(source, hunks), {hunk.place for hunk in hunks}, lean=lean)
+
+
+def single_changes(source: Donor, place: Place) -> list[list[list[Hunk]]]:
+    """Each change of a function by itself, with the groups that it needs. The smallest is first."""
+    old, new = source.host.unit(place), source.donor.unit(place)
+    if not (old and new and old.kind == new.kind == "function"):
+        return []
+    groups = hunks_of(source, place)
+    found = []
+    for group in groups:
+        enough = sorted(completed(source, [group], groups))
+        if matters(old, group) and len(enough) < len(groups) and enough not in found:
+            found.append(enough)
+    return sorted(found, key=lambda enough: sum(hunk.size for hunk in chain(*enough)))
 
 
 def undone(forward: Donor, backward: Donor, hunks: Collection[Hunk]) -> Transplant | None:

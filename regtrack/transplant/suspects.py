@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 from regtrack.model.failures import Failure
 from regtrack.model.observation import Observation
-from regtrack.transplant.modules import Place, Tree
+from regtrack.transplant.modules import Place, Tree, Unit
 
 Executed = dict[Place, set[str]]  # each function, with the names of those that it called
 
@@ -47,9 +47,15 @@ _MISFIT = re.compile(
 )
 
 
+def _said(failure: Failure | None, length: int) -> str:
+    """The start of each message. A compiler's diagnostic may come long after that."""
+    links = failure.chain if failure else ()
+    return " ".join(f"{link.first_line[:length]} {link.message[:length]}" for link in links)
+
+
 def operator_words(script: str, failure: Failure | None) -> set[str]:
     """Names in the script or its failure that may be of operators."""
-    said = " ".join(link.message[:2000] for link in failure.chain) if failure else ""
+    said = _said(failure, 2000)
     names = re.findall(r"\.(\w+)\(", script) + re.findall(r"\b(?:aten|prims)(?:\.|::)(\w+)", said)
     return {name.strip("_").lower() for name in names} - _EVERYWHERE
 
@@ -121,6 +127,21 @@ def is_misfit(failure: Failure) -> bool:
     return bool(root and _MISFIT.search(root.first_line))
 
 
+def _import_time_change(versions: list[Unit]) -> str:
+    """What differs in importing one statement. `versions` has it from one build, or from both."""
+    first, last = versions[0], versions[-1]
+    is_in_both = len(versions) == 2
+    if is_in_both and first.text == last.text:
+        return ""
+    if first.kind == "function":  # only whether, and for what, it is registered
+        other = last.decorators if is_in_both else []
+        return "\n".join(sorted(set(first.decorators) ^ set(other)))
+    if first.kind == "value" and is_in_both:
+        was, now = (set(re.split(r"[,\[\]{}()]\s*", unit.behaviour)) for unit in versions)
+        return "\n".join(sorted(was ^ now))
+    return first.behaviour if first.kind == "statement" else ""
+
+
 class Suspects:
     """The changed functions that either run executed, and the clues that rank them."""
 
@@ -146,37 +167,24 @@ class Suspects:
         self._changes |= {p: changes[p] for p in sorted(lone) if self._acts_alone(p, named)}
 
     def add_import_time(self, words: set[str], files: Collection[str]) -> None:
-        """Add what differs at import: settings that the run reads, and what names its operators."""
-        ran = {*self._bug, *self._good}
-        texts = (unit.text for place in ran for tree in self._trees if (unit := tree.unit(place)))
-        read = {word for text in texts for word in re.findall(_READS, text)}
-        for file in sorted(set(filter(self._trees[0].has, {*files, *_REGISTRIES, *_CONFIGS}))):
+        """Add what differs at import: values that the run reads, and what names its operators."""
+        settings: set[str] = set()
+        words_by_file: dict[str, set[str]] = defaultdict(set)
+        for place in {*self._bug, *self._good}:
+            for unit in filter(None, (tree.unit(place) for tree in self._trees)):
+                settings.update(re.findall(_READS, unit.text))
+                words_by_file[place.file].update(re.findall(r"\w+", unit.text))
+        for file in sorted(filter(self._trees[0].has, {*files, *_REGISTRIES, *_CONFIGS})):
             old, new = (tree.module(file).units for tree in self._trees)
-            for key in [*old, *(key for key in new if key not in old)]:
+            for key in {**old, **new}:
                 place = Place(file, key)
-                both = [unit for unit in (old.get(key), new.get(key)) if unit]
-                kind = both[0].kind
-                if (
-                    place in self._changes
-                    or kind in ("class", "import")
-                    or (len(both) == 2 and both[0].text == both[1].text)
+                versions = [units[key] for units in (old, new) if key in units]
+                change = "" if place in self._changes else _import_time_change(versions)
+                operators = re.findall(r"\b(?:aten|prims|torch|Tensor)\.(\w+)", change)
+                is_read = place.last in settings or place.last in words_by_file[file]
+                if words & {name.strip("_") for name in operators} or (
+                    change and is_read and versions[0].kind == "value"
                 ):
-                    continue
-                if kind == "function":  # only whether, and for what, it is registered
-                    lines = set(both[0].decorators) ^ set(
-                        both[1].decorators if len(both) == 2 else ()
-                    )
-                    change = "\n".join(sorted(lines))
-                elif kind == "value" and len(both) == 2:
-                    parts = [set(re.split(r"[,\[\]{}()]\s*", unit.behaviour)) for unit in both]
-                    change = "\n".join(sorted(parts[0] ^ parts[1]))
-                else:
-                    change = both[0].behaviour if kind == "statement" else ""
-                operators = {
-                    name.strip("_")
-                    for name in re.findall(r"\b(?:aten|prims|torch|Tensor)\.(\w+)", change)
-                }
-                if change and (operators & words or (kind == "value" and place.last in read)):
                     self._changes[place] = change
 
     def _acts_alone(self, place: Place, named: set[str]) -> bool:
@@ -218,7 +226,7 @@ class Suspects:
             and "/testing/" not in root.frames[-1][0]
         )
         weight = 5 if inside else 0.5
-        said = " ".join(link.message[:600] for link in failure.chain) if failure else ""
+        said = _said(failure, 600)
         clues = _words(f"{said} {script} {' '.join(place.last for place in stack[:6])}")
         words = {p: _words(change) for p, change in self._changes.items()}
         names = {p: _words(f"{p.name} {p.file.rpartition('/')[2]}") for p in self._changes}
@@ -266,25 +274,39 @@ class Suspects:
 
         return sorted(self._changes, key=lambda place: -score(place))
 
+    def _calls(self, caller: Place, callee: Place) -> bool:
+        return any(callee.last in ran.get(caller, ()) for ran in (self._good, self._bug))
+
     def kin(self, place: Place) -> list[Place]:
-        """The changed functions of its class, and its changed callers and callees in its file."""
+        """The changed functions of its class, and its changed callers and callees.
 
-        def calls(caller: Place, callee: Place) -> bool:
-            return callee.last in self._good.get(caller, ()) or callee.last in self._bug.get(
-                caller, ()
-            )
-
+        A call is known only by the callee's name, so one in another file counts if that is unique.
+        """
         owner = place.name.rpartition(".")[0]
-        return [
-            other
-            for other in self._changes
-            if other.file == place.file
-            and (
-                (owner and other.name.rpartition(".")[0] == owner)
-                or calls(place, other)
-                or calls(other, place)
+        namesakes = Counter(other.last for other in self._changes)
+        found = []
+        for other in self._changes:
+            same_file = other.file == place.file
+            is_callee = self._calls(place, other) and (same_file or namesakes[other.last] == 1)
+            is_caller = self._calls(other, place) and (same_file or namesakes[place.last] == 1)
+            same_class = same_file and owner and other.name.rpartition(".")[0] == owner
+            if is_callee or is_caller or same_class:
+                found.append(other)
+        return found
+
+    def named_by(self, step: str | None, operator: str | None) -> set[Place]:
+        """Those in the file of a pass, or registered for an operator, that an ablation names."""
+        files = {place.file for place in self._bug if place.last == step}
+        found = {place for place in self._changes if place.file in files}
+        names = {re.sub(r"_\d+$", "", name).strip("_") for name in (step, operator) if name}
+        for place in self._changes:
+            unit = self._trees[1].unit(place) or self._trees[0].unit(place)
+            registered = re.findall(
+                r"(?:aten|prims)\._?(\w+)", " ".join(unit.registers if unit else ())
             )
-        ]
+            if names & {name.strip("_") for name in registered}:
+                found.add(place)
+        return found
 
     def remedies(
         self, failure: Failure, moved: Collection[Place], donor: Tree

@@ -41,8 +41,14 @@ class Ablator:
             return self.on(build, subject, budget, settings=settings)
 
     def on(self, build: Build, subject: Subject, budget: Budget, *, settings: bool) -> Ablation:
-        request = replace(subject.request, device=self.trials.device_for(build, subject.request))
-        ladder = Ladder(self.trials, self.progress, budget, build, request, subject.signature)
-        found = ablate(ladder, settings=settings)
+        found = ablate(self._ladder(build, subject, budget), settings=settings)
         self.trials.keep_finding("ablate", *subject, found)
         return found
+
+    def clues(self, build: Build, subject: Subject, budget: Budget) -> Ablation:
+        """For another search, which may have changed the script. So it is not stored."""
+        return ablate(self._ladder(build, subject, budget), settings=False)
+
+    def _ladder(self, build: Build, subject: Subject, budget: Budget) -> Ladder:
+        request = replace(subject.request, device=self.trials.device_for(build, subject.request))
+        return Ladder(self.trials, self.progress, budget, build, request, subject.signature)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fixes._edits import checksum, meaningful
+from fixes._lines import text_hash
 from regtrack.builds.diffs import Diff
 from regtrack.builds.overlay import discard
 from regtrack.builds.provider import Provider
@@ -17,7 +18,8 @@ from regtrack.model.results.catalog import Written
 from regtrack.support.errors import InputError
 from regtrack.support.settings import Settings
 from regtrack.support.text import one_line
-from regtrack.transplant.modules import Place, Tree, Unit
+from regtrack.transplant.lines import replacements
+from regtrack.transplant.modules import Place, Tree, Unit, module_name
 from regtrack.transplant.transplant import Donor, Transplant
 from regtrack.trials.finder import Finder
 from regtrack.workflows.patches import Patches
@@ -30,6 +32,8 @@ _FIX = """{summary!r}
 import fixes
 
 EDITS = {edits}
+# The same as lines to replace, for a short `regtrack fixes export`. Delete it if you edit this fix.
+LINES = {lines}
 
 
 def plan():
@@ -78,8 +82,19 @@ def _edit(
     }
 
 
-def _edits(diff: Diff, build: Build, laid: Build) -> list[dict[str, Any]]:
-    """`laid` is the build with the diff over it."""
+def _lines(transplant: Transplant) -> list[object]:
+    """The fix as `fixes._lines` reads it. Empty unless it only changes lines within functions."""
+    found: list[object] = []
+    for place, was, now in transplant.pairs():
+        pieces = replacements(was, now) if was and now else None
+        if not (was and pieces):
+            return []
+        found.append((module_name(place.file), place.last, text_hash(was.text), pieces))
+    return found
+
+
+def _source(diff: Diff, build: Build, laid: Build) -> str:
+    """The fix's file. `laid` is the build with the diff over it."""
     old = Tree(build.torch_folder.parent)
     new = Tree(laid.torch_folder.parent)
     changed = _changed_places(diff, old, new)
@@ -97,7 +112,12 @@ def _edits(diff: Diff, build: Build, laid: Build) -> list[dict[str, Any]]:
         for place, was, now in transplant.pairs()
         if (unit := now or was) and "__future__" not in unit.text[:20]
     ]
-    return [_edit(*pair, graft) for pair, graft in zip(pairs, transplant.grafts(), strict=True)]
+    edits = [_edit(*pair, graft) for pair, graft in zip(pairs, transplant.grafts(), strict=True)]
+    return _FIX.format(
+        summary=f"{one_line(diff.name)}, as it applies to torch {build.version}.",
+        edits=pprint.pformat(edits, width=200, sort_dicts=False),
+        lines=pprint.pformat(_lines(transplant), width=200),
+    )
 
 
 @dataclass(frozen=True)
@@ -125,11 +145,9 @@ class FixMaker:
                         raise
                     continue
                 try:
-                    edits = pprint.pformat(_edits(diff, build, laid), width=200, sort_dicts=False)
+                    create_file(path, _source(diff, build, laid))
                 finally:
                     discard(laid)
-            summary = f"{one_line(diff.name)}, as it applies to torch {build.version}."
-            create_file(path, _FIX.format(summary=summary, edits=edits))
             return Written(str(path))
         cause = f"{diff.name} applies to no cached build."
         raise InputError(cause, "Give --torch the build that it was made for.")

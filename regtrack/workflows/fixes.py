@@ -157,7 +157,7 @@ class FixAssessor:
                 applied = pair.stock.build.key == build.key and pair.status.status == "applied"
                 was, now = pair.outcomes
                 broke = was == "pass" and now != "pass"
-                unexplained = (was, now) == ("bug", "pass") and not pair.repro.header.fixes
+                unexplained = (was, now) == ("bug", "pass") and len(pair.patched.applied) > 1
                 if applied and (broke or unexplained or fix.name in pair.repro.header.fixes):
                     alone.append(Request(pair.repro, stock[0].device, Variant((fix,))))
         self._run_missing(build, alone)

@@ -3,6 +3,7 @@
 import random
 import re
 import shlex
+import signal
 from collections import Counter
 
 import pytest
@@ -222,3 +223,22 @@ def test_a_library_that_does_not_load_is_stepped_around(world, index, broken, fo
     assert _heavy(world, index, 8, 99, broken) == [("regressed", *found)]
     tried = {trial["build"]["version"] for trial in world.json("show", "mine")["trials"]}
     assert day(broken) not in tried
+
+
+def test_ctrl_c_shows_the_boundary_so_far_as_unconfirmed(world):
+    marker = str(world.folder / "seen")
+    second_time = f"os.path.exists({marker!r}) and time.sleep(60); open({marker!r}, 'w')"
+    world.history(f"import os, time; {second_time}", "bug")
+    with world.start("bisect", "mine") as process:
+        line = next(line for line in process.stderr if "So far" in line)
+        process.send_signal(signal.SIGINT)
+        shown = process.communicate()[0]
+    assert "regressed from 2.9.0 to 2.10.0" in line and process.returncode == 130
+    assert "**Regressed**" in shown and "Not confirmed" in shown
+    assert world.json("show", "mine")["bisections"] == []
+
+
+def test_a_search_that_its_budget_cut_short_claims_nothing(world, session):
+    world.history("pass", "bug", "pass")
+    found = session.bisect("mine", budget=0.01)
+    assert (found["verdict"], found["ended"]) == ("cannot decide", "budget")

@@ -362,3 +362,51 @@ def test_a_guard_that_no_python_asked_for_is_laid_to_compiled_code(world, asks, 
     for version, known in (("2.9.0", 1), ("2.10.0", 2)):
         release(world, version, core=core.format(known), **{"fx/experimental/sym_node": node})
     assert world.json("explain", "mine", code=1)["verdict"] == verdict
+
+
+def test_half_of_a_swap_is_never_a_patch(world):
+    core = """
+        def work(size=3, is_parameter=False):
+            {}
+            raise ValueError("size u3 is unknown")
+    """
+    static = "if is_parameter and size > 1:\n                return 'kept static'\n            "
+    between = "size = size + 0\n            size = size * 1\n            "
+    dynamic = "if size > {} or is_parameter:\n                return 'made dynamic'\n            "
+    release(world, "2.9.0", core=core.format(static + between + dynamic.format(5)))
+    release(world, "2.10.0", core=core.format(dynamic.format(2) + between + static))
+    found = world.json("explain", "mine")
+    world.repro("static", "import inspect, torch\nassert 'static' in inspect.getsource(torch.work)")
+    assert world.outcomes("static", "--torch", "2.9", "--patch", found["patch"]) == ["pass"]
+
+
+def test_a_keyword_that_is_renamed_along_three_functions_is_assembled(world):
+    core = """
+        from .shapes import middle
+        def work():
+            if not middle({0}=True):
+                raise ValueError("size u3 is unknown")
+    """
+    shapes = "from .leaf import inner\ndef middle({0}):\n    return inner(**dict({0}={0}))\n"
+    leaf = "def inner(**given):\n    return given.get({!r})\n"
+    for version, name, read in (("2.9.0", "hint", "none"), ("2.10.0", "size_hint", "size_hint")):
+        release(
+            world,
+            version,
+            core=core.format(name),
+            shapes=shapes.format(name),
+            leaf=leaf.format(read),
+        )
+    found = world.json("explain", "mine")
+    assert found["proven"] and {f["name"] for f in found["functions"]} == {
+        "work",
+        "middle",
+        "inner",
+    }
+
+
+def test_without_a_proof_the_suspects_changes_are_shown(world):
+    core = "def work():\n    size = {}\n    if not {}:\n        raise ValueError('size u3')\n"
+    release(world, "2.9.0", core=core.format(1, IS_NEWER))
+    release(world, "2.10.0", core=core.format(2, IS_NEWER))
+    assert "-    size = 1\n+    size = 2" in world.run("explain", "mine", code=1).stdout

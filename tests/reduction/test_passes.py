@@ -2,9 +2,13 @@
 
 import ast
 
+from regtrack.reduction.as_test import upstream_file, upstream_tests
+from regtrack.reduction.graphs import graph_scripts
 from regtrack.reduction.isolating import functions_alone
+from regtrack.reduction.polishing import polished
 from regtrack.reduction.script import Script
 from regtrack.reduction.tidying import applied
+from regtrack.reduction.values import batches
 
 MODEL = """
 import torch
@@ -56,3 +60,82 @@ def test_what_a_branch_that_never_runs_would_read_is_still_recorded():
     exec(script.marked(), {"__record__": record})
     captured = Script(script.source, values).captured
     assert {node.id: value for node, value in captured.items()} == {"count": {"is": 7}}
+
+
+def test_polishing_leaves_what_a_person_would_write():
+    source = """
+def blend(t):
+    weight_2 = t * 2
+    size, size_2 = 1, 2
+    return weight_2 + size + size_2
+import torch
+net, t = (blend, torch.randn(2))
+torch.compile(net)(t)
+"""
+    assert [line for line in polished(Script(source)).splitlines() if line] == [
+        "import torch",
+        "def blend(t):",
+        "    weight = t * 2",
+        "    size = 1",
+        "    size_2 = 2",
+        "    return weight + size + size_2",
+        "t = torch.randn(2)",
+        "torch.compile(blend)(t)",
+    ]
+
+
+def test_a_batch_becomes_tensors_like_the_recorded_ones():
+    source = (
+        "import torch\nfrom data import loader\nfor ids, count in loader():\n    ids.add(count)"
+    )
+    ids = {"kind": "Tensor", "shape": [2], "dtype": "torch.int64", "device": "cpu"}
+    known = {"ids": ids | {"requires_grad": False, "values": [4, 9]}}
+    known["count"] = {"kind": "int", "literal": "3"}
+    texts = map(ast.unparse, Script(source).expressions)
+    script = Script(source, {str(n): known.get(text) for n, text in enumerate(texts)})
+    (edit,) = batches(script)
+    assert applied(script, edit, thorough=True).source.splitlines() == [
+        "import torch",
+        "count = 3",
+        "ids = torch.tensor([4, 9])",
+        "ids.add(count)",
+    ]
+
+
+def test_a_graph_is_written_as_a_function_with_its_inputs():
+    code = """
+def forward(self, L_self_modules_fc_parameters_weight_: torch.Tensor):
+    l_self_modules_fc_parameters_weight_ = L_self_modules_fc_parameters_weight_
+    flip = l_self_modules_fc_parameters_weight_.flip(0);  l_self_modules_fc_parameters_weight_ = None
+    return (flip,)
+"""  # noqa: E501
+    weight = {"kind": "Tensor", "shape": [9], "dtype": "torch.float32", "device": "cpu"}
+    inputs = {
+        "L_self_modules_fc_parameters_weight_": weight | {"requires_grad": False, "dynamic": [0]}
+    }
+    (source,) = graph_scripts(Script("torch.compile(model, dynamic=True)"), code, inputs)
+    assert [line for line in source.splitlines() if line] == [
+        "import torch",
+        "def graph(fc_weight):",
+        "    flip = fc_weight.flip(0)",
+        "    return (flip,)",
+        "fc_weight = torch.randn(9)",
+        "torch._dynamo.maybe_mark_dynamic(fc_weight, 0)",
+        "torch.compile(graph, dynamic=True)(fc_weight)",
+    ]
+
+
+def test_a_test_for_upstream_is_generic_in_its_device_and_compares_with_eager():
+    source = """
+import torch
+torch._dynamo.config.capture_scalar_outputs = True
+def work(t): return t[: t.sum().item()]
+torch.compile(work)(torch.ones(2))
+"""
+    first = next(upstream_tests(Script(source), "slice"))
+    assert (
+        "@torch._dynamo.config.patch('capture_scalar_outputs', True)\n    def test_slice" in first
+    )
+    ones = "torch.ones(2, device=device)"
+    assert f"self.assertEqual(torch.compile(work)({ones}), work({ones}))" in first
+    assert upstream_file(source) == "test/inductor/test_unbacked_symints.py"

@@ -105,3 +105,31 @@ def test_a_diff_cannot_be_registered_as_a_fix(tmp_path):
     (diff := tmp_path / "x.diff").write_text("--- a/torch/core.py\n")
     with pytest.raises(ValueError, match="fixes make"):
         fixes.register(diff)
+
+
+def test_a_patch_may_come_from_standard_input(world):
+    assert " pass " in world.run("run", "mine", "--patch", "-", stdin=DIFF).stdout
+
+
+def test_a_tree_that_is_not_built_points_to_the_flag_that_lays_it_over_a_build(world):
+    world.repro("mine")
+    world.write("pytorch/torch/__init__.py", "")
+    assert "--repo" in world.refuses("run", "mine", "--torch", "pytorch")
+
+
+def test_an_exported_fix_of_one_line_is_short_and_patches_only_its_own_code(world):
+    world.release("2.12.0", "other")
+    world.run("fixes", "make", world.write("small.diff", DIFF), "--torch", "2.9")
+    exported = world.run("fixes", "export", "small").stdout.strip()
+    assert len((world.folder / exported).read_text().splitlines()) < 110
+    script = world.write("work.py", WORK)
+    for version, status in (("2.9", "applied"), ("2.10", "not needed"), ("2.12", "incompatible")):
+        with world.start("exec", "--torch", version, "python", exported, script) as process:
+            said = process.communicate()[1]
+        assert f"small: {status}" in said and process.returncode == (status == "incompatible")
+
+
+def test_a_fix_that_was_just_made_shows_what_it_cures(world):
+    world.run("fixes", "make", world.write("small.diff", DIFF), "--torch", "2.9")
+    (row,) = world.json("fixes", "--fix", "small", "--tag", "x", "--torch", "2.9")["results"]
+    assert row["verdict"] == "cures"

@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -152,3 +153,26 @@ def test_an_issues_text_stays_text_in_every_view(world):
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto((folder / "sweep.html").as_uri())
         assert title in page.locator("td").all_inner_texts() and not page.locator("img").count()
+
+
+def test_after_ctrl_c_it_repeats_no_trial(world, github):
+    github.add(1, report("live"))
+    github.add(2, report("fixed", more="import time; time.sleep(1)"))
+    with world.start("sweep", "label:x", "--budget", "1") as process:
+        next(line for line in process.stderr if "2.11.0 bug" in line)
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+    found = by_number(world.json("sweep", "label:x", "--budget", "1"))
+    assert (process.returncode, found[1]["finding"], found[2]["finding"]) == (
+        130,
+        "reproduces",
+        "fixed",
+    )
+    assert len(world.json("show", "repro_issue_1")["trials"]) == 2
+
+
+def test_it_runs_as_cluster_jobs(world, github):
+    github.add(1, report("live"))
+    world.env |= {"REGTRACK_EXECUTOR": "slurm", "REGTRACK_SLURM_CLUSTER": "local"}
+    done = world.run("sweep", "label:x", "--budget", "1")
+    assert "reproduces" in done.stdout and "job" in done.stderr

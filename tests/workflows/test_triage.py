@@ -105,3 +105,34 @@ def test_after_ctrl_c_it_goes_on_from_the_last_step(world, session):
     said = []
     assert type(session)(progress=said.append).triage("mine", start="2.9")["proven"]
     assert "== reduce: done before" in said
+
+
+def test_a_project_becomes_one_file_that_fails_in_an_empty_folder(world, session):
+    world.write("project/conf.json", '{"size": 7}')
+    world.write("project/lib/__init__.py", "from .sizes import scaled")
+    world.write("project/lib/sizes.py", "import torch\ndef scaled(c): torch.work(size=c['size'])")
+    main = "import json, lib\nlib.scaled(json.load(open('conf.json')))"
+    found = session.reduce(world.write("project/main.py", main), torch="2.10", good="2.11")
+    assert found["standalone"] and found["source"].endswith("import torch\n\ntorch.work()\n")
+
+
+def test_a_script_that_needs_a_file_is_not_called_standalone(world, session):
+    needy = "def work():\n    if open('size.txt').read() == 'u3':\n        raise ValueError('u3')"
+    world.release("2.12.0", files={"torch/core.py": needy})
+    world.write("project/size.txt", "u3")
+    found = session.reduce(world.write("project/main.py", WORK), torch="2.12")
+    assert found["confirmed"] and not found["standalone"]
+    assert "needs these files beside the original: size.txt" in " ".join(found["notes"])
+
+
+def test_the_comment_is_there_before_the_triage_ends(world, session):
+    comments = []
+
+    def read_comment(line):
+        if line == "== reduce":
+            comments.append((world.folder / "triage-mine" / "comment.md").read_text())
+
+    world.repro("mine", WORK, SIGNATURE)
+    final = type(session)(progress=read_comment).triage("mine", start="2.9")["comment"]
+    assert "fixed from 2.10.0 to 2.11.0" in comments[0] and "had not ended" in comments[0]
+    assert "had not ended" not in final

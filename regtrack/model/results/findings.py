@@ -81,6 +81,7 @@ class Regressions(msgspec.Struct):
     tried: int
     reached: int  # ran the changed code
     broken: list[str]
+    unrun: list[str] | None = None  # the patch's lines that none ran; None if that is unknown
 
 
 class Native(msgspec.Struct):
@@ -113,6 +114,7 @@ class Explanation(msgspec.Struct, kw_only=True):
     patch: str | None
     regressions: Regressions | None = None
     native: Native | None = None
+    suspect_diffs: list[str] = []  # without a patch: how the first of the functions changed
     grew: list[tuple[Function, int]] = []  # for compile-calls: by how many calls
     commits: list[Commit]
     differing: int

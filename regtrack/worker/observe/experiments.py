@@ -50,7 +50,13 @@ class Observer:
         self._profile = cProfile.Profile(builtins=False, subcalls=not self._asked.get("hasty"))
         self._lines: dict[str, set[int]] = {}
         self._stages = dict.fromkeys(torch_hooks.STAGES, 0)
-        self._seen: dict[str, Any] = {"graphs": [], "graph_inputs": [], "code": [], "values": {}}
+        self._seen: dict[str, Any] = {
+            "graphs": [],
+            "graph_inputs": [],
+            "assumptions": [],
+            "code": [],
+            "values": {},
+        }
         self._operators = 0
         self._traced: Counter[tuple[str, int]] = Counter()
 
@@ -86,6 +92,7 @@ class Observer:
             self._seen["graphs"].append("".join(parts)[:_MAX_TEXT])
             examples = call.args[0].example_inputs() if self._asked.get("record") else ()
             self._seen["graph_inputs"].append(graphs.inputs_of(call.args[1], examples))
+            self._seen["assumptions"].append(graphs.assumptions(call.args[0], call.args[1]))
             nodes = list(graphs.operators(torch, call.args[1]))
             for node in nodes:
                 self._traced.update({frame[:2] for frame in graphs.frames_of(torch, node)})
@@ -174,7 +181,7 @@ class Observer:
             ),
             "lines": {file: sorted(lines) for file, lines in self._lines.items()},
             "stages": stages,
-            "reached": bool(marks.state.reached),
+            "reached": sorted(marks.state.reached),
             "operators": self._operators,
             "traced": [(*place, count) for place, count in self._traced.items()],
             "counters": {

@@ -47,3 +47,11 @@ def inputs_of(graph: Any, examples: Any) -> dict[str, Any]:
         about["dynamic"] = [place for place, size in enumerate(sizes) if type(size) is not int]
         described[str(node.target)] = about
     return described
+
+
+def assumptions(output_graph: Any, graph: Any) -> str:
+    """The sizes of its inputs, which show the dynamic ones, and the guards on those so far."""
+    inputs = (node for node in graph.graph.nodes if node.op == "placeholder")
+    sizes = [tuple(getattr(node.meta.get("example_value"), "shape", ())) for node in inputs]
+    guards = getattr(getattr(output_graph, "shape_env", None), "guards", ())
+    return f"sizes {sizes}\nguards {[guard.expr for guard in guards]}"

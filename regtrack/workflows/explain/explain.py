@@ -20,7 +20,7 @@ from regtrack.model.options import TrialOptions
 from regtrack.model.repro import Repro
 from regtrack.model.request import Instruments
 from regtrack.model.results.bisection import Commit, Transition
-from regtrack.model.results.findings import ExplainVerdict, Explanation, Function
+from regtrack.model.results.findings import Ablation, ExplainVerdict, Explanation, Function
 from regtrack.model.results.metrics import Step
 from regtrack.reduction.syntax import code_lines
 from regtrack.status.findings import findings_of
@@ -33,6 +33,7 @@ from regtrack.transplant.modules import Module, Place
 from regtrack.trials.finder import Finder
 from regtrack.trials.requests import Subject
 from regtrack.trials.trials import Trials
+from regtrack.workflows.ablate import Ablator
 from regtrack.workflows.explain.transition import Case, Cases
 from regtrack.workflows.reduce import Reducer
 
@@ -120,6 +121,7 @@ def _explanation(case: Case, answer: Answer, failing: Build, passing: Build) -> 
         patch=None,
         regressions=cure.checked if cure else None,
         native=answer.native,
+        suspect_diffs=answer.suspect_diffs,
         grew=[(Function(place.file, place.name), more) for place, more in answer.grew],
         commits=[],
         differing=answer.differing,
@@ -135,6 +137,7 @@ class Explainer:
 
     cases: Cases
     reducer: Reducer
+    ablator: Ablator
     finder: Finder
     checkout: "Checkout | None"
     trials: Trials
@@ -143,10 +146,25 @@ class Explainer:
     home: Path
     progress: Progress
 
-    def explain(self, repro: Repro, flags: ExplainFlags, options: TrialOptions) -> Explanation:
+    def explain(
+        self,
+        repro: Repro,
+        flags: ExplainFlags,
+        options: TrialOptions,
+        ablation: Ablation | None = None,
+    ) -> Explanation:
+        """An `ablation` that is at hand spares making one."""
         output = self.outputs.named(Path(flags.output), "patch") if flags.output else None
         case = self.cases.choose(repro, flags.start, flags.end, flags.metric, options)
-        found = self._search(case, Budget(flags.budget))
+        budget = Budget(flags.budget)
+        found = self._search(case, Budget(flags.budget * (0.6 if case.later_fix else 1)), ablation)
+        if case.later_fix and not found.diff:
+            change = case.later_fix.change
+            self.progress.say(f"Trying its fix, from {change.before} to {change.after}")
+            other = self._search(case.later_fix, Budget(budget.left), ablation)
+            if other.diff:
+                other.notes.append("The regression could not be proven, so this is its later fix.")
+                found = other
         if found.diff:
             name = re.sub(r"[^\w.+-]", "_", f"{repro.name}-{found.failing}")
             output = output or self.outputs.near(self.home / "patches" / f"{name}.diff", "patch")
@@ -156,12 +174,13 @@ class Explainer:
             self.trials.keep_finding("explain", case.request, case.asked, found)
         return found
 
-    def _search(self, case: Case, budget: Budget) -> Explanation:
+    def _search(self, case: Case, budget: Budget, ablation: Ablation | None) -> Explanation:
         with ExitStack() as stack:
             failing = stack.enter_context(self.finder.opened(case.failing))
             passing = stack.enter_context(self.finder.opened(case.passing))
             stack.callback(self.trials.cool)
             short = self._shortened(case, failing, passing, budget.left / 2)
+            ablation = ablation or self._ablated(short, failing, budget.left / 4)
             experiments = Experiments(
                 self.trials, self.home, short.request, short.judge, budget.left
             )
@@ -170,7 +189,7 @@ class Explainer:
             words = f"{title}\n{without_header(short.request.repro.source)}"
             corpus = Catalog(()).all(self.progress.warn)
             answer = FunctionSearch(
-                experiments, self.progress, failing, passing, words, case.passes, corpus
+                experiments, self.progress, failing, passing, words, case.passes, corpus, ablation
             ).run()
             if short is not case:
                 _check_on_original(experiments, case, failing, answer)
@@ -184,6 +203,13 @@ class Explainer:
             except InputError as error:
                 found.notes.append(f"{error} {error.tip}")
         return found
+
+    def _ablated(self, case: Case, failing: Build, seconds: float) -> Ablation | None:
+        """A wrong value leaves no traceback, so the pass and the operator must serve as clues."""
+        if isinstance(case.change, Step) or not (case.signature and case.signature.is_of_values):
+            return None
+        subject = Subject(case.request, case.signature)
+        return self.ablator.clues(failing, subject, Budget(seconds))
 
     def _reduced(self, case: Case, failing: Build, passing: Build, seconds: float) -> str | None:
         """The source of the repro's stored reduction, or of a new one."""

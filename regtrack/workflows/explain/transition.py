@@ -39,6 +39,7 @@ class Case:
     judge: Judge
     passes: int  # runs that a proof takes
     notes: list[str]
+    later_fix: "Case | None" = None  # for a regression, to try if that cannot be proven
 
 
 def _notes_on_earlier(changes: Sequence[Transition | Step]) -> list[str]:
@@ -153,11 +154,23 @@ class Cases:
             history = self.bisector.history(repro, metric, flags, options)
             _require_change(history)
             return _of_metric(subject.request, history)
-        if stored := self._stored(subject, start, end):
-            return stored
-        found = self.bisector.transitions(repro, flags, options)
-        _require_change(found)
-        return _of_bug(subject, found, found.transitions)
+        case = self._stored(subject, start, end)
+        if case is None:
+            found = self.bisector.transitions(repro, flags, options)
+            _require_change(found)
+            case = _of_bug(subject, found, found.transitions)
+        return replace(case, later_fix=self._later_fix(subject, case))
+
+    def _later_fix(self, subject: Subject, case: Case) -> Case | None:
+        """The first fix after a regression, if a stored bisection has one."""
+        if case.change.kind != "regressed" or not subject.request.variant.is_stock:
+            return None
+        for found in current_bisections(self.store, subject.request.repro, subject.signature):
+            for each in found.transitions:
+                is_later = order(each.before) >= order(case.change.after)
+                if each.kind == "fixed" and is_later and found.device == case.request.device:
+                    return _of_bug(subject, found, [each])
+        return None
 
     def _stored(self, subject: Subject, start: str | None, end: str | None) -> Case | None:
         request = subject.request

@@ -232,5 +232,7 @@ class Steps:
         self.answers.explanation = self._attempt(
             "explain",
             self.answers.explanation,
-            lambda: self._commands.explainer.explain(self.repro, flags, self._options),
+            lambda: self._commands.explainer.explain(
+                self.repro, flags, self._options, self.answers.ablation
+            ),
         )
