@@ -79,7 +79,7 @@ def _candidate(function: _Function, *, is_fullgraph: bool) -> Candidate:
         name = f"{module}.{name}"
     value = f"torch.compiler.disable({name})"
     statement = f"{name} = {function.wrapper}({value})" if function.wrapper else f"{name} = {value}"
-    summary = f"Put @torch.compiler.disable on {function.name}"
+    summary = f"Use torch.compiler.disable on {function.name}"
     if module:
         summary += f" in {module}"
     options = {}
