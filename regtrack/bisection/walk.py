@@ -18,6 +18,7 @@ class Walk(Generic[Result]):
         self.notes: list[str] = []
 
     def over(self, axis: Axis) -> list[Change[Result]]:
+        """The changes along the axis, each narrowed to nightlies where that can be done."""
         changes = self._search.along(axis, narrowing=False)
         if axis.kind != "release" or self._timeline is None:
             return changes
@@ -28,7 +29,7 @@ class Walk(Generic[Result]):
         return list(narrowed.values())
 
     def between_releases(self) -> list[Change[Result]]:
-        """Where all releases agree, something may still have come and gone among the nightlies."""
+        """The changes that came and went among the nightlies, for when all releases agree."""
         if self._timeline is None or self._timeline.main.kind != "release":
             return []
         nightlies = self._timeline.listed_nightlies()

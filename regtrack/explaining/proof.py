@@ -18,7 +18,7 @@ from regtrack.transplant.hunks import Hunk
 from regtrack.transplant.modules import Place
 from regtrack.transplant.transplant import Donor, Transplant
 
-_Choice = frozenset[tuple[Hunk, ...]]
+_Choice = frozenset[tuple[Hunk, ...]]  # of groups of hunks; a group is kept or dropped whole
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class Prover:
     progress: Progress
     failing: Build
     passing: Build
-    forward: Donor
-    backward: Donor
+    forward: Donor  # gives the passing build's code to the failing build
+    backward: Donor  # and the other way
     doubt: Callable[[Ended], str]  # why a run is no cure, or an empty string
     passes: int  # runs of the real patch that a proof takes
     corpus: Sequence[Repro]
@@ -65,7 +65,11 @@ class Prover:
         return found
 
     def _reverse(self, needed: list[Hunk]) -> str:
-        """A function that only moved to another file goes back there."""
+        """The passing build's outcome with these hunks taken out of it.
+
+        Three ways of taking them out are tried. A function that only moved to another file goes
+        back there.
+        """
         places = {hunk.place for hunk in needed}
         places |= {home for place in places for home in self.backward.moved(place)}
         ways = [
@@ -81,7 +85,10 @@ class Prover:
         return "pass" if "pass" in outcomes else outcomes[-1]
 
     def trimmed(self, places: frozenset[Place], focus: Mapping[Place, list[list[Hunk]]]) -> Cure:
-        """Down to the hunks and helpers that it needs. `focus` has those that are enough."""
+        """The cure of these functions, cut down to the hunks and helpers that it needs.
+
+        Where some of a function's hunks are already known to be enough, `focus` has them.
+        """
         groups = [
             tuple(group)
             for place in sorted(places)

@@ -38,7 +38,7 @@ def _judge(trial: Trial) -> tuple[Outcome, Failure | None]:
 def _programs(
     build: Build, files: Sequence[str], corpus: Sequence[Repro], device: str
 ) -> dict[str, Request]:
-    """With the cheapest backend that runs the changed files."""
+    """The programs that should pass, by name, on the cheapest backend that runs these files."""
     if not (build.torch_folder / "_dynamo" / "eval_frame.py").exists():
         return {}  # none of them could pass
     backend = next(
@@ -62,7 +62,7 @@ def _uses_inductor(program: Request) -> bool:
 def _first_runs(
     trials: Experiments, build: Build, transplant: Transplant, programs: dict[str, Request]
 ) -> dict[str, Ended | None]:
-    """With the patch. None for a program that is known to pass without reaching it."""
+    """Each program's run with the patch. None for one that is known to pass and not reach it."""
     reach = Reach(build)
     selective = only_when_called(transplant)
     grafts = () if transplant.acts_on_import else tuple(transplant.grafts(marked=True))
@@ -131,7 +131,10 @@ def regressions(
     transplant: Transplant,
     corpus: Sequence[Repro],
 ) -> Regressions:
-    """`builds` are the failing one, which gets the patch, and the passing one."""
+    """What the patch does to programs that worked.
+
+    `builds` are the failing one, which gets the patch, and the passing one.
+    """
     failing = builds[0]
     files = [place.file for place in transplant.functions]
     programs = {

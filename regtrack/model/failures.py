@@ -10,19 +10,22 @@ from regtrack.support.text import one_line
 
 Outcome = Literal["pass", "bug", "other", "skip"]
 
+# The line with which Dynamo wraps a backend's error.
 _RAISED = re.compile(r"backend=.* raised:$")
+# Frames of torch that nearly every traceback passes, and so tell no bug from another.
 _COMMON = re.compile(
     r"/(symbolic_shapes|sym_node|recording|_ops|exc|utils|_stats|_compile|fake_tensor|wrappers|proxy_tensor"
     r"|functional_tensor|overrides|eval_frame)\.py:|^torch/__init__|:(<\w+>|wrapp\w+|inner|__\w+__)$"
 )
+# Frames that only run the user's code. An error raised directly under one is not their own.
 _OUTER = re.compile(
     r"/testing/|/nn/modules/|/(symbolic_convert|builder|interpreter|graph_module)\.py"
 )
 _DIAGNOSTIC = re.compile(r"(?m)^\S+:\d+:(?:\d+:)? (?:fatal )?error: (.+)")
 _NOT_CLOSE = re.compile(r"are not (close|equal)")
 _PACKAGES = re.compile(r"(?<![\w.])/[^\s'\"]*/(site|dist)-packages/")
-_TELLING = 20
-_WRAPPERS = 50
+_TELLING = 20  # characters from which a message is not repeated by chance
+_WRAPPERS = 50  # exceptions of a chain that are searched for its root
 
 MISMATCH = "EagerMismatch"  # what the eager oracle reports
 UNKNOWN_BASES = "?"  # a plain trial prints an exception's class, but not what that derives from
@@ -44,16 +47,19 @@ class Link(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def kinds(self) -> set[str]:
+        """The names of its class and of that class's bases."""
         return {self.type, *self.bases}
 
     @property
     def is_deliberate(self) -> bool:
+        """Whether a `raise`, an `assert` or an exit raised it."""
         if self.deliberate is None:
             return bool(re.match(r"(raise|assert)\b|(sys\.)?exit\(", self.line))
         return self.deliberate
 
     @property
     def is_about_arguments(self) -> bool:
+        """Whether the line that raised it reads the command line."""
         return "argv" in self.line if self.reads_arguments is None else self.reads_arguments
 
     @property
@@ -93,6 +99,7 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @classmethod
     def of(cls, type_: str, message: str) -> "Failure":
+        """A failure by one exception, of which only the type and the message are known."""
         return cls("exception", chain=(Link(type_, message),))
 
     @property
@@ -141,6 +148,7 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
         return "" if _OUTER.search(place) else place
 
     def summary(self) -> str:
+        """The failure in one line, for tables and progress."""
         if root := self.root:
             words = _PACKAGES.sub("", root.first_line[:2000])
             return one_line(f"{root.type}: {words}" if words else root.type)

@@ -11,6 +11,7 @@ from regtrack.support.text import one_line
 
 
 def _fact(key: str, value: object) -> str:
+    """One line of the form `key: value`, aligned with its fellows."""
     if isinstance(value, dict):
         value = [f"{name}={each}" for name, each in value.items()]
     text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
@@ -53,6 +54,7 @@ def _revision_lines(shown: Shown) -> Iterator[str]:
 
 
 def about_lines(shown: Shown) -> Iterator[str]:
+    """All that comes before the table of trials."""
     for key, value in _header_facts(shown).items():
         yield _fact(key, value)
     yield from _finding_lines(shown)
@@ -77,5 +79,6 @@ def _trial_row(trial: JudgedTrial, current_revision: str) -> list[str]:
 
 
 def trial_table(shown: Shown) -> tuple[list[str], list[list[str]]]:
+    """The table's headings, and a row for each trial."""
     head = ["trial", "torch", "device", "with", "revision", "outcome", "failure"]
     return head, [_trial_row(trial, shown.revision) for trial in shown.trials]

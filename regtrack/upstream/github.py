@@ -58,16 +58,18 @@ class Issue:
 
 
 def issue_from(data: dict[str, Any], reference: Reference | None, comments: list[Any]) -> Issue:
-    """From the JSON of GitHub's API, or of `gh issue view`."""
+    """An issue from the JSON of GitHub's API, or of `gh issue view`."""
     comments = [comment for comment in comments if isinstance(comment, dict)]
     listed = data.get("labels") if isinstance(data.get("labels"), list) else []
     labels = [str(each.get("name") if isinstance(each, dict) else each) for each in listed or []]
     texts = [re.sub(r"\r\n?", "\n", str(post.get("body") or "")) for post in (data, *comments)]
     state = str(data.get("state") or "").lower()
+    if state not in ("", "closed"):
+        state = "open"
     return Issue(
         reference,
         str(data.get("title") or ""),
-        state and ("closed" if state == "closed" else "open"),
+        state,
         labels,
         texts,
         [each.get("id") for each in comments],
@@ -75,6 +77,7 @@ def issue_from(data: dict[str, Any], reference: Reference | None, comments: list
 
 
 def parse_reference(text: str) -> Reference | None:
+    """The issue that a URL, `owner/name#N` or a number names. None for any other text."""
     found = _REFERENCE.fullmatch(text.strip())
     if not found or (text.strip()[0].isdigit() and "/" in text and not found[2]):
         return None
@@ -113,6 +116,7 @@ class GitHub:
             self._headers["Authorization"] = f"Bearer {token.strip()}"
 
     def _get(self, url: str, what: str, accept: str = "json") -> requests.Response:
+        """A successful reply, after any short rate limit. `what` names the thing in errors."""
         headers = self._headers | {
             "Accept": f"application/vnd.github{'+' if accept == 'json' else '.'}{accept}"
         }
@@ -153,6 +157,7 @@ class GitHub:
         return response
 
     def _json(self, response: requests.Response, kind: type) -> Any:
+        """The reply's JSON, which must be of this kind."""
         try:
             if isinstance(data := response.json(), kind):
                 return data
@@ -163,6 +168,7 @@ class GitHub:
         )
 
     def _comments(self, url: str, reference: Reference) -> list[Any]:
+        """Every comment, from the page at `url` on."""
         comments = []
         for _ in range(_MAX_PAGES):
             response = self._get(url, reference.url)
@@ -178,9 +184,8 @@ class GitHub:
             f"{self._root}/repos/{reference.repository}/issues/{reference.number}", reference.url
         )
         data = self._json(response, dict)
-        moved = (
-            parse_reference(str(data.get("html_url"))) or reference
-        )  # it may have been transferred
+        # It may have been transferred to another repository.
+        moved = parse_reference(str(data.get("html_url"))) or reference
         replies = []
         if comments and data.get("comments", 1):
             base = (
@@ -206,13 +211,15 @@ class GitHub:
         return issue_from({"state": "open"} | item, reference, replies)
 
     def _gist(self, name: str) -> list[str]:
+        """The texts of a gist's Python files."""
         gist = self._json(self._get(f"{self._root}/gists/{name}", f"The gist {name}"), dict)
         files = gist["files"].items() if isinstance(gist.get("files"), dict) else []
         whole = {n: f for n, f in files if isinstance(f, dict) and not f.get("truncated")}
         return [str(file.get("content")) for name, file in whole.items() if _SCRIPT.search(name)]
 
     def _attachment(self, path: str) -> list[str]:
-        """It needs no token. Another API than GitHub's own serves its attachments itself."""
+        """The text of an attached file, if it is still there. The token is not sent for it."""
+        # Any other API than GitHub's own serves its attachments itself.
         url = ("https://github.com" if self._root == _API else self._root) + path
         with web.new_session() as session, web.outages(url):
             response = session.get(url, timeout=web.TIMEOUT, stream=True)
@@ -221,7 +228,7 @@ class GitHub:
         return [decode(data, path)] if response.ok else []
 
     def linked_scripts(self, posts: list[str]) -> list[str]:
-        """Those in gists and attachments. One that is gone, or over the size limit, is left out."""
+        """The scripts in the posts' gists and attachments, less any that is gone or too large."""
         links = dict.fromkeys(link for post in posts for link in _LINK.findall(post))
         scripts = []
         for gist, attachment in [*links][:_MAX_LINKS]:
@@ -234,7 +241,7 @@ class GitHub:
         return self._get(url, reference.url, "diff").content
 
     def main_commit(self, sha: str) -> str | None:
-        """A nightly's own commit is the bot's copy. Its title names the original."""
+        """The commit on main of which a nightly's commit is a copy, as its title says."""
         url = f"{self._root}/repos/pytorch/pytorch/commits/{sha}"
         data = self._json(self._get(url, f"The commit {sha}"), dict)
         found = NIGHTLY_TITLE.match(str((data.get("commit") or {}).get("message")))

@@ -30,6 +30,7 @@ class Patches:
     checkout: "Checkout | None"
 
     def named(self, text: str) -> Diff:
+        """The diff for a flag's value. A file wins over a pull request of the same name."""
         if text == "-":
             data = sys.stdin.buffer.read(MAX_DIFF_BYTES + 1)
             return parse_diff(decode(data, "Standard input", MAX_DIFF_BYTES), "stdin")

@@ -57,9 +57,9 @@ class Net(torch.nn.Module):
         return y.sum(-1)
 
 net, x = Net(), torch.randn(3, 4, requires_grad=True)
-results = [(y := f(x), torch.autograd.grad(y.sum(), x)) for f in (net, torch.compile(net, backend="eager"), torch.compile(net))]
-torch.testing.assert_close(results[2], results[1], rtol=1e-3, atol=1e-3)
-"""  # noqa: E501
+results = [(y := f(x), torch.autograd.grad(y.sum(), x)) for f in (net, torch.compile(net))]
+torch.testing.assert_close(results[1], results[0], rtol=1e-3, atol=1e-3)
+"""
 
 
 @pytest.mark.parametrize(
@@ -97,10 +97,10 @@ def test_a_workaround_runs_under_plain_python_and_keeps_the_rest_compiled(real):
     script = """
         import torch
         def blend(t, gain):
-            return t.add(t, alpha=gain - 0.5)
-        def model(t):
-            return blend(t.sin(), torch.tensor(3.0)).cos()
-        torch.compile(model, backend="eager", fullgraph=True)(torch.randn(3))
+            return t.relu().add(torch.ones(3), alpha=gain - torch.tensor(0.5))
+        def model(t, gain):
+            return blend(t.sin(), gain).cos()
+        torch.compile(model, backend="eager", fullgraph=True)(torch.randn(3), torch.tensor(3.0))
     """
     path = real.write("a.py", with_header(script))
     found = real.json("workaround", path, "--torch", "2.12.1")

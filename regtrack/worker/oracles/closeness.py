@@ -148,6 +148,15 @@ def _against_float64(
     )
 
 
+def _bits_for(step: float) -> int:
+    """The width of the float whose rounding step this is."""
+    if step < _SINGLE:
+        return 64
+    if step == _SINGLE:
+        return 32
+    return 16 if step < 0.05 else 8
+
+
 def _fractions(
     got: Any, want: Any, wrong: Any, step: float, name: str, runs: Evidence
 ) -> Difference:
@@ -156,7 +165,7 @@ def _fractions(
     if wrong.any():
         exact = _data_like(runs.exact(name), want)
         if exact is None:
-            own_bits = 64 if step < _SINGLE else 32 if step == _SINGLE else 16 if step < 0.05 else 8
+            own_bits = _bits_for(step)
             found = _without_float64(got, want, wrong, min(runs.bits, own_bits))
         else:
             coarsest = max(step, 2.0**-10) if runs.tf32 else step

@@ -10,16 +10,19 @@ from .isolation import Conditions
 from .reach import CannotJudge
 from .snapshots import Snapshot
 
-_REDUCED = {"half", "bfloat16", "float16", "autocast"}
-_OTHER_DRAWS = 4
+_REDUCED = {"half", "bfloat16", "float16", "autocast"}  # names in code that lowers the precision
+_OTHER_DRAWS = 4  # eager runs under other seeds
+# Runs the call in eager under some conditions, and returns its results by name.
 Values = Callable[[Conditions], Optional[Dict[str, Any]]]
 
 
 def _data(value: Any) -> Any:
+    """A snapshot's elements as float64, or None for any other value."""
     return value.data.double() if isinstance(value, Snapshot) and value.data is not None else None
 
 
 def _distance(a: Any, b: Any) -> float | None:
+    """The mean absolute difference, or None if the two cannot be compared."""
     if type(a) in (int, float) and type(b) in (int, float):
         return float(abs(a - b))
     a = _data(a)
@@ -38,10 +41,11 @@ class Precision:
         cast = _autocasts(torch)
         on_gpu = any(each.device == "cuda" for each in tensors)
         self.tf32 = on_gpu and _uses_tf32(torch, names)
-        single = "float" in names or "float32" in names or 64 not in widths
-        self.bits = min(
-            [*widths, 16 if cast or self.tf32 or names & _REDUCED else 32 if single else 64]
-        )
+        if cast or self.tf32 or names & _REDUCED:
+            widths.append(16)
+        elif "float" in names or "float32" in names or 64 not in widths:
+            widths.append(32)
+        self.bits = min(widths)  # of the narrowest float that it may compute in
         self.largest_input = max(
             (each.data.numel() for each in tensors if each.data is not None), default=0
         )
@@ -52,7 +56,7 @@ def _autocasts(torch: Any) -> bool:
 
 
 def _uses_tf32(torch: Any, names: set[str]) -> bool:
-    """Convolutions do unless they are told not to, and products of matrices if they are told to."""
+    """Whether TF32 may be used. It is on by default for convolutions, and off for products."""
     try:
         products = torch.backends.cuda.matmul.allow_tf32
         convolutions = torch.backends.cudnn.allow_tf32
@@ -62,7 +66,10 @@ def _uses_tf32(torch: Any, names: set[str]) -> bool:
 
 
 class Evidence:
-    """Asks for each run once, and only when a comparison needs it."""
+    """The further eager runs of one call, each made only when a comparison first needs it.
+
+    `want` has eager's own results, and `drew` says that the call drew random numbers.
+    """
 
     def __init__(
         self, precision: Precision, values: Values, want: dict[str, Any], *, drew: bool
@@ -83,6 +90,7 @@ class Evidence:
         return self._runs[conditions].get(name)
 
     def exact(self, name: str) -> Any:
+        """The result as computed in float64, or None if that cannot be had."""
         exact = self._value(name, Conditions(wide=True))
         want = self._want[name]
         distance = _distance(exact, want)
@@ -93,9 +101,11 @@ class Evidence:
         return exact
 
     def nudged(self, name: str) -> list[Any]:
+        """The result for two slightly changed inputs, which shows how sensitive it is."""
         return [self._value(name, Conditions(wide=True, nudge=seed)) for seed in (1, 2)]
 
     def filled(self, name: str) -> Any:
+        """The result with uninitialised memory filled, which shows whether it reads any."""
         return self._value(name, Conditions(filled=True))
 
     def may_be_another_draw(self, name: str, got: Any) -> bool:

@@ -72,7 +72,11 @@ def _dense(torch: Any, tensor: Any) -> Any:
         tensor = torch.view_as_real(tensor)
     narrow = tensor.is_floating_point() and tensor.element_size() == 1
     unsigned = str(tensor.dtype) in ("torch.uint16", "torch.uint32", "torch.uint64")
-    dtype = torch.float32 if narrow else torch.int64 if unsigned else tensor.dtype
+    dtype = tensor.dtype
+    if narrow:
+        dtype = torch.float32
+    elif unsigned:
+        dtype = torch.int64
     return tensor.to("cpu", dtype, copy=True, memory_format=torch.contiguous_format)
 
 
