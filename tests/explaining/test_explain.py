@@ -123,20 +123,22 @@ def test_a_new_override_does_not_come_along_with_a_caller(world, more):
     assert [each["name"] for each in found["functions"] + found["helpers"]] == ["work"]
 
 
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        (("pass", "return x"), ("more = 1", "return x + more")),
-        (("pass", "x.append(x)"), ("  x.append(x)", "return")),
-    ],
-    ids=["a local", "a moved line"],
-)
-def test_hunks_that_share_something_come_together(tmp_path, old, new):
+def donor_between(folder, old, new):
     text = "def work(x):\n    a = {}\n    if x:\n      {}\n    x += 2\n    x += 3\n    {}\n"
     for name, parts in {"old": (1, *old), "new": (2, *new)}.items():
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "core.py").write_text(text.format(*parts))
-    donor = Donor(Tree(tmp_path / "new"), Tree(tmp_path / "old"), {})
+        (folder / name).mkdir()
+        (folder / name / "core.py").write_text(text.format(*parts))
+    return Donor(Tree(folder / "new"), Tree(folder / "old"), {})
+
+
+def test_a_moved_line_is_one_change(tmp_path):
+    donor = donor_between(tmp_path, ("pass", "x.append(x)"), ("  x.append(x)", "return"))
+    groups = hunks.hunks_of(donor, Place("core.py", "work"))
+    assert [len(group) for group in groups] == [1, 2]
+
+
+def test_hunks_that_share_a_local_come_together(tmp_path):
+    donor = donor_between(tmp_path, ("pass", "return x"), ("more = 1", "return x + more"))
     other, sets, reads = groups = hunks.hunks_of(donor, Place("core.py", "work"))
     assert hunks.completed(donor, [sets], groups) == [sets, reads]
     assert hunks.completed(donor, [reads], groups) == [reads, sets]
