@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from regtrack.catalog.header import without_header
 from regtrack.model.build import Build
-from regtrack.model.judging import decide, judge
+from regtrack.model.judging import decide, fails_by_itself, judge
 from regtrack.model.posting import Posting
 from regtrack.model.request import Instruments, Override, Request
 from regtrack.model.signatures import Signature
@@ -46,6 +46,7 @@ class Criteria:
     posting: Posting
     goods: Sequence[Build] = ()
     valid_in_eager: bool = True  # whether that can be asked
+    by_itself: bool = False  # it must fail with no oracle and no runner of tests
     pinned: check.PinnedCheck | None = None
     seconds: dict[str, float] = field(default_factory=dict)  # of the original, by the build's key
     bug_seconds: float = 0  # that the bug last took to show
@@ -126,6 +127,8 @@ class Criteria:
                 return None
         trial = self.run(self.failing, script.source)
         if judge(trial.failure, self.signature) != "bug":
+            return None
+        if self.by_itself and not fails_by_itself(trial.failure, self.signature):
             return None
         self.bug_seconds = trial.duration
         return values

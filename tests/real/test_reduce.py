@@ -26,6 +26,7 @@ def test_a_reduced_script_and_its_test_fail_under_plain_python(real):
     builds = ("--torch", "2.12.1", "--good", "2.13.0")
     found = real.json("reduce", real.write("a.py", CALLED_TEST), *builds, "--as-test")
     assert found["standalone"] and found["test"]["upstream_file"] == "test/dynamo/test_repros.py"
+    assert found["lines_after"] <= 5
     assert "instantiate_device_type_tests" in (real.folder / found["file"]).read_text()
     assert plain_exit(real, "2.12.1", "python", real.write("b.py", found["source"])) == 1
 

@@ -2,7 +2,7 @@
 
 import ast
 
-from regtrack.reduction.as_test import upstream_file, upstream_tests
+from regtrack.reduction.as_test import guards, upstream_file, upstream_tests
 from regtrack.reduction.graphs import graph_scripts
 from regtrack.reduction.isolating import functions_alone
 from regtrack.reduction.polishing import polished
@@ -139,3 +139,10 @@ torch.compile(work)(torch.ones(2))
     ones = "torch.ones(2, device=device)"
     assert f"self.assertEqual(torch.compile(work)({ones}), work({ones}))" in first
     assert upstream_file(source) == "test/inductor/test_unbacked_symints.py"
+
+
+def test_a_test_runs_what_the_script_keeps_under_its_main_guard():
+    script = Script("import torch\nif __name__ == '__main__':\n    torch.work()")
+    for source in guards(script, "a", "2.9.0", "why"):
+        assert "__main__" not in source and "torch.work()" in source
+    assert all(source.count("__main__") == 1 for source in upstream_tests(script, "a"))
