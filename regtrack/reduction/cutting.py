@@ -211,6 +211,13 @@ def bypasses(script: Script) -> Iterator[Edit]:
                 )
 
 
+def _is_worth_keeping(item: ast.AST) -> bool:
+    """A decorator that a person would write, or a lower backend, which tells the bug's layer."""
+    if isinstance(item, ast.keyword):
+        return item.arg == "backend" and "eager" in ast.unparse(item.value)
+    return last_name(item) in ("staticmethod", "classmethod")
+
+
 def trimming(script: Script) -> Iterator[Edit]:
     """Keywords, arguments, items, decorators and bases."""
     for node in ast.walk(script.tree):
@@ -221,7 +228,7 @@ def trimming(script: Script) -> Iterator[Edit]:
             items = getattr(node, field, [])
             spare = field not in ("args", "items") or len(items) > 1
             for number, item in enumerate(items if spare and len(items) < 9 else ()):
-                if last_name(item) in ("staticmethod", "classmethod"):  # a person would write it
+                if _is_worth_keeping(item):
                     continue
                 if field != "args" or number == len(items) - 1 or script.kind(item) == "Module":
                     yield Edit(

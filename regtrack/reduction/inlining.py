@@ -1,6 +1,7 @@
 """Edits that dissolve structure: modules, functions, lists of layers and single-use variables."""
 
 import ast
+import re
 from collections.abc import Iterator, Sequence
 
 from regtrack.reduction.script import Edit, Script
@@ -19,6 +20,7 @@ from regtrack.reduction.syntax import (
 )
 
 _WIDTH = 92
+_DRAWS = re.compile(r"\b(rand\w*|normal_?|uniform_|bernoulli)\(")
 
 
 def _named(name: str) -> ast.Name:
@@ -266,6 +268,11 @@ def variables(script: Script) -> Iterator[Edit]:
                     or node.lineno < n.lineno <= min(stores, default=n.lineno)
                 )
             ]
+            # Inside a compiled function it would draw other numbers than eager does.
+            if _DRAWS.search(ast.unparse(value)) and any(
+                script.scope(n) is not scope for n in uses
+            ):
+                continue
             cheap = isinstance(value, ast.Name | ast.Constant | ast.Attribute)
             if uses and (cheap or len(uses) == 1):
                 line = ast.unparse(script.statement(uses[0])).partition("\n")[0]

@@ -3,7 +3,9 @@
 import ast
 
 from regtrack.reduction.as_test import guards, upstream_file, upstream_tests
+from regtrack.reduction.cutting import trimming
 from regtrack.reduction.graphs import graph_scripts
+from regtrack.reduction.inlining import variables
 from regtrack.reduction.isolating import functions_alone
 from regtrack.reduction.polishing import polished
 from regtrack.reduction.script import Script
@@ -146,3 +148,14 @@ def test_a_test_runs_what_the_script_keeps_under_its_main_guard():
     for source in guards(script, "a", "2.9.0", "why"):
         assert "__main__" not in source and "torch.work()" in source
     assert all(source.count("__main__") == 1 for source in upstream_tests(script, "a"))
+
+
+def test_a_random_input_stays_outside_and_a_lower_backend_stays():
+    script = Script(
+        "import torch\nx = torch.randn(2)\ndef f():\n    return x + 1\n"
+        "torch.compile(f, backend='aot_eager', dynamic=True)()"
+    )
+    edits = [*variables(script), *trimming(script)]
+    made = [each.source for edit in edits if (each := applied(script, edit, thorough=False))]
+    assert any("dynamic" not in source for source in made)
+    assert all("x = torch.randn" in source and "aot_eager" in source for source in made)
