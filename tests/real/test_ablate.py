@@ -93,6 +93,12 @@ def test_a_wrong_lowering_is_traced_to_its_graph_and_line(
     assert MODEL.split("\n")[place["line"] - 1].endswith(f"# {lowering}") and place["kernels"]
 
 
+def test_a_bug_in_the_last_operator_of_a_graph_is_located(real):
+    found = real.json("ablate", "repro_argmin_after_inplace_transpose", "--torch", "2.12.1")
+    place = found["location"]
+    assert (place["operator"], place["code"]) == ("argmin", "return t.sin_().t().argmin()")
+
+
 def test_a_workaround_runs_under_plain_python_and_keeps_the_rest_compiled(real):
     script = """
         import torch

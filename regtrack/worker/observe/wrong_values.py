@@ -195,7 +195,9 @@ class Locator:
             elif verdict is not None:
                 right = count
         # If only the whole is wrong, the search may have been blind and not the others right.
-        if wrong == len(nodes) > 1 and not self._is_wrong(eager, backend, args):
+        # Dynamo skips a graph module that was made while it traced, so the whole is copied anew.
+        whole = self._beginning(eager, None)
+        if wrong == len(nodes) > 1 and not self._is_wrong(whole, backend, args):
             return {}
         node = nodes[wrong - 1]
         file, line, _, text = (frames_of(self._torch, node) or [("", 0, "", "")])[-1]
