@@ -25,7 +25,7 @@ class Project(NamedTuple):
 PROJECTS = {
     "router": Project("2.11.0", "2.12.1"),  # a crash in Inductor
     "blender": Project("2.12.1", "2.13.0"),  # a crash in Dynamo
-    "twins": Project("2.12.1", "2.13.0"),  # a wrong gradient, under the script's own check
+    "twins": Project("2.11.0", "2.12.1"),  # a wrong gradient, under the script's own check
     "vocoder": Project("2.12.1", "2.14.1", ("--oracle", "eager")),  # a wrong value in a library
 }
 
@@ -58,7 +58,7 @@ def main() -> None:
             asked = [*unpack(name, folder), "--torch", project.failing, *project.flags, "--json"]
             if given.only != "workaround":
                 more = ["--good", project.good, "--output", folder / "reduced.py"]
-                done = regtrack("reduce", *asked, *more, codes=(0, 1))
+                done = regtrack("reduce", *asked, *more)
                 found = json.loads(done.output)
                 print(
                     f"{name}: {found['lines_before']} to {found['lines_after']} lines in"
