@@ -29,6 +29,8 @@ def spectrum(
     steps = [backend for stage, backend in _BACKENDS.items() if stages.get(stage)][:1]
     if stages.get("export"):
         steps.append("export")
+    if re.search(r"aoti_compile|aot_compile", request.repro.source):
+        steps.append("aoti")
     if re.search(r"backward\(|grad\(", request.repro.source):
         steps.append("backward")
 

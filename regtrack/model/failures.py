@@ -65,8 +65,12 @@ class Link(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def first_line(self) -> str:
         """The first line that says something. For a C++ compiler's error, that is its own."""
-        if self.type == "CppCompileError" and (found := _DIAGNOSTIC.search(self.message)):
-            return found[1].strip()
+        # A plain trial prints only the wrapper, whose message begins with the inner type.
+        wrapped = "CppCompileError: " if self.message.startswith("CppCompileError: ") else ""
+        if (wrapped or self.type == "CppCompileError") and (
+            found := _DIAGNOSTIC.search(self.message)
+        ):
+            return wrapped + found[1].strip()
         lines = (line.strip() for line in self.message[:20_000].splitlines())
         return next((line for line in lines if line and not _RAISED.match(line)), "")
 

@@ -4,7 +4,7 @@
 # [tool.regtrack]
 # title = "The plainest use of the compiler, beside which `explain` sets a repro"
 # ///
-"""Run it as `python FILE STEP...`. A step is a backend, `export` or `backward`."""
+"""Run it as `python FILE STEP...`. A step is a backend, `export`, `aoti` or `backward`."""
 
 import os
 import sys
@@ -35,6 +35,9 @@ x = torch.ones(4, 8, requires_grad="backward" in steps)
 for step in steps:
     if step == "export":
         torch.export.export(Plain(), (x,))
+    elif step == "aoti":
+        package = torch._inductor.aoti_compile_and_package(torch.export.export(Plain(), (x,)))
+        torch._inductor.aoti_load_package(package)(x)
     elif step != "backward":
         torch.testing.assert_close(torch.compile(everyday, backend="eager")(x), everyday(x))
         y, _ = torch.compile(arithmetic, backend=step, dynamic=True, fullgraph=True)(x)

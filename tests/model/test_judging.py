@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from regtrack import RegtrackError
 from regtrack.model.failures import MISMATCH, Failure, Link
 from regtrack.model.judging import judge, learn_from
-from regtrack.model.signatures import Signature, Symptom
+from regtrack.model.signatures import Signature, Symptom, learn
 from tests.support.conduct import OWN_NAMES, SCRIPTS, STAND_IN
 from tests.support.world import outcomes
 
@@ -133,3 +133,10 @@ def test_a_bare_assertion_is_pinned_by_its_frame():
     elsewhere = raised("AssertionError", frames=(("/env/torch/_dynamo/guards.py", 9, "check"),))
     assert judge(here, learn_from(here, None)) == "bug"
     assert judge(elsewhere, learn_from(here, None)) == "other"
+
+
+def test_a_cpp_error_gives_one_signature_whether_or_not_it_is_wrapped():
+    said = "C++ compile error\n\nCommand:\ng++ a.cpp\n\nOutput:\na.cpp:7:3: error: u0 is unknown\n"
+    hooked = learn(Failure.of("CppCompileError", said))
+    assert hooked == learn(Failure.of("InductorError", f"CppCompileError: {said}"))
+    assert hooked == Signature("CppCompileError", r"u\d+ is unknown")
