@@ -39,6 +39,7 @@ class Ablation(TypedDict):
     layer: Literal["aot_autograd", "dynamo", "eager", "export", "inductor"] | None
     backend: str | None
     flaky: bool
+    seed: int | None
     location: Location | None
     rungs: list[Rung]
     subsystem: str | None

@@ -152,7 +152,8 @@ def _subsystem(ladder: Ladder, backend: str) -> tuple[str | None, str | None]:
 def _locate(ladder: Ladder, backend: str) -> Location | None:
     """Where a wrong value first shows. Inductor is to draw as eager does."""
     config = {"_inductor.config.fallback_random": True}
-    asked = Instruments(override=Override(compile={"backend": backend}, config=config), locate=True)
+    override = Override(compile={"backend": backend}, config=config)
+    asked = Instruments(override=override, locate=True, seed=ladder.seed)
     request = replace(ladder.request.without_oracles(), instruments=asked)
     if ladder.budget.left < DEFAULT_TIMEOUT:
         request = replace(request, timeout=ladder.budget.left + 1)
@@ -198,6 +199,7 @@ def ablate(ladder: Ladder, *, settings: bool) -> Ablation:
         note = f"It is {outcome} on this build as it is written, so there is nothing to ablate."
         return msgspec.structs.replace(result, rungs=list(ladder.rungs.values()), notes=[note])
     ladder.signature = signature_to_keep(failure, ladder.signature)
+    ladder.seed = result.seed = trial.details.seed
     lowest = LayerSearch(ladder, trial).lowest()
     result.layer = lowest.layer
     result.backend = lowest.backend or None

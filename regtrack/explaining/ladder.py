@@ -34,9 +34,11 @@ class Ladder:
     signature: Signature | None
     rungs: dict[str, Rung] = field(default_factory=dict)
     is_flaky: bool = False  # some rung has both passed and shown the bug
+    # Of a trial that showed the bug. With other random inputs, a rung might pass by luck.
+    seed: int | None = None
 
     def request_with(self, override: Override) -> Request:
-        request = replace(self.request, instruments=Instruments(override=override))
+        request = replace(self.request, instruments=Instruments(override=override, seed=self.seed))
         if override.off:  # then there is nothing to compare with eager, or to count
             others = tuple(name for name in request.oracles if name != "eager")
             request = request.without_oracles().with_header(oracle=others, limits={})
@@ -61,7 +63,8 @@ class Ladder:
             owed = (COLD_RUNS_TO_OVERRULE if self.is_flaky else passes) - len(ran)
             if owed <= 0 or not self.budget.allows_more():
                 break
-            ran += self.run([override] * min(owed, self.trials.width(self.request)))
+            unseeded = replace(self, seed=None)
+            ran += unseeded.run([override] * min(owed, self.trials.width(self.request)))
         return self._telling(ran)
 
     def record(self, name: str, outcome: str, detail: str = "") -> None:

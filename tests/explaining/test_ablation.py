@@ -1,5 +1,7 @@
 """`ablate` and `workaround`, on a stand-in torch whose `compile` only looks at its backend."""
 
+import random
+
 import pytest
 
 from regtrack.catalog.repro import load_repro
@@ -67,3 +69,15 @@ def test_the_smallest_function_is_disabled_first(world):
     first, second = disablings(repro, [(file, 3, 9), (file, 5, 2)], [], is_fullgraph=False)
     assert "net.layers.helper = torch.compiler.disable(net.layers.helper)" in first.code
     assert "from net.layers import Net" in second.code
+
+
+def test_every_rung_draws_the_inputs_that_showed_the_bug(world, session):
+    script = f"""
+        import random, torch
+        with open({str(world.folder / "draws")!r}, "a") as file:
+            print(random.random(), file=file)
+        if torch.compile(list)(): raise ValueError("it differs")
+    """
+    found = ablated(world, session, script, "eager")
+    shown = str(random.Random(found["seed"]).random())
+    assert (world.folder / "draws").read_text().split().count(shown) >= 4

@@ -165,11 +165,13 @@ def attempt(home: Path, spec: TrialSpec, manner: Manner, stop: threading.Event) 
     parent = manner.parent
     request = spec.request
     sandboxed = spec.containment == "sandbox"
-    seed = random.SystemRandom().randrange(2**31)
+    drawn = random.SystemRandom().randrange(2**31)
+    asked = request.instruments.seed if request.instruments else None
+    seed = drawn if asked is None else asked
     with ExitStack() as stack:
         # Other trials can write to a sandboxed parent's folder, so only the keeper goes there.
         if parent and sandboxed:
-            folder = parent.folder / f"{seed:x}"
+            folder = parent.folder / f"{drawn:x}"
         else:
             folder = kept_folder(home) if request.keep else stack.enter_context(scratch(home))
             (folder / "tmp").mkdir()

@@ -98,7 +98,8 @@ class WorkaroundSearch:
         """With the lowest backend that shows the bug, which is often ten times as quick."""
         backend = self.ablation.backend
         override = Override(compile={"backend": backend} if backend else {})
-        asked = replace(self.request, instruments=Instruments(override=override, capture=True))
+        instruments = Instruments(override=override, capture=True, seed=self.ablation.seed)
+        asked = replace(self.request, instruments=instruments)
         requests = [with_prefix(asked, code) if code else asked for code in codes]
         return self.trials.try_out(self.build, requests)
 
@@ -146,7 +147,8 @@ class WorkaroundSearch:
             return None
         self.progress.say(f"Proving: {candidate.summary}")
         request = with_prefix(self.request, candidate.code)
-        watched = replace(with_eager_oracle(request), instruments=Instruments(capture=True))
+        instruments = Instruments(capture=True, seed=self.ablation.seed)
+        watched = replace(with_eager_oracle(request), instruments=instruments)
         lacking = why_not_plain(request)
         requests = [watched] if lacking else [watched, request.as_plain()]
         if self.ablation.flaky:

@@ -60,6 +60,7 @@ class Ablation(msgspec.Struct, kw_only=True):
     layer: Layer | None
     backend: str | None = None  # the lowest of torch.compile that shows it
     flaky: bool = False
+    seed: int | None = None  # with which it showed the bug
     location: Location | None = None  # of a wrong value
     rungs: list[Rung]
     subsystem: str | None = None  # of Inductor or the decompositions
