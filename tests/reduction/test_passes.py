@@ -138,8 +138,8 @@ torch.compile(work)(torch.ones(2))
     assert (
         "@torch._dynamo.config.patch('capture_scalar_outputs', True)\n    def test_slice" in first
     )
-    ones = "torch.ones(2, device=device)"
-    assert f"self.assertEqual(torch.compile(work)({ones}), work({ones}))" in first
+    assert "args = (torch.ones(2, device=device),)" in first
+    assert "self.assertEqual(torch.compile(work)(*args), work(*args))" in first
     assert upstream_file(source) == "test/inductor/test_unbacked_symints.py"
 
 

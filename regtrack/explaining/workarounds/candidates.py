@@ -58,7 +58,7 @@ class Candidate:
 
 
 def with_torch(code: str) -> str:
-    separator = "\n" if code.startswith("from ") else "\n\n"
+    separator = "\n" if code.startswith("from ") else "\n\n\n"
     return f"import torch{separator}{code}\n"
 
 
