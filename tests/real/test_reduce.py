@@ -18,17 +18,16 @@ CALLED_TEST = """
 """
 
 
-def plain_exit(real, version, *command):
-    return real.run("exec", "--torch", version, *command, code=None).returncode
-
-
 def test_a_reduced_script_and_its_test_fail_under_plain_python(real):
     builds = ("--torch", "2.12.1", "--good", "2.13.0")
     found = real.json("reduce", real.write("a.py", CALLED_TEST), *builds, "--as-test")
     assert found["standalone"] and found["test"]["upstream_file"] == "test/dynamo/test_repros.py"
     assert found["lines_after"] <= 5
     assert "instantiate_device_type_tests" in (real.folder / found["file"]).read_text()
-    assert plain_exit(real, "2.12.1", "python", real.write("b.py", found["source"])) == 1
+    script = real.write("b.py", found["source"])
+    with real.start("exec", "--torch", "2.12.1", "python", script) as process:
+        assert "PendingUnbackedSymbolNotFound" in process.communicate()[1]
+    assert process.returncode == 1
 
 
 @pytest.mark.slow
