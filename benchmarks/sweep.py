@@ -130,12 +130,11 @@ def growth() -> None:
         with closing(GitHubApi()) as github, scratch() as folder:
             os.environ["REGTRACK_GITHUB_API"] = github.url
             for number in range(1, count + 1):
-                script = f"import torch\ntorch.compile(torch.sin)(torch.ones({number}))\n"
-                header = '# /// script\n# [tool.regtrack]\n# needs = ["gpus>=4"]\n# ///\n'
-                github.add(number, f"```python\n{header}{script}```", [f"Me too, {count}."])
+                call = f"torch.compile(torch.sin)(torch.ones({number}, device='cuda:3'))"
+                github.add(number, f"```python\nimport torch\n{call}\n```", [f"Me too, {count}."])
             bounds = ["--start", "2.15.0", "--end", NEWEST]
             done = regtrack("sweep", "label:pt2", *bounds, "--budget", 1, "-o", folder / "sweep")
-        print(f"{count} issues: {done.seconds:.1f} s")
+        print(f"{count} issues: {done.seconds:.1f} s", flush=True)
 
 
 if __name__ == "__main__":
