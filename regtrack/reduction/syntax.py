@@ -5,7 +5,7 @@ import builtins
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, TypeGuard, TypeVar, cast
 
 from regtrack.support.syntax import parse_expression, parse_module
 
@@ -154,3 +154,8 @@ def is_plain(node: ast.AST) -> bool:
     """Whether it is a literal."""
     kinds = ast.Constant | ast.Tuple | ast.List | ast.UnaryOp | ast.unaryop | ast.expr_context
     return all(isinstance(inner, kinds) for inner in ast.walk(node))
+
+
+def is_main_guard(node: ast.AST) -> TypeGuard[ast.If]:
+    """Whether it is `if __name__ == "__main__"`."""
+    return isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
