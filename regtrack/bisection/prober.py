@@ -209,15 +209,18 @@ class Prober:
             self._tell(point, found.outcome, f"{where} {found.failure}")
 
     @contextmanager
-    def within_budget(self) -> Iterator[None]:
-        """Raises HaltError once the time is up, and in place of Ctrl-C."""
-        if not self._budget.allows_more():
-            raise HaltError
+    def _halting_on_ctrl_c(self) -> Iterator[None]:
         try:
             yield
         except KeyboardInterrupt:
             self._budget.ending = "interrupted"
             raise HaltError from None
+
+    def within_budget(self) -> AbstractContextManager[None]:
+        """Raises HaltError once the time is up, and in place of Ctrl-C."""
+        if not self._budget.allows_more():
+            raise HaltError
+        return self._halting_on_ctrl_c()
 
     def _plan(self, number: int, order: _Order, build: Build, cold: bool) -> list[_Planned]:
         point = order.point
@@ -345,4 +348,5 @@ class Prober:
             fan=fan,
             width=self._trials.workers,
             announce=announce,
+            halting=self._halting_on_ctrl_c,
         )

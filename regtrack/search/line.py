@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from regtrack.model.results.bisection import Kind
@@ -54,6 +55,8 @@ class Line:
     width: int = 1  # positions that `fan` can try in the time of one
     # Told of a boundary before it is confirmed, and of the trials that this will take.
     announce: Callable[["Boundary", int], None] = lambda boundary, trials: None
+    # Entered for the whole search, so that it can turn an interruption into a HaltError.
+    halting: Callable[[], AbstractContextManager[None]] = nullcontext
 
 
 @dataclass(frozen=True)
@@ -88,8 +91,9 @@ class _Search:
     def run(self) -> Finding:
         halted = False
         try:
-            while self.step():
-                pass
+            with self.line.halting():
+                while self.step():
+                    pass
         except HaltError:
             halted = True
         self.line.expect([])

@@ -8,6 +8,7 @@ from collections import Counter
 
 import pytest
 
+from regtrack import Session
 from tests.support.wheels import torch_files, torch_wheel
 from tests.support.world import SIGNATURE, WORK, wait_for
 
@@ -236,6 +237,20 @@ def test_ctrl_c_shows_the_boundary_so_far_as_unconfirmed(world):
     assert "regressed from 2.9.0 to 2.10.0" in line and process.returncode == 130
     assert "**Regressed**" in shown and "Not confirmed" in shown
     assert world.json("show", "mine")["bisections"] == []
+
+
+@pytest.mark.usefixtures("session")
+def test_ctrl_c_between_two_trials_shows_the_boundary_too(world):
+    def press_ctrl_c(line):
+        if "So far" in line:
+            raise KeyboardInterrupt
+
+    world.history("pass", "bug")
+    shown = []
+    with Session(progress=press_ctrl_c) as session, pytest.raises(KeyboardInterrupt):
+        session.bisect("mine", each=shown.append)
+    (transition,) = shown[0]["transitions"]
+    assert (transition["after"], transition["confirmed"]) == ("2.10.0", False)
 
 
 def test_a_search_that_its_budget_cut_short_claims_nothing(world, session):
