@@ -57,6 +57,18 @@ class Swaps:
         ]
         return alone or list(versions)
 
+    def _is_worth_swapping(self, name: str, change: Change[Transition]) -> bool:
+        if name.startswith(GPU_LIBRARIES):  # torch is linked against these
+            return False
+        request = self.prober.request
+        if name != "triton" or request.device != "cpu":
+            return True
+        # On a CPU, Inductor compiles with Triton only on request. Its import can still fail.
+        failure = self.prober.failure(change.after if change.trend == "up" else change.before)
+        if failure is None or not failure.chain:
+            return True
+        return "triton" in f"{request.repro.source} {failure.chain}".lower()
+
     def weigh(self, change: Change[Transition]) -> Differences:
         """Fill in the transition. Returns the packages, free to be equal, that alone made it."""
         transition = change.result
@@ -65,8 +77,7 @@ class Swaps:
         pending = {
             name: (was, now)
             for name, (was, now) in differences.items()
-            # Torch is linked against the GPU's libraries, so those cannot be swapped.
-            if was and now and not name.startswith(GPU_LIBRARIES)
+            if was and now and self._is_worth_swapping(name, change)
         }
         for side, other in ((change.before, 1), (change.after, 0)):
             if not pending:

@@ -91,6 +91,10 @@ class Prober:
         """How many of its trials can run at once."""
         return self._trials.width(self.request)
 
+    def is_ready(self, point: Point) -> bool:
+        """Whether it can be tried without a download."""
+        return self._provider.is_ready(point.base)
+
     # What is known
 
     def known(self, point: Point) -> list[Trial]:
@@ -342,7 +346,7 @@ class Prober:
             probe=probe,
             known=known,
             landmarks=axis.landmarks,
-            cheap=lambda place: self._provider.is_ready(points[place].base),
+            cheap=lambda place: self.is_ready(points[place]),
             expect=lambda places: self._provider.expect([points[place].base for place in places]),
             here=self._trials.machine.key,
             fan=fan,

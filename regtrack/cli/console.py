@@ -89,8 +89,8 @@ def answer(
 class TerminalProgress(Progress):
     """Progress on standard error, with questions and bars where that is a terminal."""
 
-    def say(self, message: str) -> None:
-        note(message)
+    def __init__(self) -> None:
+        super().__init__(note)
 
     def ask(self, question: str) -> bool:
         return sys.stdin.isatty() and typer.confirm(printable(question), err=True)

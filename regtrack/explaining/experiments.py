@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from regtrack.builds.diffs import Diff
@@ -13,6 +15,7 @@ from regtrack.model.observation import Observation
 from regtrack.model.request import Instruments, Request
 from regtrack.model.trial import Trial
 from regtrack.support.errors import InputError, NotStartedError, ToolError
+from regtrack.support.lanes import together
 from regtrack.transplant.transplant import Transplant
 from regtrack.trials.trials import Trials
 
@@ -64,7 +67,13 @@ class Experiments:
         self, build: Build, requests: Sequence[Request], judge: Judge | None = None
     ) -> list[Ended]:
         self.count += len(requests)
+        asked = time.monotonic()
         trials = self._trials.try_out(build, requests)
+        # A shortened search loses no time by waiting for cores that other work holds.
+        durations = [trial.duration for trial in trials]
+        needed = max([sum(durations) / self.width, *durations])
+        waited = max(time.monotonic() - asked - needed, 0)
+        self._deadline = min(self._deadline + waited, self._latest)
         timed = (
             t.duration
             for t, r in zip(trials, requests, strict=True)
@@ -110,9 +119,12 @@ class Experiments:
             )
             for t in quick
         ]
-        runs = dict(zip(quick, self.run(build, grafted), strict=True))
+        slow = [each for each in transplants if each.acts_on_import]
         cold = replace(self.request, timeout=limit + 30, cold=True, instruments=Instruments())
-        return [runs.get(each) or self.patched(build, each, [cold])[0] for each in transplants]
+        patching = [partial(self.patched, build, each, [cold]) for each in slow]
+        ran = together(partial(self.run, build, grafted), *patching)
+        runs = dict(zip((*quick, *slow), chain.from_iterable(ran), strict=True))
+        return [runs[each] for each in transplants]
 
     def anyway(self, build: Build, transplants: Sequence[Transplant]) -> list[Ended]:
         """Whatever is left of the budget."""

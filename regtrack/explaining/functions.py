@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -20,6 +19,7 @@ from regtrack.model.repro import Repro
 from regtrack.model.results.findings import Ablation, Native
 from regtrack.search.cures import CureSearch, Effect
 from regtrack.support.errors import NoAnswerError
+from regtrack.support.lanes import together
 from regtrack.support.progress import Progress
 from regtrack.support.text import counted
 from regtrack.transplant import hunks
@@ -91,8 +91,9 @@ class FunctionSearch:
         self._say = progress.say
         self._said = time.monotonic()
         self._passes = passes
-        with ThreadPoolExecutor(2) as threads:
-            self._bug, good = threads.map(self._baseline, (failing, passing), ("bug", "pass"))
+        self._bug, good = together(
+            lambda: self._baseline(failing, "bug"), lambda: self._baseline(passing, "pass")
+        )
         trials.hasty = bool(self._bug.failure and self._bug.failure.kind in ("exception", "aside"))
         self._good = good.seen or Observation()
         old, new = (
@@ -123,6 +124,7 @@ class FunctionSearch:
         self._doubts: dict[frozenset[Place], str] = {}
         self._runs: dict[tuple[Donor, frozenset[Place]], Ended] = {}
         self._weak: list[Cure] = []
+        self._split: set[Place] = set()  # those that were tried change by change
         self._answer = Answer(len(self._ranked), stages=self._good.stages)
         self._prover = Prover(
             trials,
@@ -139,10 +141,11 @@ class FunctionSearch:
             self._answer.grew = grown((old, seen), (new, self._good))[:_SHOWN]
 
     def _remote(self, place: Place) -> bool:
-        return self._traced_alike and in_tracer(place)
+        """Whether it only checks the result, or traces what both builds traced alike."""
+        return place.file.startswith("torch/testing/") or (self._traced_alike and in_tracer(place))
 
     def _in_order(self, ranked: Sequence[Place]) -> list[Place]:
-        """What the ablation names goes first, and Dynamo last if it traced both runs alike."""
+        """What the ablation names goes first, and what is remote goes last."""
         return sorted(ranked, key=lambda place: (place not in self._named, self._remote(place)))
 
     def _no_cure(self, run: Ended) -> str:
@@ -285,26 +288,29 @@ class FunctionSearch:
     def _forwards(self) -> None:
         """The likeliest functions, then the hunks that are the repro's own, then all the rest."""
         whole = self._search(self._forward, {})
-        if self._pursue(whole, {}, _LIKELIEST) or self._single_changes():
+        if self._pursue(whole, {}, _LIKELIEST) or self._single_changes(_LIKELIEST):
             return
         if len(self._ranked) > _FEW and (found := self._spectrum()):
             self._ranked = self._in_order(found.reranked(self._ranked))
             own = sum(found.part(place) <= Part.ASKS for place in self._ranked)
             self._say(f"  {counted(own, 'function')} with changes that only the repro meets")
             focused, whole = (self._search(self._forward, each) for each in (found.focus, {}))
-            rounds = [
-                (focused, found.focus, 2 * (own + _FEW)),
-                (whole, {}, min(own, 2 * _FEW)),
-                (focused, found.focus, math.inf),
-            ]
-            if any(self._pursue(*each) for each in rounds):
+            if (
+                self._pursue(focused, found.focus, _FEW)
+                or self._single_changes(_FEW)
+                or self._pursue(focused, found.focus, 2 * (own + _FEW))
+                or self._single_changes(min(own, 4 * _FEW))
+                or self._pursue(whole, {}, min(own, 2 * _FEW))
+                or self._pursue(focused, found.focus, math.inf)
+            ):
                 return
         self._pursue(whole, {}, math.inf)
 
-    def _single_changes(self) -> bool:
-        """A likely function that does not fit whole may hold the cure in one of its changes."""
-        misfits = [place for place in self._ranked[:_LIKELIEST] if place not in self._tried("bug")]
-        for place in misfits:
+    def _single_changes(self, depth: int) -> bool:
+        """A likely suspect that does not fit whole may hold the cure in one of its changes."""
+        done = self._tried("bug") | self._split
+        for place in [place for place in self._ranked[:depth] if place not in done]:
+            self._split.add(place)
             choices = hunks.single_changes(self._forward, place)[:_SINGLE_CHANGES]
             parts = [(each, hunks.partial(self._forward, [*chain(*each)])) for each in choices]
             fitting = [(each, part) for each, part in parts if part]
@@ -355,6 +361,9 @@ class FunctionSearch:
             self._forwards()
         if not self._answer.cure and self._trials.time_left > 0 and self._ranked:
             back = self._backwards()
+        if not (self._answer.cure or self._weak):
+            with suppress(OutOfTimeError):
+                self._single_changes(len(self._ranked))
         if self._answer.cure or any(map(self._accept, self._weak)):
             return self._answer
         if compiled and not back and not self._doubts:

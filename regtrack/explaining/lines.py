@@ -3,13 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from regtrack.catalog.healthy import control_program
 from regtrack.explaining.experiments import Experiments
 from regtrack.model.build import Build
 from regtrack.model.request import Instruments
+from regtrack.support.lanes import together
 from regtrack.transplant.modules import Place, Tree, uncollected
 from regtrack.transplant.spectrum import Side, Spectrum
 from regtrack.transplant.transplant import Donor
@@ -45,7 +45,8 @@ def spectrum(
         lines = (run.seen.lines if run.seen else {} for run in (repro, control))
         return Side(tree, *lines) if repro.outcome == expected else None
 
-    with ThreadPoolExecutor(2) as threads:
-        failing, passing = threads.map(side, builds, (forward.host, forward.donor), ("bug", "pass"))
+    failing, passing = together(
+        lambda: side(builds[0], forward.host, "bug"), lambda: side(builds[1], forward.donor, "pass")
+    )
     with uncollected():
         return Spectrum(forward, failing, passing, changed) if failing and passing else None

@@ -104,6 +104,8 @@ class _Search:
     def step(self) -> bool:
         """Take the first step that has work to do. After it, all starts over on what is known."""
         ends = [self.last, 0]
+        if self.visit_together(ends):
+            return True
         if self.visit(next((end for end in ends if end not in self.ledger), None), ends):
             return True
         if self.estimate_rate():
@@ -127,6 +129,23 @@ class _Search:
         self.ledger.add(place, self.line.probe(place, 1, False))
         while self.ledger.state(place) == "pass" and self.repeat(place, self.policy.repeat):
             pass
+        return True
+
+    def visit_together(self, landmarks: Sequence[int]) -> bool:
+        """Of landmarks that must all be tried, the cheap ones go at once, to fill the cores."""
+        line = self.line
+        if (
+            not line.fan
+            or line.landmarks is None
+            or self.policy.batch < 2
+            or self.policy.repeat > 1
+        ):
+            return False
+        places = [p for p in dict.fromkeys(landmarks) if p not in self.ledger and line.cheap(p)]
+        if len(places) < 2:
+            return False
+        for place, samples in line.fan(dict.fromkeys(places, 1), False).items():
+            self.ledger.add(place, samples)
         return True
 
     def due(self, place: int, target: int, owed: int | None = None) -> int:
@@ -189,7 +208,9 @@ class _Search:
             if not self.ledger.boundaries():
                 places = picking.spread(self.line.size, self.policy.samples)
         untried = [place for place in places if place not in self.ledger]
-        return bool(untried) and self.visit(untried[0], untried[1:2])
+        if not untried:
+            return False
+        return self.visit_together(untried) or self.visit(untried[0], untried[1:2])
 
     def pick(self, low: int, high: int) -> int | None:
         marks = [place for place in self.line.landmarks or () if low < place < high]

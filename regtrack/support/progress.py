@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from regtrack.support.errors import RegtrackError
+from regtrack.support.lanes import labelled
 
 
 class Progress:
@@ -15,7 +16,7 @@ class Progress:
     def say(self, message: str) -> None:
         """Show one line."""
         if self._listener:
-            self._listener(message)
+            self._listener(labelled(message))
 
     def warn(self, problem: RegtrackError) -> None:
         self.say(f"warning: {problem}" + (f"\n  {problem.tip}" if problem.tip else ""))

@@ -12,6 +12,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from regtrack.transplant.modules import Place, Tree, Unit, module_name, outer_names
+from regtrack.transplant.tables import table_of
 from regtrack.transplant.transplant import Donor, Transplant, evaluated, origin
 
 _BUILT_IN = (int, float, str, list, dict, set)
@@ -40,12 +41,40 @@ def _parses(text: str) -> bool:
 
 def _edited(old: str, hunks: Collection[Hunk]) -> str:
     lines = old.split("\n")
-    for hunk in sorted(hunks, key=lambda hunk: (hunk.start, hunk.order), reverse=True):
+    for hunk in sorted(hunks, key=lambda h: (h.start, h.stop, h.order), reverse=True):
         lines[hunk.start : hunk.stop] = hunk.new
     return "\n".join(lines)
 
 
+def _of_entries(place: Place, old: Unit, new: Unit) -> list[Hunk] | None:
+    """A hunk for each entry that differs. None unless the two are versions of one table."""
+    was, now = table_of(old), table_of(new)
+    if not (was and now and was.frame == now.frame):
+        return None
+    before, after = old.text.split("\n"), new.text.split("\n")
+    keys = [[entry.key for entry in table.entries] for table in (was, now)]
+    matcher = difflib.SequenceMatcher(None, keys[0], keys[1], autojunk=False)
+    found = []
+    for tag, start, stop, first, last in matcher.get_opcodes():
+        olds, news = was.entries[start:stop], now.entries[first:last]
+        if tag == "equal":
+            for one, other in zip(olds, news, strict=True):
+                lines = after[other.start : other.stop]
+                if before[one.start : one.stop] != lines:
+                    found.append(Hunk(place, one.start, one.stop, tuple(lines), other.start))
+            continue
+        found += [Hunk(place, entry.start, entry.stop) for entry in olds]
+        line = was.entries[stop - 1].stop if stop else was.entries[0].start
+        for entry in news:
+            lines = after[entry.start : entry.stop]
+            found.append(Hunk(place, line, line, tuple(lines), entry.start))
+    return found
+
+
 def ungrouped(place: Place, old: Unit, new: Unit) -> Iterator[Hunk]:
+    if entries := _of_entries(place, old, new):
+        yield from entries
+        return
     before = old.text.split("\n")
     after = new.text.split("\n")
     for tag, start, stop, first, last in difflib.SequenceMatcher(
@@ -192,9 +221,12 @@ def partial(source: Donor, hunks: Collection[Hunk], *, lean: bool = False) -> Tr
 
 
 def single_changes(source: Donor, place: Place) -> list[list[list[Hunk]]]:
-    """Each change of a function by itself, with the groups that it needs. The smallest is first."""
+    """Each change of a function or a table by itself, with the groups that it needs.
+
+    The smallest is first. In a table, an altered entry goes before one that is added or removed.
+    """
     old, new = source.host.unit(place), source.donor.unit(place)
-    if not (old and new and old.kind == new.kind == "function"):
+    if not (old and new and old.kind == new.kind and old.kind in ("function", "value")):
         return []
     groups = hunks_of(source, place)
     found = []
@@ -202,7 +234,12 @@ def single_changes(source: Donor, place: Place) -> list[list[list[Hunk]]]:
         enough = sorted(completed(source, [group], groups))
         if matters(old, group) and len(enough) < len(groups) and enough not in found:
             found.append(enough)
-    return sorted(found, key=lambda enough: sum(hunk.size for hunk in chain(*enough)))
+
+    def order(enough: list[list[Hunk]]) -> tuple[bool, int]:
+        alters = any(hunk.new and hunk.stop > hunk.start for hunk in chain(*enough))
+        return old.kind == "value" and not alters, sum(hunk.size for hunk in chain(*enough))
+
+    return sorted(found, key=order)
 
 
 def undone(forward: Donor, backward: Donor, hunks: Collection[Hunk]) -> Transplant | None:

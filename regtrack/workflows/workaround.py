@@ -16,7 +16,6 @@ from regtrack.model.repro import Repro
 from regtrack.model.request import FixFile, Request
 from regtrack.model.results.findings import Ablation
 from regtrack.model.results.workarounds import Workarounds
-from regtrack.model.trial import Trial
 from regtrack.support.budget import Budget
 from regtrack.support.errors import InputError, NoAnswerError, OutageError, UnusableBuildError
 from regtrack.support.progress import Progress
@@ -96,28 +95,34 @@ class WorkaroundFinder:
             notes=search.notes,
         )
 
-    def _passes(self, build: Build, subject: Subject, request: Request) -> Trial | None:
-        """The trial under the eager oracle, if that passes, and a plain one too where it can."""
+    def _passes(self, build: Build, subject: Subject, request: Request) -> bool:
+        """In a new process under the eager oracle, and in a plain trial too where it can."""
         requests = [with_eager_oracle(replace(request, cold=True))]
         if not why_not_plain(request):
             requests.append(request.as_plain())
         trials = self.trials.try_out(build, requests)
         judged = (judge(t.failure, each) for t in trials for each in (subject.signature, None))
-        return trials[0] if set(judged) == {"pass"} else None
+        return set(judged) == {"pass"}
 
     def _curing_fixes(self, build: Build, subject: Subject, budget: Budget) -> list[str]:
-        """All are tried at once, and then each alone that the build took."""
+        """All are screened at once in a fork, and then each that the build took is proven."""
 
-        def with_fixes(*fixes: FixFile) -> Trial | None:
-            if not budget.allows_more():
-                return None
+        def with_fixes(*fixes: FixFile) -> Request:
             variant = replace(subject.request.variant, fixes=fixes, named=False)
-            return self._passes(build, subject, replace(subject.request, variant=variant))
+            return replace(subject.request, variant=variant)
 
         fixes = select_fixes(self.settings.fixes, ())
-        trial = with_fixes(*fixes)
-        applied = [fix for fix in fixes if trial and fix.name in trial.applied]
-        return [fix.name for fix in applied if len(applied) == 1 or with_fixes(fix)]
+        if not budget.allows_more():
+            return []
+        (screened,) = self.trials.try_out(build, [with_fixes(*fixes)])
+        if judge(screened.failure, subject.signature) != "pass":
+            return []
+        applied = [fix for fix in fixes if fix.name in screened.applied]
+        return [
+            fix.name
+            for fix in applied
+            if budget.allows_more() and self._passes(build, subject, with_fixes(fix))
+        ]
 
     def _releases_near(self, build: Build) -> Iterator[Candidate]:
         """The last patch of each minor release, outwards from the build, the newer first."""

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from functools import cached_property
 from pathlib import Path
 
@@ -21,10 +21,12 @@ from regtrack.model.build import Build
 from regtrack.model.machine import Site
 from regtrack.model.request import TrialSpec
 from regtrack.support import scratch
+from regtrack.support.lanes import end_if_cancelled
 from regtrack.support.progress import Progress
 from regtrack.support.settings import Settings
 
 _TRIAL_MEMORY = 2 * 2**30  # what one trial or warm parent is assumed to take
+_POLL_SECONDS = 0.2
 
 
 class LocalExecutor:
@@ -92,8 +94,10 @@ class LocalExecutor:
         )
         futures = {self._threads.submit(runner.run, spec): n for n, spec in enumerate(specs)}
         try:
-            for future in as_completed(futures):
-                yield Finished(futures.pop(future), *future.result())
+            while futures:
+                end_if_cancelled()
+                for future in wait(futures, _POLL_SECONDS, FIRST_COMPLETED).done:
+                    yield Finished(futures.pop(future), *future.result())
         finally:
             stop.set()
             for future in [future for future in futures if not future.cancel()]:

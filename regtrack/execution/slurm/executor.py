@@ -21,6 +21,7 @@ from regtrack.model.machine import Site
 from regtrack.model.request import TrialSpec
 from regtrack.support.errors import ToolError
 from regtrack.support.files import digest
+from regtrack.support.lanes import end_if_cancelled
 from regtrack.support.progress import Progress
 from regtrack.support.scratch import scratch
 from regtrack.support.settings import Settings
@@ -133,6 +134,7 @@ class SlurmExecutor:
         losses: Counter[int] = Counter()
         try:
             while waiting and not self._closed:
+                end_if_cancelled()
                 orphans: list[int] = []
                 if (
                     time.monotonic() - asked > _ASK_EVERY

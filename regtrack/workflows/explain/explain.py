@@ -54,6 +54,11 @@ class ExplainFlags:
     metric: str | None = None
 
 
+def wants_reducing(repro: Repro) -> bool:
+    """Whether the search is made on its reduced script."""
+    return code_lines(repro.source) > _LONG
+
+
 def _commits_touching(
     checkout: "Checkout", change: Transition | Step, places: Sequence[Place]
 ) -> list[Commit]:
@@ -178,7 +183,6 @@ class Explainer:
         with ExitStack() as stack:
             failing = stack.enter_context(self.finder.opened(case.failing))
             passing = stack.enter_context(self.finder.opened(case.passing))
-            stack.callback(self.trials.cool)
             short = self._shortened(case, failing, passing, budget.left / 2)
             ablation = ablation or self._ablated(short, failing, budget.left / 4)
             experiments = Experiments(
@@ -233,7 +237,7 @@ class Explainer:
     def _shortened(self, case: Case, failing: Build, passing: Build, seconds: float) -> Case:
         """The case with a reduced script, since a long one runs too many functions."""
         repro = case.request.repro
-        if code_lines(repro.source) <= _LONG or isinstance(case.change, Step):
+        if not wants_reducing(repro) or isinstance(case.change, Step):
             return case
         source = self._reduced(case, failing, passing, seconds)
         if not source:

@@ -1,9 +1,11 @@
 """The steps of one repro's triage. Each answer is saved as it comes, to go on from after Ctrl-C."""
 
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,6 +18,7 @@ from regtrack.model.results.bisection import Transition
 from regtrack.model.results.findings import Reduction
 from regtrack.model.results.triage import Answers
 from regtrack.report import verdicts
+from regtrack.support import lanes
 from regtrack.support.budget import Budget
 from regtrack.support.errors import RegtrackError
 from regtrack.support.files import digest
@@ -23,7 +26,7 @@ from regtrack.support.outputs import Outputs
 from regtrack.support.progress import Progress
 from regtrack.workflows.ablate import Ablator
 from regtrack.workflows.bisect import Bisector, SearchFlags
-from regtrack.workflows.explain.explain import Explainer, ExplainFlags
+from regtrack.workflows.explain.explain import Explainer, ExplainFlags, wants_reducing
 from regtrack.workflows.reduce import ReduceFlags, Reducer
 from regtrack.workflows.repros import Repros
 from regtrack.workflows.run import Runner
@@ -78,6 +81,7 @@ class Steps:
         self._name = repro.argument
         self._brief = brief
         self._saved = outputs.near(brief.folder / saved_as, "note")
+        self._publishing = threading.Lock()
         self.skipped: list[str] = []
         self.answers = Answers(self._question())
         with suppress(OSError, msgspec.MsgspecError):
@@ -120,7 +124,8 @@ class Steps:
             return None
         self._progress.say(f"== {verb}")
         try:
-            return work()
+            with lanes.named(verb):
+                return work()
         except RegtrackError as error:
             self._progress.warn(error)
             self.skipped.append(f"Could not {verb}: {error}")
@@ -147,11 +152,29 @@ class Steps:
         self._progress.say(f"Verdict: {verdicts.verdict(self.repro, self.answers)}")
         if not self.reproduced:
             return
-        for step in (self._reduce, self._ablate, self._work_around, self._explain):
-            self._save()
-            report(self)
+
+        def publish() -> None:
+            with self._publishing:
+                self._save()
+                report(self)
+
+        def run(step: Callable[[], None]) -> None:
             step()
-        self._save()
+            publish()
+
+        def ablate_and_then(*steps: Callable[[], None]) -> None:
+            run(self._ablate)
+            lanes.together(*(partial(run, step) for step in steps))
+
+        # No step keeps all cores busy by itself, so each starts as soon as it has what it needs.
+        publish()
+        reduce = partial(run, self._reduce)
+        if wants_reducing(self.repro):
+            lanes.together(reduce, partial(ablate_and_then, self._work_around))
+            run(self._explain)
+        else:
+            lanes.together(reduce, partial(ablate_and_then, self._work_around, self._explain))
+        self.skipped.sort()
 
     @property
     def _options(self) -> TrialOptions:
@@ -207,7 +230,7 @@ class Steps:
         ablation = self.answers.ablation
         if ablation is None or ablation.rungs[0].outcome != "bug" or self.repro.test:
             return
-        budget = Budget(self._seconds(0.4 if self._transition else 1))
+        budget = Budget(self._seconds(0.6))
         self.answers.workarounds = self._attempt(
             "work around it",
             self.answers.workarounds,
