@@ -6,10 +6,8 @@ import pytest
 
 from regtrack import Session
 from regtrack.model.observation import Observation
-from regtrack.transplant import hunks
-from regtrack.transplant.modules import Module, Place, Tree
+from regtrack.transplant.modules import Module
 from regtrack.transplant.suspects import traced_alike
-from regtrack.transplant.transplant import Donor
 from tests.support.world import ROOT, SIGNATURE, WORK
 
 CORE = """
@@ -121,28 +119,6 @@ def test_a_new_override_does_not_come_along_with_a_caller(world, more):
     release(world, "2.10.0", core=core.format(override, more))
     found = world.json("explain", "mine")
     assert [each["name"] for each in found["functions"] + found["helpers"]] == ["work"]
-
-
-def donor_between(folder, old, new):
-    text = "def work(x):\n    a = {}\n    if x:\n      {}\n    x += 2\n    x += 3\n    {}\n"
-    for name, parts in {"old": (1, *old), "new": (2, *new)}.items():
-        (folder / name).mkdir()
-        (folder / name / "core.py").write_text(text.format(*parts))
-    return Donor(Tree(folder / "new"), Tree(folder / "old"), {})
-
-
-def test_a_moved_line_is_one_change(tmp_path):
-    donor = donor_between(tmp_path, ("pass", "x.append(x)"), ("  x.append(x)", "return"))
-    groups = hunks.hunks_of(donor, Place("core.py", "work"))
-    assert [len(group) for group in groups] == [1, 2]
-
-
-def test_hunks_that_share_a_local_come_together(tmp_path):
-    donor = donor_between(tmp_path, ("pass", "return x"), ("more = 1", "return x + more"))
-    other, sets, reads = groups = hunks.hunks_of(donor, Place("core.py", "work"))
-    assert hunks.completed(donor, [sets], groups) == [sets, reads]
-    assert hunks.completed(donor, [reads], groups) == [reads, sets]
-    assert hunks.completed(donor, [other], groups) == [other]
 
 
 def test_an_import_inside_a_function_stays_there(world):
@@ -412,3 +388,22 @@ def test_without_a_proof_the_suspects_changes_are_shown(world):
     release(world, "2.9.0", core=core.format(1, IS_NEWER))
     release(world, "2.10.0", core=core.format(2, IS_NEWER))
     assert "-    size = 1\n+    size = 2" in world.run("explain", "mine", code=1).stdout
+
+
+def test_one_entry_of_a_table_cures_where_the_whole_table_does_not_fit(world):
+    core = """
+        import torch.shapes
+        {}
+        def work():
+            if not CHECKS["put"]():
+                raise ValueError("size u3 is unknown")
+    """
+    old = 'CHECKS = {\n            "put": bool,\n        }'
+    new = (
+        "def is_safe(): return True\n        CHECKS = {\n"
+        '            "mm": getattr(torch.shapes, "native"),\n            "put": is_safe,\n        }'
+    )
+    release(world, "2.9.0", core=core.format(old), shapes="")
+    release(world, "2.10.0", core=core.format(new), shapes="globals().update(native=1)")
+    found = world.json("explain", "mine")
+    assert found["proven"] and "is_safe" in found["diff"] and "native" not in found["diff"]

@@ -1,5 +1,8 @@
 """`reduce` and `triage`, on a stand-in torch."""
 
+import threading
+import time
+
 import pytest
 
 from regtrack import RegtrackError
@@ -136,3 +139,40 @@ def test_the_comment_is_there_before_the_triage_ends(world, session):
     final = type(session)(progress=read_comment).triage("mine", start="2.9")["comment"]
     assert "fixed from 2.10.0 to 2.11.0" in comments[0] and "had not ended" in comments[0]
     assert "had not ended" not in final
+
+
+def test_ctrl_c_in_one_step_ends_the_trials_of_the_others(world, session):
+    started = world.folder / "started"
+    waits = f"import os, time\nif os.path.exists({str(started)!r}):\n    time.sleep(600)\n"
+    world.repro("mine", waits + WORK, SIGNATURE)
+    ablating = threading.Event()
+
+    def interrupt(line):
+        if line == "== ablate":
+            started.touch()
+            ablating.set()
+        if line == "== reduce":
+            ablating.wait()
+            time.sleep(1)
+            raise KeyboardInterrupt
+
+    began = time.monotonic()
+    with pytest.raises(KeyboardInterrupt):
+        type(session)(progress=interrupt, trust=True).triage("mine", start="2.9")
+    assert time.monotonic() - began < 300
+
+
+def test_each_command_prints_its_answer_as_text(world):
+    world.repro("mine", WORK, SIGNATURE)
+    printed = {
+        "run mine --torch 2.10": "size u3",
+        "ablate mine --torch 2.10": "no compile",
+        "workaround mine --torch 2.10": "2.11.0",
+        "reduce mine --torch 2.10": "torch.work()",
+        "compare mine --torch 2.10 --torch 2.11": "2.11.0",
+        "show mine": "size u3",
+        "forget mine": "mine",
+    }
+    for command, words in printed.items():
+        done = world.run(*command.split(), code=None)
+        assert done.returncode in (0, 1) and words in done.stdout + done.stderr, done.stderr

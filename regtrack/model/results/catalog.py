@@ -10,7 +10,7 @@ from regtrack.model.results.findings import Findings
 from regtrack.model.trial import Trial
 
 
-class Listed(Header, frozen=True, kw_only=True):
+class Listed(Header, frozen=True, kw_only=True, forbid_unknown_fields=False):
     """A repro, with those keys of its header that are set."""
 
     name: str
