@@ -51,6 +51,8 @@ def _as_written(ladder: Ladder) -> Trial:
     warm, cold = ladder.trials.try_out(ladder.build, [request, replace(request, cold=True)])
     if len(cold.details.uses) > len(warm.details.uses):  # only there are its children reached
         ladder.request = replace(ladder.request, cold=True)
+    elif not warm.details.why_cold:
+        ladder.hasty = bool(warm.failure and warm.failure.shows_before_exit)
     trial = ladder.repeated(Override(), [cold, warm], COLD_RUNS_TO_OVERRULE // 2)
     ladder.record_trial(_AS_WRITTEN, trial)
     return trial

@@ -94,7 +94,7 @@ class FunctionSearch:
         self._bug, good = together(
             lambda: self._baseline(failing, "bug"), lambda: self._baseline(passing, "pass")
         )
-        trials.hasty = bool(self._bug.failure and self._bug.failure.kind in ("exception", "aside"))
+        trials.hasty = bool(self._bug.failure and self._bug.failure.shows_before_exit)
         self._good = good.seen or Observation()
         old, new = (
             Tree(build.torch_folder.parent, Path(build.folder, "shared", "outlines"))

@@ -36,9 +36,11 @@ class Ladder:
     is_flaky: bool = False  # some rung has both passed and shown the bug
     # Of a trial that showed the bug. With other random inputs, a rung might pass by luck.
     seed: int | None = None
+    hasty: bool = False  # rungs may skip torch's teardown, since the bug shows before that
 
     def request_with(self, override: Override) -> Request:
-        request = replace(self.request, instruments=Instruments(override=override, seed=self.seed))
+        asked = Instruments(override=override, seed=self.seed, hasty=self.hasty)
+        request = replace(self.request, instruments=asked)
         if override.off:  # then there is nothing to compare with eager, or to count
             others = tuple(name for name in request.oracles if name != "eager")
             request = request.without_oracles().with_header(oracle=others, limits={})

@@ -131,6 +131,11 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
         return bool(root and (root.type == MISMATCH or _NOT_CLOSE.search(root.first_line)))
 
     @property
+    def shows_before_exit(self) -> bool:
+        """Whether a trial that skips torch's teardown would see it too."""
+        return self.kind in ("exception", "aside")
+
+    @property
     def may_be_about_values(self) -> bool:
         """Whether it was raised outside torch, or by a comparison, as against by the compiler."""
         root = self.root

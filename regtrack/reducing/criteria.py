@@ -47,6 +47,7 @@ class Criteria:
     goods: Sequence[Build] = ()
     valid_in_eager: bool = True  # whether that can be asked
     by_itself: bool = False  # it must fail with no oracle and no runner of tests
+    hasty: bool = False  # candidates may skip torch's teardown, which is most of a small trial
     pinned: check.PinnedCheck | None = None
     seconds: dict[str, float] = field(default_factory=dict)  # of the original, by the build's key
     bug_seconds: float = 0  # that the bug last took to show
@@ -65,7 +66,10 @@ class Criteria:
         return self.trials.try_across([self._planned(b, source, request) for b, request in plan])
 
     def run(self, build: Build, source: str, request: Request | None = None) -> Trial:
-        return self._run_all(source, [(build, request or self.request)])[0]
+        request = request or self.request
+        if self.hasty and not request.instruments:
+            request = replace(request, instruments=Instruments(hasty=True))
+        return self._run_all(source, [(build, request)])[0]
 
     def run_on(self, builds: Sequence[Build], source: str) -> list[Trial]:
         return self._run_all(source, [(build, self.request) for build in builds])
@@ -73,8 +77,8 @@ class Criteria:
     def in_eager(self, script: Script) -> tuple[bool, Mapping[str, Any]]:
         """Whether it passes with nothing compiled, and the values that it computes."""
         plain = self.request.without_oracles().with_header(limits={})
-        plain = replace(plain, instruments=Instruments(override=Override(off=True), record=True))
-        trial = self.run(self.failing, script.marked(), plain)
+        asked = Instruments(override=Override(off=True), record=True, hasty=self.hasty)
+        trial = self.run(self.failing, script.marked(), replace(plain, instruments=asked))
         return judge(trial.failure, None) == "pass", trial.observed.values if trial.observed else {}
 
     def _operands(self, script: Script, statement: ast.stmt) -> check.Operands:

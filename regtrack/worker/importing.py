@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import sys
 from importlib.machinery import ModuleSpec
@@ -9,6 +10,8 @@ from types import ModuleType
 from typing import Any, Callable
 
 _waiting: dict[str, list[Callable[[Any], None]]] = {}
+Around = Callable[[Callable[[], Any]], Any]  # it is given some work, and must do it
+_around: list[Around] = []
 
 
 class _Loader:
@@ -23,7 +26,10 @@ class _Loader:
 
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
+        if _around:
+            _around[0](functools.partial(self._loader.exec_module, module))
+        else:
+            self._loader.exec_module(module)
         if not self._finder.done:
             self._finder.done = True
             self._finder.callback(module)
@@ -51,6 +57,11 @@ class _Finder:
             return None
         spec.loader = _Loader(self, spec.loader)
         return spec  # type: ignore[no-any-return]
+
+
+def around_awaited_imports(around: Around) -> None:
+    """Each module that has a callback is run through `around`, with all that it imports."""
+    _around[:] = [around]
 
 
 def when_imported(name: str, callback: Callable[[Any], None]) -> None:

@@ -184,6 +184,12 @@ PATTERNS = tuple(
     _row(f"{stage}-patterns", "speed-up", f"_inductor.fx_passes.{stage}", "lazy_init")
     for stage in ("pre_grad", "joint_graph", "post_grad")
 )
+# The `caught` oracle need not follow these.
+UNTRACED_WORK = (
+    _row("untraced-dynamo", "speed-up", "_dynamo.convert_frame", "_compile"),
+    _row("untraced-export", "speed-up", "export._trace", "_export_for_training"),
+    _row("untraced-inductor", "speed-up", "_inductor.compile_fx", "compile_fx_inner"),
+)
 DEBUG_FOLDER = _row("debug-folder", "speed-up", "_dynamo.config", "debug_dir_root")
 CACHE_FOLDER = _row("cache-folder", "speed-up", "_inductor.runtime.runtime_utils", "cache_dir")
 LAZY_MODULES = _row("lazy-modules", "speed-up", "", "_lazy_modules")

@@ -68,6 +68,17 @@ def test_the_oracles_leave_healthy_programs_alone_and_find_planted_faults(real):
     assert not wrong
 
 
+def test_an_error_is_seen_where_it_is_caught_after_or_during_a_compile(real):
+    start = "import torch\ndef backend(graph, inputs):\n"
+    swallow = "    try:\n        {}\n    except Exception:\n        return {}\n"
+    call = "torch.compile(torch.sin, backend=backend)(torch.ones(1))"
+    after = start + "    raise ValueError('u3')\ndef main():\n" + swallow.format(call, 0) + "main()"
+    during = start + swallow.format("raise ValueError('u3')", "graph") + call
+    for name, source in {"after": after, "during": during}.items():
+        real.repro(name, source, 'signature = { type = "ValueError", message = "u3" }')
+    assert real.outcomes("after", "during", "--oracle", "caught", *BUILD) == ["bug", "bug"]
+
+
 def test_a_wrong_value_is_traced_to_its_module(real):
     body = """
         class Drifts(torch.nn.Module):

@@ -1,6 +1,8 @@
 """The `caught` oracle: an error that the script catches, and then goes on as if all were well.
 
 It follows the script's own frames with Python's trace function, so the script's code is unchanged.
+That makes all Python code about three times slower. So it is switched off while torch imports or
+compiles, unless torch might then call a function of the script's that swallows errors.
 """
 
 from __future__ import annotations
@@ -9,10 +11,13 @@ import ast
 import collections
 import linecache
 import sys
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
-from ..hooking import unseen, untraced
+from .. import torch_hooks
+from ..hooking import unseen, untraced, wrap
+from ..importing import around_awaited_imports
 from ..observe import chain, tracing
+from .callbacks import callback_lines
 from .protocol import Setting
 
 _LEAVES = ("exit", "_exit", "quit")
@@ -24,6 +29,7 @@ class _Swallowing(NamedTuple):
 
     handlers: set[int]  # within `except` blocks that do not expect the error
     suppressed: set[int]  # within `with suppress(...)`
+    callbacks: set[int]  # the lines of all functions that torch might call
 
 
 def _called(node: ast.AST) -> str:
@@ -62,12 +68,14 @@ def _expects(node: ast.Try, handler: ast.ExceptHandler, asserted: set[str]) -> b
     )
 
 
-def _swallowing(file: str) -> _Swallowing:
-    found = _Swallowing(set(), set())
+def _swallowing(file: str, *, is_main: bool) -> _Swallowing | None:
+    """None if the file swallows no error."""
     try:
-        nodes = list(ast.walk(ast.parse("".join(linecache.getlines(file)))))
+        tree = ast.parse("".join(linecache.getlines(file)))
     except (SyntaxError, ValueError, RecursionError):
-        return found
+        return None
+    found = _Swallowing(set(), set(), callback_lines(tree, is_main=is_main))
+    nodes = list(ast.walk(tree))
     checks = [node for node in nodes if isinstance(node, ast.Assert) or "assert" in _called(node)]
     asserted = {
         name.id for check in checks for name in ast.walk(check) if isinstance(name, ast.Name)
@@ -81,7 +89,7 @@ def _swallowing(file: str) -> _Swallowing:
             called = [_called(item.context_expr) for item in node.items]
             if "suppress" in called:
                 found.suppressed.update(_lines(node.body))
-    return found
+    return found if found.handlers or found.suppressed else None
 
 
 class CaughtOracle:
@@ -91,10 +99,14 @@ class CaughtOracle:
         self._setting = setting
         self._files: dict[str, _Swallowing | None] = {}
         self._caught: collections.deque[BaseException] = collections.deque(maxlen=_MAX_ERRORS)
+        self._may_pause = True
 
     def _read(self, file: str) -> None:
-        found = _swallowing(file) if self._setting.is_users(file) else None
-        self._files[file] = found if found and (found.handlers or found.suppressed) else None
+        is_main = file == self._setting.job["path"]
+        found = _swallowing(file, is_main=is_main) if self._setting.is_users(file) else None
+        self._files[file] = found
+        if found and found.callbacks & (found.handlers | found.suppressed):
+            self._may_pause = False
 
     def _note(self, error: BaseException | None) -> None:
         if isinstance(error, Exception) and not (self._caught and self._caught[-1] is error):
@@ -125,7 +137,21 @@ class CaughtOracle:
             frame.f_trace_lines = False
             return follow
 
+        @unseen
+        def pausing(work: Callable[[], Any]) -> Any:
+            if not self._may_pause or sys.gettrace() is not on_call:  # another instrument needs it
+                return work()
+            sys.settrace(None)
+            try:
+                return work()
+            finally:
+                sys.settrace(on_call)
+
         tracing.add(on_call)
+        if self._setting.job["speedups"]:
+            around_awaited_imports(pausing)
+            for hook in torch_hooks.UNTRACED_WORK:
+                wrap(hook, lambda call: pausing(call.proceed))
 
     def finish(self, ending: BaseException | None) -> None:
         for error in self._caught:
