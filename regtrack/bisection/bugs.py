@@ -139,6 +139,8 @@ class BugSearch:
         if len(counts) > 2 or any(0 < count < policy.per_side for count in counts):
             policy = replace(policy, foretold=False)
         prober.probe_together(guess.points[::-1], policy.per_side)
+        if not is_settled(prober.signature):  # the newest build passes, so none has taught it yet
+            self._learn(guess.points)
         finding = search(prober.line(guess), policy)
         if not finding.boundaries or prober.state(guess.last) != prober.state(axis.last):
             self._progress.say(

@@ -17,7 +17,6 @@ from regtrack.builds.previews import Previews
 from regtrack.builds.provider import Provider
 from regtrack.builds.ranges import NoRangesError
 from regtrack.model.build import Wheel
-from regtrack.model.judging import is_settled
 from regtrack.model.request import Instruments
 from regtrack.model.verdict import EVIDENCE
 from regtrack.search.line import Policy
@@ -46,7 +45,7 @@ class Previewer:
         absent = [wheel for wheel in remote if not self.provider.is_ready(wheel)]
         if len(absent) < _FEWEST or policy.scan or policy.repeat > 1 or self.trials.workers > 1:
             return None
-        if not is_settled(prober.signature) or not Previews.pay(absent[len(absent) // 2]):
+        if not Previews.pay(absent[len(absent) // 2]):
             return None
         with suppress(UnusableBuildError), prober.open_unchecked(axis.last) as base:
             return self._halve(prober, axis, Previews(base))

@@ -20,6 +20,7 @@ from regtrack.transplant.transplant import Transplant
 from regtrack.trials.trials import Trials
 
 _PATIENCE = 5  # a transplant may take this many times as long as the slowest profiled run
+_FOR_PROOF = 120  # seconds of the budget, at most, that the search leaves for checking a patch
 Judge = Callable[[Trial], tuple[Outcome, Failure | None]]
 
 
@@ -48,7 +49,7 @@ class Experiments:
         self._judge = judge
         self.width = trials.width(request)
         self.started = time.monotonic()
-        self._deadline = self._latest = self.started + budget
+        self._deadline = self._latest = self.started + budget - min(budget / 5, _FOR_PROOF)
         self._slowest = 4.0
         self.count = 0
         self.hasty = False  # once the bug is known to show before the process ends

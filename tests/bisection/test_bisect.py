@@ -212,6 +212,23 @@ def test_previews_spare_whole_wheels_and_are_never_stored(world, index):
     assert ranges and all(re.fullmatch(r"bytes=\d+-\d+", each) for each in ranges)
 
 
+def test_a_bare_script_whose_bug_was_fixed_is_previewed_too(world, index):
+    world.repro("mine", WORK)
+    library = random.Random(0).randbytes(200_000)
+    for number in range(1, 21):
+        files = {"torch/lib/native.so": library}
+        wheel = torch_wheel(
+            world.folder / "wheels", day(number), "bug" if number < 8 else "pass", files
+        )
+        index.add(wheel.name, wheel)
+    world.env["REGTRACK_NIGHTLY_INDEX"] = index.root
+    found = world.json("bisect", "mine", "--start", day(1), "--end", day(20))
+    assert [(t["kind"], t["after"]) for t in found["transitions"]] == [("fixed", day(8))]
+    assert found["signature"].startswith("ValueError")
+    tried = {trial["build"]["version"] for trial in world.json("show", "mine")["trials"]}
+    assert tried == {day(7), day(8), day(20)}
+
+
 @pytest.mark.parametrize("python_from", [15, 99])
 def test_a_cause_in_a_native_library_is_found_despite_the_previews(world, index, python_from):
     assert _heavy(world, index, python_from, 6) == [("regressed", day(5), day(6))]
