@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 from regtrack.builds.diffs import Diff
@@ -120,12 +119,14 @@ class Experiments:
             )
             for t in quick
         ]
-        slow = [each for each in transplants if each.acts_on_import]
+        # Equal diffs would share an overlay, which the first to end would delete.
+        slow = {each.diff(): each for each in transplants if each.acts_on_import}
         cold = replace(self.request, timeout=limit + 30, cold=True, instruments=Instruments())
-        patching = [partial(self.patched, build, each, [cold]) for each in slow]
-        ran = together(partial(self.run, build, grafted), *patching)
-        runs = dict(zip((*quick, *slow), chain.from_iterable(ran), strict=True))
-        return [runs[each] for each in transplants]
+        patching = [partial(self.patched, build, each, [cold]) for each in slow.values()]
+        of_grafts, *of_patches = together(partial(self.run, build, grafted), *patching)
+        runs = dict(zip(quick, of_grafts, strict=True))
+        by_diff = dict(zip(slow, of_patches, strict=True))
+        return [runs.get(each) or by_diff[each.diff()][0] for each in transplants]
 
     def anyway(self, build: Build, transplants: Sequence[Transplant]) -> list[Ended]:
         """Whatever is left of the budget."""
