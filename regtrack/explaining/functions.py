@@ -123,7 +123,7 @@ class FunctionSearch:
         self._backward = Donor(old, new, ran[0])
         self._doubts: dict[frozenset[Place], str] = {}
         self._runs: dict[tuple[Donor, frozenset[Place]], Ended] = {}
-        self._weak: list[Cure] = []
+        self._weak: Cure | None = None
         self._split: set[Place] = set()  # those that were tried change by change
         self._answer = Answer(len(self._ranked), stages=self._good.stages)
         self._prover = Prover(
@@ -224,29 +224,34 @@ class FunctionSearch:
             )
         )
 
-    def _accept(self, cure: Cure) -> bool:
-        objection, checked = self._prover.objection(cure)
-        places = cure.transplant.functions
-        if objection:
-            self._doubts[places] = objection
-            return False
-        self._answer.cure = replace(cure, checked=checked)
+    def _accept(self, cure: Cure) -> None:
+        self._answer.cure = cure
         self._answer.reverse = cure.reverse
+        places = cure.transplant.functions
         self._answer.functions = [place for place in self._ranked if place in places]
-        return True
 
     def _prove(self, places: frozenset[Place], focus: _Focus, *, minimal: bool = True) -> bool:
-        """A cure whose reverse brings no bug back may only skip the cause, so it is held back."""
+        """A cure whose reverse brings no bug back may only skip the cause, so it is held back.
+
+        The search for a better one is then short. So even such a cure is checked first.
+        """
         self._say(
             f"{_names(places)} seems to cure it; cutting that down to the hunks that it needs"
         )
         self._trials.relax()
         cure = self._prover.trimmed(places, focus)
-        cure = replace(cure, minimal=cure.minimal and minimal)
-        if cure.reverse == "bug":
-            return self._accept(cure)
-        self._weak.append(cure)
-        self._trials.hurry(_FOR_BETTER)
+        if cure.reverse == "bug" or not self._weak:
+            objection, checked = self._prover.objection(cure)
+            cure = replace(cure, minimal=cure.minimal and minimal, checked=checked)
+            if objection:
+                self._doubts[cure.transplant.functions] = objection
+            elif cure.reverse == "bug":
+                self._accept(cure)
+                return True
+            else:
+                self._weak = cure
+        if self._weak:
+            self._trials.hurry(_FOR_BETTER)
         return False
 
     def _give_up(self, back: frozenset[Place]) -> None:
@@ -364,7 +369,9 @@ class FunctionSearch:
         if not (self._answer.cure or self._weak):
             with suppress(OutOfTimeError):
                 self._single_changes(len(self._ranked))
-        if self._answer.cure or any(map(self._accept, self._weak)):
+        if self._weak and not self._answer.cure:
+            self._accept(self._weak)
+        if self._answer.cure:
             return self._answer
         if compiled and not back and not self._doubts:
             self._answer.native = native.describe(self._trials, self._failing, self._bug.failure)

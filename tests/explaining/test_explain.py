@@ -407,3 +407,20 @@ def test_one_entry_of_a_table_cures_where_the_whole_table_does_not_fit(world):
     release(world, "2.10.0", core=core.format(new), shapes="globals().update(native=1)")
     found = world.json("explain", "mine")
     assert found["proven"] and "is_safe" in found["diff"] and "native" not in found["diff"]
+
+
+def test_the_search_goes_on_after_a_cure_that_fails_its_checks(world):
+    core = """
+        from .shapes import rank
+        def work(size=3):
+            size += rank()
+            {}
+            if size < 5:
+                raise ValueError("size u3 is unknown")
+    """
+    rank = "def rank(): return {}"
+    unsound = "size = size + 2 if size else unknown_name"
+    release(world, "2.9.0", core=core.format("pass"), shapes=rank.format(0))
+    release(world, "2.10.0", core=core.format(unsound), shapes=rank.format(2))
+    found = world.json("explain", "mine", code=None)
+    assert (found["verdict"], [f["name"] for f in found["functions"]]) == ("cures", ["rank"])
