@@ -37,7 +37,7 @@ from regtrack.transplant.suspects import (
 )
 from regtrack.transplant.transplant import Donor, Transplant
 
-_FOR_NATIVE = 45  # seconds more, after signs of compiled code
+_FOR_NATIVE = 60  # seconds more, after signs of compiled code
 _FOR_BETTER = 60  # seconds more, after a weak cure
 _FEW = 6
 _LIKELIEST = 4
@@ -290,12 +290,15 @@ class FunctionSearch:
                 self._prove(search.best, focus, minimal=False)
             raise
 
-    def _forwards(self) -> None:
+    def _forwards(self, *, briefly: bool) -> None:
         """The likeliest functions, then the hunks that are the repro's own, then all the rest."""
         whole = self._search(self._forward, {})
         if self._pursue(whole, {}, _LIKELIEST) or self._single_changes(_LIKELIEST):
             return
-        if len(self._ranked) > _FEW and (found := self._spectrum()):
+        found = self._spectrum() if len(self._ranked) > _FEW else None
+        if briefly:  # counted from here, since on a slow machine tracing would take all of it
+            self._trials.hurry(_FOR_NATIVE)
+        if found:
             self._ranked = self._in_order(found.reranked(self._ranked))
             own = sum(found.part(place) <= Part.ASKS for place in self._ranked)
             self._say(f"  {counted(own, 'function')} with changes that only the repro meets")
@@ -360,10 +363,9 @@ class FunctionSearch:
             self._say(
                 "The failure seems to come from compiled code; trying only the likeliest functions"
             )
-            self._trials.hurry(_FOR_NATIVE)
         back = frozenset[Place]()
         with suppress(OutOfTimeError):
-            self._forwards()
+            self._forwards(briefly=compiled)
         if not self._answer.cure and self._trials.time_left > 0 and self._ranked:
             back = self._backwards()
         if not (self._answer.cure or self._weak):
