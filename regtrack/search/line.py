@@ -144,9 +144,14 @@ class _Search:
         places = [p for p in dict.fromkeys(landmarks) if p not in self.ledger and line.cheap(p)]
         if len(places) < 2:
             return False
-        for place, samples in line.fan(dict.fromkeys(places, 1), False).items():
-            self.ledger.add(place, samples)
+        self.fan_out(dict.fromkeys(places, 1), cold=False)
         return True
+
+    def fan_out(self, counts: Mapping[int, int], *, cold: bool) -> None:
+        """Run so many trials of each position, all at once, and record them."""
+        assert self.line.fan
+        for place, samples in self.line.fan(counts, cold).items():
+            self.ledger.add(place, samples)
 
     def due(self, place: int, target: int, owed: int | None = None) -> int:
         """How many trials to run next towards `target`. None, if the build gives no evidence."""
@@ -239,8 +244,7 @@ class _Search:
         if self.line.fan is None or count < 2 or self.policy.repeat > 1:
             return False
         places = {untried[n * len(untried) // (count + 1)] for n in range(1, count + 1)}
-        for place, samples in self.line.fan(dict.fromkeys(sorted(places), 1), False).items():
-            self.ledger.add(place, samples)
+        self.fan_out(dict.fromkeys(sorted(places), 1), cold=False)
         return True
 
     def narrow(self) -> bool:
@@ -270,8 +274,7 @@ class _Search:
                 continue
             self.line.announce(self.boundary(*pair), sum(map(self.owed, pair)))
             if self.line.fan and self.policy.batch > 1 and all(due.values()):
-                for side, samples in self.line.fan(due, True).items():
-                    self.ledger.add(side, samples)
+                self.fan_out(due, cold=True)
                 return True
             return any(self.repeat(side, self.passes, self.owed(side)) for side in pair)
         return False
