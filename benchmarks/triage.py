@@ -27,8 +27,10 @@ REPORTS = {
 
 def forget_earlier_work() -> None:
     for build in json.loads(regtrack("builds", "--json").output)["builds"]:
+        folder = Path(build["interpreter"]).parents[2]
+        if folder.parent.name != "builds":  # a user's own interpreter
+            continue
         for part in ("kernels", "outlines", "reach"):
-            folder = Path(build["interpreter"]).parents[2]
             shutil.rmtree(folder / "shared" / part, ignore_errors=True)
 
 
