@@ -26,6 +26,7 @@ from regtrack.trials.plain import blame_hooks, why_not_plain
 from regtrack.trials.trials import Trials
 
 _Key = tuple[str, ...]  # of a point
+_SLOW_SECONDS = 20  # for a trial; during a quicker one, little of a wheel would arrive
 
 
 class _Order(NamedTuple):
@@ -320,6 +321,10 @@ class Prober:
             f" Confirming takes {owed} more trials, about {seconds:.0f} s."
         )
 
+    def _is_slow(self) -> bool:
+        trials = (trial for known in self._known.values() for trial in known)
+        return any(trial.duration > _SLOW_SECONDS for trial in trials)
+
     def line(self, axis: Axis) -> Line:
         """The axis as the pure search sees it."""
         points = axis.points
@@ -351,6 +356,8 @@ class Prober:
             here=self._trials.machine.key,
             fan=fan,
             width=self._trials.workers,
+            cores=self.width,
+            is_slow=self._is_slow,
             announce=announce,
             halting=self._halting_on_ctrl_c,
         )

@@ -53,6 +53,9 @@ class Line:
     here: str = ""  # the machine that `probe` runs on
     fan: Fan | None = None
     width: int = 1  # positions that `fan` can try in the time of one
+    cores: int = 1  # the same, for positions that are cheap
+    # Whether trials are so slow that it pays to fetch builds which may never be tried.
+    is_slow: Callable[[], bool] = lambda: True
     # Told of a boundary before it is confirmed, and of the trials that this will take.
     announce: Callable[["Boundary", int], None] = lambda boundary, trials: None
     # Entered for the whole search, so that it can turn an interruption into a HaltError.
@@ -238,10 +241,15 @@ class _Search:
         return later if skip_earlier else later + earlier
 
     def spread(self, low: int, high: int) -> bool:
-        """With several workers, cut the stretch in several places at once."""
+        """With several workers, or cores and cheap builds, cut the stretch in several places."""
+        line = self.line
         untried = [place for place in range(low + 1, high) if place not in self.ledger]
-        count = min(self.line.width, len(untried))
-        if self.line.fan is None or count < 2 or self.policy.repeat > 1:
+        count = line.width
+        if count < 2:
+            untried = [place for place in untried if place in (line.landmarks or ())]
+            count = line.cores if all(map(line.cheap, untried)) else 1
+        count = min(count, len(untried))
+        if line.fan is None or count < 2 or self.policy.repeat > 1:
             return False
         places = {untried[n * len(untried) // (count + 1)] for n in range(1, count + 1)}
         self.fan_out(dict.fromkeys(sorted(places), 1), cold=False)
@@ -255,7 +263,8 @@ class _Search:
             if (place := self.pick(low, high)) is not None:
                 if self.spread(low, high):
                     return True
-                return self.visit(place, [self.pick(low, place), self.pick(place, high)])
+                either = [self.pick(low, place), self.pick(place, high)]
+                return self.visit(place, either if self.line.is_slow() else [])
         return False
 
     def owed(self, place: int) -> int:

@@ -1,6 +1,7 @@
 """A batch: some requests on some builds, with every surprise confirmed in a new process."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 from regtrack.builds.provider import Provider
@@ -17,6 +18,8 @@ from regtrack.model.verdict import COLD_RUNS_TO_OVERRULE, settle
 from regtrack.support.errors import InputError, UnusableBuildError
 from regtrack.support.progress import Progress
 from regtrack.trials.trials import Trials
+
+_Plan = Sequence[tuple[Build, Request]]
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,15 @@ class _Batcher:
                 result.stored = True
                 self.batch.results.append(result)
 
+    def plan_for(self, build: Build, requests: Sequence[Request]) -> _Plan:
+        """What is to run on one build. Raises UnusableBuildError."""
+        if self.options.patch:
+            build = self.options.patch(build)
+        for request in requests:
+            self.trials.device_for(build, request)  # asking for its GPUs imports it
+        self.check_stored(build.slot, build, requests)
+        return [(build, request) for request in self.missing(build.slot, build, requests)]
+
     def hooked_objection(self, request: Request, plain: Trial) -> str:
         """Why a plain exit 0 is no pass: it cannot see what made other trials skip or fail."""
         if request.oracles:
@@ -123,12 +135,13 @@ class _Batcher:
             wrong_value=bool(why and why.is_wrong_value),
         )
 
-    def run(self, build: Build, plan: list[Request], repeat: int) -> list[list[Trial]]:
-        """Those of each request, in the order of the plan."""
+    def run(self, plan: _Plan, repeat: int) -> list[list[Trial]]:
+        """The trials of each entry, in the order of the plan."""
         grouped: list[list[Trial]] = [[] for _ in plan]
-        for number, trial in self.trials.run(build, plan * repeat):
+        for number, trial in self.trials.run_across([*plan] * repeat):
+            build, request = plan[number % len(plan)]
             grouped[number % len(plan)].append(trial)
-            result = self.result(plan[number % len(plan)], trial)
+            result = self.result(request, trial)
             words = (f"  {build.label}", f"{result.outcome:<5}", result.repro, result.variant)
             self.progress.say(" ".join(filter(None, words)) + f" ({result.duration:.1f} s)")
         return grouped
@@ -153,22 +166,22 @@ class _Batcher:
             past = [expected] if expected else []
         return outcome != "skip" and any(state not in (outcome, "skip") for state in past)
 
-    def on_build(self, build: Build, requests: Sequence[Request]) -> None:
+    def carry_out(self, plan: _Plan) -> None:
+        """Run the plan, confirm its surprises, and add its results to the batch."""
         repeat = self.options.repeat
-        # Forked children share hash seeds and memory layout, so repeats must not be forks.
-        plan = [replace(request, cold=request.cold or repeat > 1) for request in requests]
-        ran = self.run(build, plan, repeat)
+        if repeat > 1:  # forked children share hash seeds and memory layout
+            plan = [(build, replace(request, cold=True)) for build, request in plan]
+        ran = self.run(plan, repeat)
         # A surprise is acted on, and a fork can change an outcome, if only by when Python collects.
-        doubted = [
-            number
-            for number, (first, *_) in enumerate(ran)
-            if first.mode == "warm" and self.surprises(plan[number], first)
-        ]
-        again = self.run(build, [replace(plan[n], cold=True) for n in doubted], 1)
-        for number, cold in zip(doubted, again, strict=True):
+        doubted = {
+            number: (build, replace(request, cold=True))
+            for number, (build, request) in enumerate(plan)
+            if ran[number][0].mode == "warm" and self.surprises(request, ran[number][0])
+        }
+        for number, cold in zip(doubted, self.run(list(doubted.values()), 1), strict=True):
             ran[number] += cold
-            self.insist(build, plan[number], ran[number])
-        for number, (request, trials) in enumerate(zip(plan, ran, strict=True)):
+            self.insist(*plan[number], ran[number])
+        for number, ((_, request), trials) in enumerate(zip(plan, ran, strict=True)):
             verdict = settle([trial.sample(self.signature(request)) for trial in trials])
             shown = [trials[verdict.shown or 0]] if number in doubted else trials
             self.conclude(request, trials, shown)
@@ -182,7 +195,7 @@ class _Batcher:
             owed = COLD_RUNS_TO_OVERRULE - len(outcomes)
             if warm != "bug" or "bug" in outcomes or owed <= 0:
                 return
-            trials += self.run(build, [cold], min(owed, self.trials.width(cold)))[0]
+            trials += self.run([(build, cold)], min(owed, self.trials.width(cold)))[0]
 
     def conclude(self, request: Request, trials: list[Trial], shown: list[Trial]) -> None:
         """Add the `shown` trials to the batch, with what all of them say of flakiness."""
@@ -209,6 +222,19 @@ class _Batcher:
                 result.check = gate.check(request.repro, trial, signature, earlier)
 
 
+def _turns(
+    provider: Provider, wanted: Sequence[Candidate], *, may_share: bool
+) -> list[list[Candidate]]:
+    """The builds in their order. With `may_share`, installed neighbours take one turn together."""
+    turns: list[list[Candidate]] = []
+    for candidate in wanted:
+        if may_share and turns and all(map(provider.is_ready, (turns[-1][-1], candidate))):
+            turns[-1].append(candidate)
+        else:
+            turns.append([candidate])
+    return turns
+
+
 def run_batch(
     trials: Trials,
     provider: Provider,
@@ -225,17 +251,22 @@ def run_batch(
             wanted.append(candidate)
         else:
             run.check_stored(candidate.slot, installed, requests)
-    for number, candidate in enumerate(wanted):
-        if number:  # the first has the network to itself
-            provider.expect(wanted[number : number + 2])
-        try:
-            with provider.use(candidate) as build:
-                provider.expect(wanted[number + 1 : number + 2])
-                build = options.patch(build) if options.patch else build
-                run.check_stored(build.slot, build, requests)
-                run.on_build(build, run.missing(build.slot, build, requests))
-        except UnusableBuildError as error:
-            run.batch.unusable.append(Unusable(candidate.version, str(error)))
+    # One request leaves cores idle. A timing needs that, and a check goes by the build before.
+    may_share = len(requests) == 1 and not (requests[0].measured or options.check)
+    for turn in _turns(provider, wanted, may_share=may_share):
+        with ExitStack() as stack:
+            plan: list[tuple[Build, Request]] = []
+            for candidate in turn:
+                number = wanted.index(candidate)
+                if number:  # the first has the network to itself
+                    provider.expect(wanted[number : number + 2])
+                try:
+                    build = stack.enter_context(provider.use(candidate))
+                    provider.expect(wanted[number + 1 : number + 2])
+                    plan += run.plan_for(build, requests)
+                except UnusableBuildError as error:
+                    run.batch.unusable.append(Unusable(candidate.version, str(error)))
+            run.carry_out(plan)
         trials.cool()
     asked = (len(candidates) - len(run.batch.unusable)) * len(requests)
     fresh = sum(not result.stored for result in run.batch.results)

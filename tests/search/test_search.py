@@ -3,6 +3,7 @@
 import math
 import random
 from collections import Counter
+from functools import partial
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -50,6 +51,28 @@ def test_without_gaps_it_takes_about_log2_builds(size, data):
     found, probes = run(size, lambda place, _: EVIDENCE[place >= first_bug])
     assert [(b.before, b.after) for b in found.boundaries] == [(first_bug - 1, first_bug)]
     assert len(probes) <= math.ceil(math.log2(size)) + 2
+
+
+@given(st.integers(1, 9), st.booleans())
+def test_idle_cores_try_several_releases_at_once_but_only_installed_ones(first_bug, installed):
+    rounds = []
+
+    def fan(counts, cold):
+        rounds.append(counts)
+        return {p: [Sample(EVIDENCE[p >= first_bug], cold)] * n for p, n in counts.items()}
+
+    options = {"landmarks": range(10), "cheap": lambda _: installed, "fan": fan, "cores": 2}
+    found, _ = run(10, lambda place, _: EVIDENCE[place >= first_bug], **options)
+    assert [(b.before, b.after) for b in found.boundaries] == [(first_bug - 1, first_bug)]
+    assert [len(counts) for counts in rounds] == ([2, 2] if installed else [])
+
+
+def test_a_build_that_may_not_be_needed_is_fetched_ahead_only_during_slow_trials():
+    for is_slow in (False, True):
+        expected = set()
+        options = {"expect": expected.update, "is_slow": partial(bool, is_slow)}
+        _, probes = run(60, lambda place, _: EVIDENCE[place >= 11], **options)
+        assert bool(expected - probes.keys()) == is_slow
 
 
 def test_a_bug_that_shows_in_30_percent_of_runs_is_placed_in_95_percent_of_searches():
