@@ -88,10 +88,10 @@ class BugSearch:
         self._progress.say(f"Searching {count} from {axis.first.label} to {axis.last.label}")
         learning = not is_settled(self.prober.signature)
         with suppress(HaltError):  # the search below then ends at once, with what is known
-            if learning:
-                self._learn_from_newest(axis)
             if axis.kind == "nightly" and (done := self._by_previews(axis, policy)):
                 return done
+            if learning:
+                self._learn_from_newest(axis)
         finding = search(self.prober.line(axis), policy)
         while learning and self._learn(axis.points):
             finding = search(self.prober.line(axis), policy)
@@ -130,7 +130,12 @@ class BugSearch:
     def _by_previews(self, axis: Axis, policy: Policy) -> Searched | None:
         """Confirm on whole wheels the boundary that previews point to. None if that fails."""
         prober = self.prober
-        guess = self._previewer.guess(prober, axis, policy)
+
+        def learn_from_newest() -> None:
+            if not is_settled(prober.signature):
+                self._learn([axis.last])
+
+        guess = self._previewer.guess(prober, axis, policy, learn_from_newest)
         if guess is None:
             return None
         # Where previews alone chose the two builds, every trial on them is a confirmation.

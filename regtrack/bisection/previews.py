@@ -4,11 +4,13 @@ A preview is one nightly's Python files over another's binaries. Native librarie
 night, so a preview only chooses which wheels to try. It is no trial, and never counts as evidence.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+import msgspec
 
 from regtrack.bisection.axis import Axis, Point
 from regtrack.bisection.prober import Prober
@@ -17,6 +19,8 @@ from regtrack.builds.previews import Previews
 from regtrack.builds.provider import Provider
 from regtrack.builds.ranges import NoRangesError
 from regtrack.model.build import Wheel
+from regtrack.model.failures import Failure
+from regtrack.model.judging import judge
 from regtrack.model.request import Instruments
 from regtrack.model.verdict import EVIDENCE
 from regtrack.search.line import Policy
@@ -29,17 +33,39 @@ _FEWEST = 8  # uninstalled wheels, below which previews save nothing
 _MAX_MISSES = 4  # previews without evidence, after which whole wheels are the better way
 
 
+class _Previewed(msgspec.Struct):
+    """How a preview ended. It is judged later, since the signature may not be known yet."""
+
+    failure: Failure | None
+
+
+_Round = dict[tuple[str, ...], _Previewed | None]  # by the point's key; None where it could not run
+
+
+def _state(prober: Prober, previewed: _Round, point: Point) -> str:
+    """The outcome of a point that a round has previewed or tried."""
+    if point.key not in previewed:
+        return prober.state(point)
+    ended = previewed[point.key]
+    return judge(ended.failure, prober.signature) if ended else "unusable"
+
+
 @dataclass(frozen=True)
 class Previewer:
-    """Runs previews. Their outcomes are kept in `folder`, for a search that was interrupted."""
+    """Runs previews. Their endings are kept in `folder`, for a search that was interrupted."""
 
     trials: Trials
     provider: Provider
     progress: Progress
     folder: Path
 
-    def guess(self, prober: Prober, axis: Axis, policy: Policy) -> Axis | None:
-        """The two nightlies between which the outcome seems to change, or None without a guess."""
+    def guess(
+        self, prober: Prober, axis: Axis, policy: Policy, learn: Callable[[], None]
+    ) -> Axis | None:
+        """The two nightlies between which the outcome seems to change, or None without a guess.
+
+        `learn` is called once the newest has had a trial, to give the prober its signature.
+        """
         builds = [point.build for point in axis.points]
         remote = [build for build in builds if isinstance(build, Wheel) and build.remote]
         absent = [wheel for wheel in remote if not self.provider.is_ready(wheel)]
@@ -48,12 +74,15 @@ class Previewer:
         if not Previews.pay(absent[len(absent) // 2]):
             return None
         with suppress(UnusableBuildError), prober.open_unchecked(axis.last) as base:
-            return self._halve(prober, axis, Previews(base))
+            previews = Previews(base)
+            ends = self._round(prober, previews, [axis.first, axis.last])
+            learn()
+            return self._halve(prober, axis, previews, ends)
         return None
 
-    def _halve(self, prober: Prober, axis: Axis, previews: Previews) -> Axis | None:
+    def _halve(self, prober: Prober, axis: Axis, previews: Previews, ends: _Round) -> Axis | None:
         points = axis.points
-        oldest, newest = self._round(prober, previews, [axis.first, axis.last])
+        oldest, newest = (_state(prober, ends, point) for point in (axis.first, axis.last))
         # Where both ends are alike there is no transition, or more than one and all are wanted.
         if newest not in EVIDENCE or oldest == newest:
             return None
@@ -65,7 +94,7 @@ class Previewer:
             tried = sorted({between[n * len(between) // (count + 1)] for n in range(1, count + 1)})
             likely = points[tried[-1]] if tried == between else None
             found = self._round(prober, previews, [points[place] for place in tried], likely)
-            states = dict(zip(tried, found, strict=True))
+            states = {place: _state(prober, found, points[place]) for place in tried}
             for place, state in states.items():
                 if state not in EVIDENCE:
                     missed.add(place)
@@ -79,12 +108,11 @@ class Previewer:
 
     def _round(
         self, prober: Prober, previews: Previews, some: Sequence[Point], likely: Point | None = None
-    ) -> list[str]:
+    ) -> _Round:
         """Previews run side by side, while this thread runs real trials of installed builds.
 
         The wheel of a point that is `likely` to be one side of the boundary downloads meanwhile.
         """
-        states = {}
         with prober.within_budget(), ThreadPoolExecutor(prober.width) as threads:
             coming = {}
             for point in some:
@@ -98,38 +126,38 @@ class Previewer:
             if prober.width == 1:
                 wait(coming.values())
             for point in some:
-                if point.key not in coming:
-                    if not prober.samples(point):
-                        # Unless other repros follow, a warm parent would serve no other trial.
-                        prober.probe(point, cold=not prober.shared)
-                    states[point.key] = prober.state(point)
-        states |= {key: future.result() for key, future in coming.items()}
-        return [states[point.key] for point in some]
+                if point.key not in coming and not prober.samples(point):
+                    # Unless other repros follow, a warm parent would serve no other trial.
+                    prober.probe(point, cold=not prober.shared)
+        return {key: future.result() for key, future in coming.items()}
 
-    def _preview(self, prober: Prober, previews: Previews, wheel: Wheel, is_likely: bool) -> str:
+    def _preview(
+        self, prober: Prober, previews: Previews, wheel: Wheel, is_likely: bool
+    ) -> _Previewed | None:
         request = prober.request
         signature = prober.signature
-        asked = request.repro.revision, request.variant.key, request.device, str(signature)
+        # A crash may come as the process ends, and then that must not be cut short.
+        raises = bool(signature and not signature.type.startswith("SIG"))
+        asked = request.repro.revision, request.variant.key, request.device, raises
         kept = self.folder / digest(wheel.slot, asked)
-        if kept.exists():
-            return kept.read_text()
+        with suppress(OSError, msgspec.DecodeError):
+            return msgspec.json.decode(kept.read_bytes(), type=_Previewed)
         try:
             build = previews.of(wheel)
         except (NoRangesError, RegtrackError, ValueError):
-            return "unusable"
+            return None
         if is_likely:
             self.provider.expect([wheel])
-        # A crash may come as the process ends, and then that must not be cut short.
-        raises = bool(signature and not signature.type.startswith("SIG"))
         request = replace(request, cold=True, instruments=Instruments(hasty=raises))
         try:
             (trial,) = self.trials.try_out(build, [request])
         except ToolError:  # such a mixture need not even start
-            return "unusable"
+            return None
         finally:
             discard(build)
         outcome = trial.sample(signature).outcome
         self.progress.say(f"  {wheel.label:<12} {outcome:<5} (preview)")
+        ended = _Previewed(trial.failure)
         if outcome in EVIDENCE:
-            write_whole(kept, outcome.encode())
-        return outcome
+            write_whole(kept, msgspec.json.encode(ended))
+        return ended
