@@ -94,3 +94,23 @@ def test_an_unreviewed_neighbour_never_runs_outside_it(world, line):
     world.repro("mine", line)
     done = world.run("run", "mine", "--json", code=None)
     assert not mark.exists() and '"sandbox"' in done.stdout
+
+
+@needs_bubblewrap
+def test_a_plain_trial_reads_the_builds_probes_and_headers_and_cannot_change_them(world):
+    world.release("2.12.0")
+    world.run("builds", "add", "2.12.0")
+    (build,) = world.home.glob("builds/*")
+    kept = [world.write(build / "shared" / f, "kept") for f in ("isa/probes/a/b.so", "headers/c.h")]
+    body = """
+        import os, pathlib
+        probe = pathlib.Path(os.environ["TORCHINDUCTOR_CACHE_DIR"], "a/b.so")
+        (header,) = pathlib.Path(os.environ["TMPDIR"]).glob("torchinductor_*/precompiled_headers/*")
+        assert probe.read_text() == header.read_text() == "kept"
+        (header.parent / "locks").mkdir()
+        probe.write_text("changed")
+        assert not os.access(header, os.W_OK)
+    """
+    world.repro("mine", body, "reviewed = false")
+    assert world.outcomes("mine", "--plain") == ["pass"]
+    assert [file.read_text() for file in kept] == ["kept", "kept"]

@@ -9,6 +9,7 @@ import ast
 import contextlib
 import fcntl
 import functools
+import glob
 import hashlib
 import os
 import platform
@@ -21,6 +22,7 @@ from .. import torch_hooks
 from ..hooking import AbsentHookError, Intercepted, attach, is_present, lookup, place_of, wrap
 from .lazy_isa import probe_lazily
 
+PROBES = "probes"  # a folder in `isa`: what probing put into Inductor's cache
 _MAX_KERNELS = 5000
 
 
@@ -65,6 +67,13 @@ def _find(folders: list[str], name: str) -> str | None:
     return next(filter(os.path.exists, (os.path.join(folder, name) for folder in folders)), None)
 
 
+def _copy_whole(source: str, target: str) -> None:
+    """No other trial sees half of the copy."""
+    partial = f"{target}.{os.urandom(4).hex()}"
+    shutil.copy(source, partial)
+    os.rename(partial, target)
+
+
 def remembered(shared: list[str], question: object, work_out: Callable[[], Any]) -> Any:
     name = "answer-" + _name(question)
     with contextlib.suppress(OSError, SyntaxError, ValueError), open(
@@ -75,6 +84,21 @@ def remembered(shared: list[str], question: object, work_out: Callable[[], Any])
     with contextlib.suppress(OSError), open(os.path.join(shared[-1], name), "w") as file:
         file.write(repr(answer))
     return answer
+
+
+def _check_and_keep(folder: str, call: Intercepted) -> bool:
+    """The files of a check that succeeds are kept for plain trials, which have no shortcuts."""
+    cache = os.environ.get("TORCHINDUCTOR_CACHE_DIR") or os.devnull
+    libraries = os.path.join(glob.escape(cache), "*", "*.so*")
+    before = set(glob.glob(libraries))
+    if not _check_quickly(call):
+        return False
+    for path in set(glob.glob(libraries)) - before:
+        kept = os.path.join(folder, PROBES, os.path.relpath(path, cache))
+        with contextlib.suppress(OSError):
+            os.makedirs(os.path.dirname(kept), exist_ok=True)
+            _copy_whole(path, kept)
+    return True
 
 
 def _check_isa_once(folders: list[str], call: Intercepted) -> bool:
@@ -89,7 +113,7 @@ def _check_isa_once(folders: list[str], call: Intercepted) -> bool:
     with open(marker + ".lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         # Only success is kept: a failure may have been a full disk or a killed compiler.
-        if os.path.exists(marker) or _check_quickly(call):
+        if os.path.exists(marker) or _check_and_keep(folders[-1], call):
             open(marker, "w").close()
             return True
     return False
@@ -147,9 +171,7 @@ def _build_kernel_once(folders: list[str], call: Intercepted) -> Any:
     result = call.proceed()
     with contextlib.suppress(OSError):
         if name and len(os.listdir(folders[-1])) < _MAX_KERNELS:
-            partial = os.path.join(folders[-1], f"{name}.{os.urandom(4).hex()}")
-            shutil.copy(target, partial)
-            os.rename(partial, os.path.join(folders[-1], name))
+            _copy_whole(target, os.path.join(folders[-1], name))
     return result
 
 
