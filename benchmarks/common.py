@@ -1,6 +1,7 @@
 """Running the program and timing it."""
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from typing import NamedTuple
 from regtrack.catalog.folders import Catalog
 
 REGTRACK = (sys.executable, "-m", "regtrack")
+RUNS = 3  # of a benchmark that gives medians
 
 
 class Timed(NamedTuple):
@@ -41,6 +43,15 @@ def regtrack(*arguments: object, cores: int = 0, codes: Sequence[int] = (0,)) ->
     if done.code not in codes:
         sys.exit(f"regtrack {arguments[0]} exited with {done.code}:\n{done.output}")
     return done
+
+
+def compared(ours: Sequence[float], theirs: Sequence[float]) -> str:
+    """The medians of paired times and of their ratios, with the lowest and the highest ratio."""
+    ratios = [other / own for own, other in zip(ours, theirs, strict=True)]
+    return (
+        f"{statistics.median(ours):.1f} s against {statistics.median(theirs):.1f} s,"
+        f" {statistics.median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
+    )
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from benchmarks.common import regtrack, scratch, scripts_in, timed
+from benchmarks.common import RUNS, compared, regtrack, scratch, scripts_in, timed
 
 
 def plain_loop(python: str, scripts: list[Path]) -> tuple[float, list[bool]]:
@@ -25,25 +25,35 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("torch", help="a release or a wheel; its ISA probe and headers are deleted")
     parser.add_argument("--scripts", type=Path, help="a folder to run beside the founding repros")
+    parser.add_argument("--runs", type=int, default=RUNS)
     given = parser.parse_args()
     scripts = scripts_in(given.scripts)
+    loop: list[float] = []
+    own: dict[str, list[float]] = {"first contact": [], "seen": []}
     with scratch():
         python = regtrack("builds", "add", given.torch).output.split(maxsplit=1)[1].strip()
-        timed(python, "-m", "compileall", "-q", "-j0", Path(python).parents[1] / "lib")
+    timed(python, "-m", "compileall", "-q", "-j0", Path(python).parents[1] / "lib")
+    for _ in range(given.runs):
         shutil.rmtree(Path(python).parents[2] / "shared", ignore_errors=True)
-        plain, passed = plain_loop(python, scripts)
-        for name in ("first contact", "seen"):
-            ours = regtrack(
-                "run", *scripts, "--torch", given.torch, "--device", "cpu", "--json", cores=1
-            )
-            results = json.loads(ours.output)["results"]
-            same = sum((r["outcome"] == "pass") == p for r, p in zip(results, passed, strict=True))
-            print(
-                f"{name}: {ours.seconds:.1f} s against {plain:.1f} s,"
-                f" {plain / ours.seconds:.1f}x; {same} of {len(scripts)} end alike;"
-                f" {sum(r['duration'] for r in results):.1f} s inside trials",
-                flush=True,
-            )
+        seconds, passed = plain_loop(python, scripts)
+        loop.append(seconds)
+        with scratch():
+            for name, times in own.items():
+                flags = ("--torch", given.torch, "--device", "cpu", "--json")
+                ours = regtrack("run", *scripts, *flags, cores=1)
+                times.append(ours.seconds)
+                results = json.loads(ours.output)["results"]
+                alike = [
+                    (r["outcome"] == "pass") == p for r, p in zip(results, passed, strict=True)
+                ]
+                print(
+                    f"  {name}: {ours.seconds:.1f} s against {seconds:.1f} s;"
+                    f" {sum(alike)} of {len(scripts)} end alike;"
+                    f" {sum(r['duration'] for r in results):.1f} s inside trials",
+                    flush=True,
+                )
+    for name, times in own.items():
+        print(f"{name}: {compared(times, loop)}")
 
 
 if __name__ == "__main__":
