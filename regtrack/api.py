@@ -219,7 +219,7 @@ class Session:
         end: Place | None = None,
         repo: Place | None = None,
         metric: str | None = None,
-        budget: float = 600,
+        budget: float | None = None,
         output: Place | None = None,
         **options: Unpack[TrialOptions],
     ) -> documents.Explanation:

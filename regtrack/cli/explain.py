@@ -19,7 +19,7 @@ def explain(
     end: opt.End = None,
     repo: opt.Repo = None,
     metric: opt.Metric = None,
-    budget: opt.Budget = 600,
+    budget: opt.OptionalBudget = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE.diff", help="Where to save the patch.")
     ] = None,

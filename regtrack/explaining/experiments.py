@@ -1,5 +1,6 @@
 """Trials for `explain`: profiled, with a transplant grafted in, or with the real patch."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -13,13 +14,15 @@ from regtrack.model.failures import Failure, Outcome
 from regtrack.model.observation import Observation
 from regtrack.model.request import Instruments, Request
 from regtrack.model.trial import Trial
+from regtrack.support.budget import Budget
 from regtrack.support.errors import InputError, NotStartedError, ToolError
 from regtrack.support.lanes import together
 from regtrack.transplant.transplant import Transplant
 from regtrack.trials.trials import Trials
 
 _PATIENCE = 5  # a transplant may take this many times as long as the slowest profiled run
-_FOR_PROOF = 120  # seconds of the budget, at most, that the search leaves for checking a patch
+_FOR_PROOF = 120  # seconds, at most, that a search with quick trials leaves for checking a patch
+_TRIALS_FOR_PROOF = 3  # one after the other
 Judge = Callable[[Trial], tuple[Outcome, Failure | None]]
 
 
@@ -40,40 +43,59 @@ class Experiments:
     """Runs the trials of one search for functions, and keeps it within its budget."""
 
     def __init__(
-        self, trials: Trials, home: Path, request: Request, judge: Judge, budget: float
+        self,
+        trials: Trials,
+        home: Path,
+        request: Request,
+        judge: Judge,
+        seconds: float,
+        budget: Budget,
     ) -> None:
+        """The search for a cure ends well within `seconds`. Its checks end with the `budget`."""
         self._trials = trials
         self._home = home
         self.request = request
         self._judge = judge
+        self._seconds = seconds
+        self._budget = budget
         self.width = trials.width(request)
-        self.started = time.monotonic()
-        self._deadline = self._latest = self.started + budget - min(budget / 5, _FOR_PROOF)
+        self._started = time.monotonic()
+        self._hurried = math.inf  # the moment at which a shortened search ends
         self._slowest = 4.0
         self.count = 0
         self.hasty = False  # once the bug is known to show before the process ends
 
     @property
     def time_left(self) -> float:
-        return self._deadline - time.monotonic()
+        """For the search."""
+        usual = min(self._seconds / 5, _FOR_PROOF)
+        for_proof = min(max(usual, _TRIALS_FOR_PROOF * self._slowest), self._seconds / 2)
+        return min(self._hurried, self._started + self._seconds - for_proof) - time.monotonic()
 
     def hurry(self, seconds: float) -> None:
-        self._deadline = min(self._deadline, time.monotonic() + seconds)
+        self._hurried = min(self._hurried, time.monotonic() + seconds)
 
     def relax(self) -> None:
-        self._deadline = self._latest
+        self._hurried = math.inf
 
     def run(
         self, build: Build, requests: Sequence[Request], judge: Judge | None = None
     ) -> list[Ended]:
-        self.count += len(requests)
+        """Raises OutOfTimeError once the budget is spent."""
+        return self._run(self._budget, build, requests, judge)
+
+    def _run(
+        self, budget: Budget, build: Build, requests: Sequence[Request], judge: Judge | None
+    ) -> list[Ended]:
         asked = time.monotonic()
-        trials = self._trials.try_out(build, requests)
+        trials = self._trials.try_within(budget, [(build, request) for request in requests])
+        if trials is None:
+            raise OutOfTimeError
+        self.count += len(requests)
         # A shortened search loses no time by waiting for cores that other work holds.
         durations = [trial.duration for trial in trials]
         needed = max([sum(durations) / self.width, *durations])
-        waited = max(time.monotonic() - asked - needed, 0)
-        self._deadline = min(self._deadline + waited, self._latest)
+        self._hurried += max(time.monotonic() - asked - needed, 0)
         timed = (
             t.duration
             for t, r in zip(trials, requests, strict=True)
@@ -83,9 +105,10 @@ class Experiments:
         return [Ended(*(judge or self._judge)(trial), trial.observed) for trial in trials]
 
     def profiled(self, build: Build, *, cold: bool = False) -> Ended:
+        """Whatever is left of the budget, since without it there are no suspects."""
         asked = Instruments(profile=True, capture=True)
         request = replace(self.request, instruments=asked, cold=cold or self.request.cold)
-        return self.run(build, [request])[0]
+        return self._run(Budget(), build, [request], None)[0]
 
     def patched(
         self,
@@ -129,7 +152,7 @@ class Experiments:
         return [runs.get(each) or by_diff[each.diff()][0] for each in transplants]
 
     def anyway(self, build: Build, transplants: Sequence[Transplant]) -> list[Ended]:
-        """Whatever is left of the budget."""
+        """Even after the search's own time."""
         return self._try(build, transplants, self._slowest * _PATIENCE)
 
     def grafted(self, build: Build, transplants: Sequence[Transplant]) -> list[Ended]:

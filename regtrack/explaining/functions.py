@@ -239,17 +239,23 @@ class FunctionSearch:
             f"{_names(places)} seems to cure it; cutting that down to the hunks that it needs"
         )
         self._trials.relax()
-        cure = self._prover.trimmed(places, focus)
-        if cure.reverse == "bug" or not self._weak:
+        try:
+            cure = self._prover.trimmed(places, focus)
+            if cure.reverse != "bug" and self._weak:
+                self._trials.hurry(_FOR_BETTER)
+                return False
             objection, checked = self._prover.objection(cure)
-            cure = replace(cure, minimal=cure.minimal and minimal, checked=checked)
-            if objection:
-                self._doubts[cure.transplant.functions] = objection
-            elif cure.reverse == "bug":
-                self._accept(cure)
-                return True
-            else:
-                self._weak = cure
+        except OutOfTimeError:
+            self._doubts[places] = "the budget ran out before it was checked"
+            return False
+        cure = replace(cure, minimal=cure.minimal and minimal, checked=checked)
+        if objection:
+            self._doubts[cure.transplant.functions] = objection
+        elif cure.reverse == "bug":
+            self._accept(cure)
+            return True
+        else:
+            self._weak = cure
         if self._weak:
             self._trials.hurry(_FOR_BETTER)
         return False
@@ -342,10 +348,10 @@ class FunctionSearch:
         back = frozenset[Place]()
         with suppress(OutOfTimeError):
             back = next(self._search(self._backward, {}).cures(), back)
-        if back and (self._forward, back) not in self._runs:
-            (run,) = self._trials.anyway(self._failing, [Transplant(self._forward, back)])
-            if not self._no_cure(run):
-                self._prove(back, {}, minimal=len(back) == 1)
+            if back and (self._forward, back) not in self._runs:
+                (run,) = self._trials.anyway(self._failing, [Transplant(self._forward, back)])
+                if not self._no_cure(run):
+                    self._prove(back, {}, minimal=len(back) == 1)
         return back
 
     def _seems_native(self) -> bool:
@@ -359,12 +365,14 @@ class FunctionSearch:
 
     def run(self) -> Answer:
         self._say(f"{counted(len(self._ranked), 'executed function')} differ")
-        if compiled := self._seems_native():
-            self._say(
-                "The failure seems to come from compiled code; trying only the likeliest functions"
-            )
+        compiled = False
         back = frozenset[Place]()
         with suppress(OutOfTimeError):
+            if compiled := self._seems_native():
+                self._say(
+                    "The failure seems to come from compiled code;"
+                    " trying only the likeliest functions"
+                )
             self._forwards(briefly=compiled)
         if not self._answer.cure and self._trials.time_left > 0 and self._ranked:
             back = self._backwards()

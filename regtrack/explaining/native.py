@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 
-from regtrack.explaining.experiments import Experiments
+from regtrack.explaining.experiments import Experiments, OutOfTimeError
 from regtrack.model.build import Build
 from regtrack.model.failures import Failure
 from regtrack.model.request import Instruments, Override
@@ -76,7 +76,9 @@ def describe(trials: Experiments, build: Build, failure: Failure | None) -> Nati
     traced = replace(
         request, cold=True, variant=replace(request.variant, env=request.variant.env | _STACKS)
     )
-    again = trials.run(build, [traced])[0].failure
+    again = None
+    with suppress(OutOfTimeError):
+        again = trials.run(build, [traced])[0].failure
     text = "\n".join(link.message for each in (failure, again) if each for link in each.chain)
     symbols = re.findall(r"(?m)^(?:#\d+ |frame #\d+: )([^(\n]*)", text)
     frames = [

@@ -5,11 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from msgspec import structs
-
 from regtrack.catalog.healthy import healthy_programs
 from regtrack.explaining.experiments import Ended, Experiments
-from regtrack.explaining.reach import Reach, only_when_called
 from regtrack.model.build import Build
 from regtrack.model.failures import Failure, Outcome
 from regtrack.model.header import expected_outcome
@@ -20,6 +17,7 @@ from regtrack.model.request import Instruments, Request
 from regtrack.model.results.findings import Regressions
 from regtrack.model.script import may_use_inductor
 from regtrack.model.trial import Trial
+from regtrack.transplant.modules import Place, Unit
 from regtrack.transplant.transplant import Transplant
 
 _SECONDS = 120
@@ -29,6 +27,12 @@ _BACKENDS = {  # the cheapest first, each with the files that it runs
     "aot_eager_decomp_partition": "torch/(?!_inductor/(?!decomposition))",
     "inductor": "",
 }
+# Files that do their work before any kernel is built, and that Dynamo calls and never traces.
+_BEFORE_KERNELS = re.compile(
+    r"torch/(_dynamo/(?!polyfills)|_subclasses/|_?export/|fx/|_meta_reg|_decomp/|_refs/|_prims"
+    r"|_functorch/(_?aot_|partitioners)|utils/_sympy/|_inductor/(fx_passes/|codegen/|(compile_fx"
+    r"|decomposition|dependencies|graph|ir|loop_body|lowering|pattern_matcher|scheduler|sizevars)\.py))"
+)
 
 
 def _judge(trial: Trial) -> tuple[Outcome, Failure | None]:
@@ -59,31 +63,34 @@ def _uses_inductor(program: Request) -> bool:
     )
 
 
+def _is_marked_before_kernels(place: Place, old: Unit | None, new: Unit | None) -> bool:
+    """Whether a change has no effect on a kernel unless it is seen to run before that is built."""
+    if not new or not _BEFORE_KERNELS.match(place.file):
+        return False
+    if old:
+        return old.kind == "function" and old.decorators == new.decorators
+    overrides_unseen = new.owner and (new.kind != "function" or place.last.startswith("__"))
+    return not (new.registers or overrides_unseen)
+
+
 def _first_runs(
     trials: Experiments, build: Build, transplant: Transplant, programs: dict[str, Request]
-) -> dict[str, Ended | None]:
-    """Each program's run with the patch. None for one that is known to pass and not reach it."""
-    reach = Reach(build)
-    selective = only_when_called(transplant)
+) -> dict[str, Ended]:
+    """Each program's run with the patch."""
     grafts = () if transplant.acts_on_import else tuple(transplant.grafts(marked=True))
+    spare = bool(grafts) and all(_is_marked_before_kernels(*each) for each in transplant.pairs())
     # The first of these sets up Inductor's patterns for itself, and so under the patch.
     lowered = [name for name in programs if _uses_inductor(programs[name])]
-    requests = {}
+    requests = []
     for name, program in programs.items():
-        asked = Instruments(grafts=grafts, hasty=True, patterns=name in lowered[1:], capture=True)
-        request = replace(program, instruments=asked)
-        if selective and not reach.known(request):
-            requests[name] = replace(program, instruments=structs.replace(asked, profile=True))
-        elif not (selective and reach.misses(request, transplant)):
-            requests[name] = request
+        patterns = name in lowered[1:]
+        asked = Instruments(grafts=grafts, hasty=True, spare=spare, patterns=patterns, capture=True)
+        requests.append(replace(program, instruments=asked))
     if transplant.acts_on_import:
-        runs = trials.patched(build, transplant, [*requests.values()], _judge)
+        runs = trials.patched(build, transplant, requests, _judge)
     else:
-        runs = trials.run(build, [*requests.values()], _judge)
-    for request, run in zip(requests.values(), runs, strict=True):
-        if run.outcome == "pass" and run.seen and run.seen.calls and not run.seen.reached:
-            reach.keep(request, run.seen.calls)
-    return dict.fromkeys(programs) | dict(zip(requests, runs, strict=True))
+        runs = trials.run(build, requests, _judge)
+    return dict(zip(programs, runs, strict=True))
 
 
 def _broken(
@@ -142,13 +149,13 @@ def regressions(
         for name, request in _programs(failing, files, corpus, trials.request.device).items()
     }
     runs = _first_runs(trials, failing, transplant, programs)
-    passed = [name for name, ran in runs.items() if not ran or ran.outcome == "pass"]
-    seen = {name: ran.seen for name, ran in runs.items() if name in passed and ran and ran.seen}
+    passed = [name for name, ran in runs.items() if ran.outcome == "pass"]
+    seen = {name: ran.seen for name, ran in runs.items() if name in passed and ran.seen}
     changed = (new for place, _, new in transplant.pairs() if place in transplant.functions)
     # A change that is no function cannot be marked, and every program meets it.
     unmarked = transplant.acts_on_import or any(new and new.kind != "function" for new in changed)
     reaching = {name: each for name, each in seen.items() if unmarked or each.reached}
-    failed = [name for name, ran in runs.items() if ran and ran.outcome in ("bug", "other")]
+    failed = [name for name, ran in runs.items() if ran.outcome in ("bug", "other")]
     suspects, broken = _broken(trials, failing, transplant, {n: programs[n] for n in failed})
     if not broken and not all(file.startswith("torch/_inductor/") for file in files):
         traced = {name: (programs[name], each) for name, each in reaching.items()}

@@ -96,7 +96,8 @@ class Instruments(msgspec.Struct, frozen=True, omit_defaults=True):
     capture: bool = False  # graphs and generated code
     locate: bool = False  # the first operator with a wrong value; the trial ends there
     resolve: tuple[tuple[str, str], ...] = ()  # modules, and names that must resolve in them
-    hasty: bool = False  # skip torch's teardown, and in a profile who calls whom
+    hasty: bool = False  # skip torch's teardown
+    spare: bool = False  # compile no C++ kernel until a marked graft has run
     seed: int | None = None  # that of an earlier trial, so as to draw the same inputs
     patterns: bool | None = None  # whether a parent sets up Inductor's; None goes by the script
 

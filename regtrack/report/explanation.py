@@ -13,7 +13,7 @@ _DIFF_LINES = 40  # of each suspect
 
 def describe_harm(checked: Regressions) -> str:
     text = (
-        f"Of {counted(checked.tried, 'other program')} that pass without the patch,"
+        f"Of {counted(checked.tried, 'other program')},"
         f" {checked.reached} reach the changed code, and none breaks."
     )
     if checked.unrun:

@@ -21,6 +21,7 @@ from regtrack.model.request import Request, TrialSpec
 from regtrack.model.signatures import Signature
 from regtrack.model.trial import Trial
 from regtrack.store.store import Store
+from regtrack.support.budget import Budget
 from regtrack.support.errors import InputError
 from regtrack.support.progress import Progress
 from regtrack.support.settings import Settings
@@ -239,6 +240,19 @@ class Trials:
 
     def try_out(self, build: Build, requests: Sequence[Request]) -> list[Trial]:
         return self.try_across([(build, request) for request in requests])
+
+    def try_within(
+        self, budget: Budget, plan: Sequence[tuple[Build, Request]]
+    ) -> list[Trial] | None:
+        """As `try_across`, or None once the budget is spent while some have yet to end."""
+        ended: dict[int, Trial] = {}
+        with closing(self._execute(plan, experiment=True, more_to_come=True)) as running:
+            while len(ended) < len(plan):
+                if not budget.allows_more():
+                    return None
+                finished = next(running)
+                ended[finished.number] = finished.trial
+        return [ended[number] for number in range(len(plan))]
 
     def moved(self, request: Request, folder: Path, source: str) -> Request:
         """The request for a copy of its repro in another folder, trusted as the original is."""

@@ -225,7 +225,7 @@ class Trial:
         if job["instruments"] is not None:
             from .observe.experiments import Observer
 
-            self.observer = Observer(job["instruments"], self.report)
+            self.observer = Observer(job["instruments"], self.report, speedups=job["speedups"])
         self.suite.watch()
         self.watch = Watch(job, self.report)
         self.watch.start(self._on_exit)

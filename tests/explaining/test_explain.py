@@ -230,6 +230,9 @@ def test_when_time_runs_out_the_suspects_are_printed(world):
 
     release(world, "2.9.0", core=core(0))
     release(world, "2.10.0", core=core(1))
+    refused = world.run("explain", "mine", "--budget", "1", code=1)
+    assert "ran out in the bisection" in refused.stderr
+    world.run("bisect", "mine")
     report = world.run("explain", "mine", "--budget", "2", code=1).stdout
     assert "Unproven" in report and "Time ran out" in report and "1. `step" in report
 
@@ -424,3 +427,19 @@ def test_the_search_goes_on_after_a_cure_that_fails_its_checks(world):
     release(world, "2.10.0", core=core.format(unsound), shapes=rank.format(2))
     found = world.json("explain", "mine", code=None)
     assert (found["verdict"], [f["name"] for f in found["functions"]]) == ("cures", ["rank"])
+
+
+def test_a_cure_that_the_budget_left_unchecked_is_not_offered(world):
+    core = """
+        def work():
+            if "overlays" in __file__:  # only the patch itself is slow, and not its graft
+                __import__("time").sleep(5)
+            if {} < 5:
+                raise ValueError("size u3 is unknown")
+    """
+    release(world, "2.9.0", core=core.format(3))
+    release(world, "2.10.0", core=core.format(5))
+    world.run("bisect", "mine")
+    found = world.json("explain", "mine", "--budget", 5, "--jobs", 1, code=1)
+    assert (found["verdict"], found["diff"]) == ("unproven", None)
+    assert "work seems to cure it, but the budget ran out before it was checked." in found["notes"]

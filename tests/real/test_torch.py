@@ -37,6 +37,10 @@ def test_the_lazy_isa_probe_picks_what_torch_would(real):
     assert_all_pass(real, CONTRACTS / "isa.py", *FIXED)
 
 
+def test_kernels_are_spared_until_a_patch_is_reached(real):
+    assert_all_pass(real, CONTRACTS / "sparing.py", *FIXED)
+
+
 def test_the_founding_bugs_show_and_the_fixes_cure_them(real):
     results = real.results("--tag", "founding", "--compare-fixes", *AFFECTED)
     pairs = {

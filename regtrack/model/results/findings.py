@@ -77,7 +77,7 @@ class Function(msgspec.Struct, frozen=True):
 
 
 class Regressions(msgspec.Struct):
-    """Of the programs that pass without the patch."""
+    """What a patch does to other programs, less those that fail without it."""
 
     tried: int
     reached: int  # ran the changed code

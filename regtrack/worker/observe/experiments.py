@@ -17,7 +17,7 @@ from ..hooking import AbsentHookError, Intercepted, attach, is_present, lookup, 
 from ..importing import when_imported
 from ..report import Report
 from ..speedups import warm
-from . import covering, graphs, marks, recording, resolving
+from . import covering, graphs, marks, recording, resolving, sparing
 
 _MAX_TEXT = 200_000
 
@@ -44,10 +44,11 @@ def _calls(profile: cProfile.Profile, root: str) -> list[Any]:
 class Observer:
     """The instruments of one experiment."""
 
-    def __init__(self, instruments: dict[str, Any], report: Report) -> None:
+    def __init__(self, instruments: dict[str, Any], report: Report, *, speedups: bool) -> None:
         self._report = report
+        self._speedups = speedups
         self._asked = instruments
-        self._profile = cProfile.Profile(builtins=False, subcalls=not self._asked.get("hasty"))
+        self._profile = cProfile.Profile(builtins=False)
         self._lines: dict[str, set[int]] = {}
         self._stages = dict.fromkeys(torch_hooks.STAGES, 0)
         self._seen: dict[str, Any] = {
@@ -139,6 +140,8 @@ class Observer:
             self._capture(torch)
         if asked.get("locate"):
             self._locate(torch)
+        if asked.get("spare") and self._speedups:
+            sparing.spare_kernels(torch)
         if asked.get("resolve"):
             self._seen["unresolved"] = resolving.unresolved(asked["resolve"])
         # On a GPU, backward runs in a thread of its own, where the profiler would not see it.

@@ -12,7 +12,7 @@ from regtrack.bisection.commits import commit_of, commits_between
 from regtrack.catalog.folders import Catalog
 from regtrack.catalog.header import without_header
 from regtrack.catalog.repro import repro_from
-from regtrack.explaining.experiments import Experiments
+from regtrack.explaining.experiments import Experiments, OutOfTimeError
 from regtrack.explaining.functions import Answer, FunctionSearch
 from regtrack.model.build import Build
 from regtrack.model.judging import decide, judge
@@ -40,6 +40,7 @@ from regtrack.workflows.reduce import Reducer
 if TYPE_CHECKING:
     from regtrack.upstream.checkout import Checkout
 
+_SEARCH_SECONDS = 600  # without a budget
 _LONG = 50  # lines of code, above which a script is reduced first
 
 
@@ -49,9 +50,10 @@ class ExplainFlags:
 
     start: str | None
     end: str | None
-    budget: float
+    budget: float | None
     output: str | None
     metric: str | None = None
+    is_brief: bool = False  # the search takes no longer than it would without a budget
 
 
 def wants_reducing(repro: Repro) -> bool:
@@ -82,14 +84,18 @@ def _check_on_original(
     experiments: Experiments, case: Case, failing: Build, answer: Answer
 ) -> None:
     """Drop a cure of the reduced script that does not cure the repro itself."""
-    if answer.cure:
-        request = replace(case.request, cold=True, instruments=Instruments())
+    if not answer.cure:
+        return
+    request = replace(case.request, cold=True, instruments=Instruments())
+    try:
         (ran,) = experiments.patched(failing, answer.cure.transplant, [request], case.judge)
-        if ran.outcome != "pass":
-            answer.notes.append(
-                f"They cure the reduced script, but the original is still {ran.outcome} with them."
-            )
-            answer.cure = None
+        if ran.outcome == "pass":
+            return
+        doubt = f"the original is still {ran.outcome} with them"
+    except OutOfTimeError:
+        doubt = "the budget ran out before the original was tried"
+    answer.notes.append(f"They cure the reduced script, but {doubt}.")
+    answer.cure = None
 
 
 def _verdict(answer: Answer) -> ExplainVerdict:
@@ -160,13 +166,16 @@ class Explainer:
     ) -> Explanation:
         """An `ablation` that is at hand spares making one."""
         output = self.outputs.named(Path(flags.output), "patch") if flags.output else None
-        case = self.cases.choose(repro, flags.start, flags.end, flags.metric, options)
         budget = Budget(flags.budget)
-        found = self._search(case, Budget(flags.budget * (0.6 if case.later_fix else 1)), ablation)
-        if case.later_fix and not found.diff:
+        case = self.cases.choose(repro, flags.start, flags.end, flags.metric, budget, options)
+        is_brief = flags.is_brief or flags.budget is None
+        search = Budget(min(budget.left, _SEARCH_SECONDS) if is_brief else budget.left)
+        first = Budget(search.seconds * (0.6 if case.later_fix else 1))
+        found = self._search(case, first, budget, ablation)
+        if case.later_fix and not found.diff and budget.allows_more():
             change = case.later_fix.change
             self.progress.say(f"Trying its fix, from {change.before} to {change.after}")
-            other = self._search(case.later_fix, Budget(budget.left), ablation)
+            other = self._search(case.later_fix, Budget(search.left), budget, ablation)
             if other.diff:
                 other.notes.append("The regression could not be proven, so this is its later fix.")
                 found = other
@@ -179,14 +188,17 @@ class Explainer:
             self.trials.keep_finding("explain", case.request, case.asked, found)
         return found
 
-    def _search(self, case: Case, budget: Budget, ablation: Ablation | None) -> Explanation:
+    def _search(
+        self, case: Case, search: Budget, budget: Budget, ablation: Ablation | None
+    ) -> Explanation:
+        """The checks of a cure may outlast the time for the `search`, but not the `budget`."""
         with ExitStack() as stack:
             failing = stack.enter_context(self.finder.opened(case.failing))
             passing = stack.enter_context(self.finder.opened(case.passing))
-            short = self._shortened(case, failing, passing, budget.left / 2)
-            ablation = ablation or self._ablated(short, failing, budget.left / 4)
+            short = self._shortened(case, failing, passing, search.left / 2)
+            ablation = ablation or self._ablated(short, failing, search.left / 4)
             experiments = Experiments(
-                self.trials, self.home, short.request, short.judge, budget.left
+                self.trials, self.home, short.request, short.judge, search.left, budget
             )
             # The words that the author chose. The rest of the header would only mislead.
             title = case.request.repro.header.title
@@ -200,7 +212,7 @@ class Explainer:
         found = _explanation(case, answer, failing, passing)
         found.notes += short.notes
         found.trials = experiments.count
-        found.seconds = round(budget.spent, 1)
+        found.seconds = round(search.spent, 1)
         if self.checkout:
             try:
                 found.commits = _commits_touching(self.checkout, case.change, answer.functions)

@@ -1,5 +1,6 @@
 """Which change `explain` is to explain, and how to tell its two sides apart."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -18,6 +19,7 @@ from regtrack.model.signatures import Signature, parse_signature
 from regtrack.model.trial import Trial
 from regtrack.status.findings import current_bisections
 from regtrack.store.store import Store
+from regtrack.support.budget import Budget
 from regtrack.support.errors import InputError, NoAnswerError
 from regtrack.support.progress import Progress
 from regtrack.trials.requests import Requests, Subject
@@ -142,11 +144,14 @@ class Cases:
         start: str | None,
         end: str | None,
         metric: str | None,
+        budget: Budget,
         options: TrialOptions,
     ) -> Case:
         subject = self.requests.subject(repro, options, [start, end])
         # With both bounds less will do, since the search for functions runs both sides again.
-        flags = SearchFlags(start=start, end=end, confidence=0.75 if start and end else 0.95)
+        confidence = 0.75 if start and end else 0.95
+        seconds = budget.left if budget.seconds < math.inf else None
+        flags = SearchFlags(start=start, end=end, confidence=confidence, budget=seconds)
         if metric:
             if metric_named(metric) not in (*COUNTS, "compile-calls"):
                 cause = f"{metric} is too noisy to judge a transplant by."
@@ -157,6 +162,9 @@ class Cases:
         case = self._stored(subject, start, end)
         if case is None:
             found = self.bisector.transitions(repro, flags, options)
+            if found.ended == "budget":
+                cause = f"The budget ran out in the bisection of {found.repro}."
+                raise NoAnswerError(cause, "The same command goes on from the stored trials.")
             _require_change(found)
             case = _of_bug(subject, found, found.transitions)
         return replace(case, later_fix=self._later_fix(subject, case))

@@ -249,7 +249,8 @@ class Steps:
         flags = ExplainFlags(
             start=last.before if last.confirmed else None,
             end=last.after if last.confirmed else None,
-            budget=self._seconds(1),
+            budget=self._brief.budget.left,
+            is_brief=True,
             output=self._place("cure.diff", "patch"),
         )
         self.answers.explanation = self._attempt(
