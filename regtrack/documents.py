@@ -338,7 +338,7 @@ class Function(TypedDict):
 
 
 class Regressions(TypedDict):
-    """Of the programs that pass without the patch."""
+    """What a patch does to other programs, less those that fail without it."""
 
     tried: int
     reached: int

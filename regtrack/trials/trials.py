@@ -55,6 +55,7 @@ class Trials:
         self._settings = settings
         self._progress = progress
         self._warned: set[tuple[str, str]] = set()
+        self._imported: set[str] = set()  # the keys of builds
         self._inputs: dict[Path, dict[str, str]] = {}
         self._packages: dict[str, dict[str, str]] = {}
 
@@ -182,6 +183,28 @@ class Trials:
         )
         return spec, unmet
 
+    def _on_sound_builds(self, specs: Sequence[TrialSpec]) -> Generator[Finished, None, None]:
+        """A trial says nothing of its repro until its build is known to import.
+
+        One that did not see that, such as a plain one, waits for another that does.
+        """
+        waiting = []
+        with closing(self._executor.run(specs)) as running:
+            for finished in running:
+                build = specs[finished.number].build
+                if finished.trial.details.torch_version:
+                    self._imported.add(build.key)
+                if build.unchecked and build.key not in self._imported:
+                    waiting.append(finished)
+                else:
+                    yield finished
+        for finished in waiting:
+            build = specs[finished.number].build
+            if build.key not in self._imported:
+                check_import(self._settings.home, build)
+                self._imported.add(build.key)
+            yield finished
+
     def _execute(
         self, plan: Sequence[tuple[Build, Request]], *, experiment: bool, more_to_come: bool
     ) -> Generator[Finished, None, None]:
@@ -201,12 +224,10 @@ class Trials:
             # The longest go first, so that the cores finish together.
             order.sort(key=lambda n: -(self._store.usual_duration(plan[n][1].repro) or 1.0))
         stopped = []  # at a file that is not reviewed; these run again, under new terms
-        with closing(self._executor.run([specs[number] for number in order])) as running:
+        with closing(self._on_sound_builds([specs[number] for number in order])) as running:
             for place, trial, log in running:
                 number = order[place]
-                build, request = plan[number]
-                if build.unchecked and not trial.details.torch_version:
-                    check_import(self._settings.home, build)  # or it says nothing of the repro
+                request = plan[number][1]
                 if trial.details.unreviewed:
                     self._trust.met(request.repro, [*trial.inputs, trial.details.unreviewed])
                     stopped.append(number)
