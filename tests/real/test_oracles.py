@@ -86,10 +86,10 @@ def test_a_wrong_value_is_traced_to_its_module(real):
         net = torch.nn.Sequential(torch.nn.Linear(8, 8), Drifts(), torch.nn.Linear(8, 2))
         healthy(net)(x)
     """
-    (result,) = real.results(
-        real.write("a.py", programs.START + dedent(body)), *ALL_ORACLES, *BUILD
-    )
-    assert "first in the module 1 (Drifts)" in result["failure"]
+    # Several, since the search starts autograd's threads in a fork, where they could race.
+    copies = [real.write(f"a{n}.py", programs.START + dedent(body)) for n in range(6)]
+    failures = [result["failure"] for result in real.results(*copies, *ALL_ORACLES, *BUILD)]
+    assert ["first in the module 1 (Drifts)" in failure for failure in failures] == [True] * 6
 
 
 @pytest.mark.slow

@@ -116,6 +116,9 @@ class Forked:
         return self._torch.serialization.load(io.BytesIO(data), weights_only=False)
 
     def _answer(self, line: Any, subject: Subject, question: bytes) -> None:
+        # No thread came along. This also makes torch's pool anew, as each fork must: left to
+        # autograd's threads, they race to do it, and may abort.
+        self._torch.set_num_threads(1)
         try:
             function, arguments = self._load(question)
             self._send(line, (function(subject, *arguments), ""))
@@ -129,7 +132,6 @@ class Forked:
         for descriptor in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        self._torch.set_num_threads(1)  # the threads of OpenMP did not come along
         while True:
             question = line.recv_bytes()
             pid = _fork()
