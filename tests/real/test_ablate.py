@@ -93,6 +93,7 @@ def test_a_wrong_lowering_is_traced_to_its_graph_and_line(
     assert MODEL.split("\n")[place["line"] - 1].endswith(f"# {lowering}") and place["kernels"]
 
 
+@pytest.mark.slow
 def test_a_bug_in_the_last_operator_of_a_graph_is_located(real):
     found = real.json("ablate", "repro_argmin_after_inplace_transpose", "--torch", "2.12.1")
     place = found["location"]

@@ -57,7 +57,8 @@ def test_an_exported_setting_and_a_native_read_are_part_of_a_trial(real):
     assert real.outcomes(script, *BUILD, "--missing") == ["bug"]
 
 
-@pytest.mark.parametrize("check", ["== 1", pytest.param("<= 1", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("check", ["== 1", "<= 1"])
 def test_a_count_of_graphs_stays_a_check_that_can_pass(real, check):
     found = real.json("reduce", real.write("counts.py", COUNTS.format(check)), *BUILD)
     assert found["confirmed"] and "unused" not in found["source"]

@@ -79,6 +79,7 @@ def test_a_fault_planted_in_tritons_code_generation_is_caught(real):
     assert result["outcome"] == "bug" and "EagerMismatch" in result["failure"]
 
 
+@pytest.mark.slow
 def test_the_oracles_work_where_cuda_forbids_a_fork(real):
     bodies = programs.HEALTHY | programs.PLANTED
     del bodies["keeps_state_by_id"]  # the copies have other ids, so it cannot be judged

@@ -80,6 +80,7 @@ def test_a_transplant_can_bring_a_new_setting(real):
     assert_all_pass(real, CONTRACTS / "new_setting.py", *AFFECTED)
 
 
+@pytest.mark.slow
 def test_the_transpose_bug_brought_back_is_seen_and_cured(real):
     head, _, body = (ROOT / "repros" / f"{TRANSPOSE}.py").read_text().partition("# ///\n")
     stock = real.write("stock.py", f"{head}# ///\n{BRING_BACK}{body}")
