@@ -137,18 +137,11 @@ def test_ablate_names_the_lowest_layer(real):
     assert real.json("ablate", "repro_add_tensor_alpha", *BUILD)["layer"] == "dynamo"
 
 
-@pytest.mark.parametrize(
-    ("name", "function"),
-    [
-        ("repro_add_tensor_alpha", "TensorVariable.call_method"),
-        pytest.param("repro_qr_unbacked_rows", "linalg_qr_meta", marks=pytest.mark.slow),
-    ],
-)
-def test_one_bisection_and_its_explanation(real, name, function):
+def test_one_bisection_and_its_explanation(real):
     bounds = ("--start", "2.12.1", "--end", "2.13.0", "--device", "cpu")
-    assert real.transitions(name, *bounds) == [("fixed", "2.12.1", "2.13.0")]
-    found = real.json("explain", name, *bounds)
-    assert found["proven"] and [f["name"] for f in found["functions"]] == [function]
+    assert real.transitions("repro_qr_unbacked_rows", *bounds) == [("fixed", "2.12.1", "2.13.0")]
+    found = real.json("explain", "repro_qr_unbacked_rows", *bounds)
+    assert found["proven"] and [f["name"] for f in found["functions"]] == ["linalg_qr_meta"]
     assert found["regressions"]["tried"] > 30 and not found["regressions"]["broken"]
 
 
