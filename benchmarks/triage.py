@@ -30,7 +30,7 @@ def forget_earlier_work() -> None:
         folder = Path(build["interpreter"]).parents[2]
         if folder.parent.name != "builds":  # a user's own interpreter
             continue
-        for part in ("kernels", "outlines", "reach"):
+        for part in ("kernels", "outlines", "reach"):  # only 0.2.0 keeps the last
             shutil.rmtree(folder / "shared" / part, ignore_errors=True)
 
 

@@ -23,6 +23,7 @@ from regtrack.model.failures import Failure
 from regtrack.model.judging import judge
 from regtrack.model.request import Instruments
 from regtrack.model.verdict import EVIDENCE
+from regtrack.search import picking
 from regtrack.search.line import Policy
 from regtrack.support.errors import RegtrackError, ToolError, UnusableBuildError
 from regtrack.support.files import digest, write_whole
@@ -91,7 +92,7 @@ class Previewer:
         missed: set[int] = set()
         while between := [place for place in range(max(low, 0) + 1, high) if place not in missed]:
             count = min(prober.width, len(between))
-            tried = sorted({between[n * len(between) // (count + 1)] for n in range(1, count + 1)})
+            tried = picking.dividing(between, count)
             likely = points[tried[-1]] if tried == between else None
             found = self._round(prober, previews, [points[place] for place in tried], likely)
             states = {place: _state(prober, found, points[place]) for place in tried}

@@ -251,8 +251,7 @@ class _Search:
         count = min(count, len(untried))
         if line.fan is None or count < 2 or self.policy.repeat > 1:
             return False
-        places = {untried[n * len(untried) // (count + 1)] for n in range(1, count + 1)}
-        self.fan_out(dict.fromkeys(sorted(places), 1), cold=False)
+        self.fan_out(dict.fromkeys(picking.dividing(untried, count), 1), cold=False)
         return True
 
     def narrow(self) -> bool:

@@ -25,6 +25,11 @@ def spread(size: int, count: int) -> list[int]:
     return chosen
 
 
+def dividing(places: Sequence[int], count: int) -> list[int]:
+    """`count` of these positions, which cut them into stretches of about equal length."""
+    return sorted({places[n * len(places) // (count + 1)] for n in range(1, count + 1)})
+
+
 def inward(end: int, other_end: int) -> Iterator[int]:
     """Steps of growing length from one end towards the other."""
     step = 1

@@ -167,7 +167,7 @@ class Explainer:
         """An `ablation` that is at hand spares making one."""
         output = self.outputs.named(Path(flags.output), "patch") if flags.output else None
         budget = Budget(flags.budget)
-        case = self.cases.choose(repro, flags.start, flags.end, flags.metric, budget, options)
+        case = self.cases.choose(repro, flags.start, flags.end, flags.metric, flags.budget, options)
         is_brief = flags.is_brief or flags.budget is None
         search = Budget(min(budget.left, _SEARCH_SECONDS) if is_brief else budget.left)
         first = Budget(search.seconds * (0.6 if case.later_fix else 1))

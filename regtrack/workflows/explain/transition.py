@@ -1,6 +1,5 @@
 """Which change `explain` is to explain, and how to tell its two sides apart."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -19,7 +18,6 @@ from regtrack.model.signatures import Signature, parse_signature
 from regtrack.model.trial import Trial
 from regtrack.status.findings import current_bisections
 from regtrack.store.store import Store
-from regtrack.support.budget import Budget
 from regtrack.support.errors import InputError, NoAnswerError
 from regtrack.support.progress import Progress
 from regtrack.trials.requests import Requests, Subject
@@ -144,14 +142,13 @@ class Cases:
         start: str | None,
         end: str | None,
         metric: str | None,
-        budget: Budget,
+        budget: float | None,
         options: TrialOptions,
     ) -> Case:
         subject = self.requests.subject(repro, options, [start, end])
         # With both bounds less will do, since the search for functions runs both sides again.
         confidence = 0.75 if start and end else 0.95
-        seconds = budget.left if budget.seconds < math.inf else None
-        flags = SearchFlags(start=start, end=end, confidence=confidence, budget=seconds)
+        flags = SearchFlags(start=start, end=end, confidence=confidence, budget=budget)
         if metric:
             if metric_named(metric) not in (*COUNTS, "compile-calls"):
                 cause = f"{metric} is too noisy to judge a transplant by."
