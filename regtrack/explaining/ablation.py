@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import msgspec
 
+from regtrack.catalog.repro import neighbours
 from regtrack.explaining.ladder import NOT_APPLICABLE, Ladder
 from regtrack.explaining.layers import LayerSearch
 from regtrack.model import needs
@@ -46,14 +47,19 @@ _SUBSYSTEMS = {
 
 
 def _as_written(ladder: Ladder) -> Trial:
-    """The trial that shows the bug, if any does. One of the first two is a new process."""
-    request = ladder.request_with(Override())
-    warm, cold = ladder.trials.try_out(ladder.build, [request, replace(request, cold=True)])
-    if len(cold.details.uses) > len(warm.details.uses):  # only there are its children reached
+    """The trial that shows the bug, if any does."""
+    warm, second = ladder.run([Override()] * 2)
+    repro = ladder.request.repro
+    # Other code may start processes, and only those of a new process are reached.
+    has_other_code = repro.packages or ladder.request.variant.packages or neighbours(repro)
+    if not warm.details.why_cold and (has_other_code or ladder.outcome(warm) != "bug"):
+        cold = replace(ladder.request_with(Override()), cold=True)
+        (second,) = ladder.trials.try_out(ladder.build, [cold])
+    if len(second.details.uses) > len(warm.details.uses):
         ladder.request = replace(ladder.request, cold=True)
     elif not warm.details.why_cold:
         ladder.hasty = bool(warm.failure and warm.failure.shows_before_exit)
-    trial = ladder.repeated(Override(), [cold, warm], COLD_RUNS_TO_OVERRULE // 2)
+    trial = ladder.repeated(Override(), [second, warm], COLD_RUNS_TO_OVERRULE // 2)
     ladder.record_trial(_AS_WRITTEN, trial)
     return trial
 

@@ -78,6 +78,10 @@ class Experiments:
     def relax(self) -> None:
         self._hurried = math.inf
 
+    def bundled(self, program: Request) -> Request:
+        """The request for a program that is run beside the repro."""
+        return self._trials.in_place_of(self.request, program)
+
     def run(
         self, build: Build, requests: Sequence[Request], judge: Judge | None = None
     ) -> list[Ended]:

@@ -145,7 +145,7 @@ def regressions(
     failing = builds[0]
     files = [place.file for place in transplant.functions]
     programs = {
-        name: replace(request, timeout=_SECONDS)
+        name: replace(trials.bundled(request), timeout=_SECONDS)
         for name, request in _programs(failing, files, corpus, trials.request.device).items()
     }
     runs = _first_runs(trials, failing, transplant, programs)

@@ -25,6 +25,7 @@ from regtrack.trials.trials import Trials
 _PATIENCE = 4  # a candidate may take this many times as long as the original did
 _LEAST_SECONDS = 30
 _WARM_REPEATS = 4
+_FAR_CHEAPER = 6  # times
 
 
 class Confirmation(NamedTuple):
@@ -51,6 +52,7 @@ class Criteria:
     pinned: check.PinnedCheck | None = None
     seconds: dict[str, float] = field(default_factory=dict)  # of the original, by the build's key
     bug_seconds: float = 0  # that the bug last took to show
+    eager_seconds: float = 0  # that a run with nothing compiled last took
     good_seconds: float = 0  # that the good builds last took
     ran: list[int] = field(default_factory=list)  # counts of trials; copies and threads share it
 
@@ -79,6 +81,7 @@ class Criteria:
         plain = self.request.without_oracles().with_header(limits={})
         asked = Instruments(override=Override(off=True), record=True, hasty=self.hasty)
         trial = self.run(self.failing, script.marked(), replace(plain, instruments=asked))
+        self.eager_seconds = trial.duration
         return judge(trial.failure, None) == "pass", trial.observed.values if trial.observed else {}
 
     def _operands(self, script: Script, statement: ast.stmt) -> check.Operands:
@@ -121,6 +124,10 @@ class Criteria:
         statement = self.pinned.find(script) if self.pinned else None
         if self.pinned and not statement:
             return None
+        # Eager rules out few candidates, so it goes first only where it is far cheaper.
+        in_eager_first = self.bug_seconds > _FAR_CHEAPER * self.eager_seconds
+        if not (in_eager_first or self._fails_alike(script)):
+            return None
         valid, values = self.in_eager(script)
         if self.valid_in_eager and not valid:
             return None
@@ -129,13 +136,18 @@ class Criteria:
                 return None
             if not check.agree(self.pinned.compiled, self._operands(script, statement)):
                 return None
+        if in_eager_first and not self._fails_alike(script):
+            return None
+        return values
+
+    def _fails_alike(self, script: Script) -> bool:
         trial = self.run(self.failing, script.source)
         if judge(trial.failure, self.signature) != "bug":
-            return None
+            return False
         if self.by_itself and not fails_by_itself(trial.failure, self.signature):
-            return None
+            return False
         self.bug_seconds = trial.duration
-        return values
+        return True
 
     def passes_on_good(self, script: Script) -> bool:
         started = time.monotonic()

@@ -90,6 +90,7 @@ class _Search:
         self.policy = policy
         self.ledger = Ledger(line.known, line.here)
         self.last = line.size - 1
+        self.hunches = self.beside_known_bugs()
 
     def run(self) -> Finding:
         halted = False
@@ -107,7 +108,7 @@ class _Search:
     def step(self) -> bool:
         """Take the first step that has work to do. After it, all starts over on what is known."""
         ends = [self.last, 0]
-        if self.visit_together(ends):
+        if self.visit_together([*ends, *self.hunches]):
             return True
         if self.visit(next((end for end in ends if end not in self.ledger), None), ends):
             return True
@@ -133,6 +134,18 @@ class _Search:
         while self.ledger.state(place) == "pass" and self.repeat(place, self.policy.repeat):
             pass
         return True
+
+    def beside_known_bugs(self) -> list[int]:
+        """What to try first on the cores that the ends leave idle.
+
+        A bug tends to be reported soon after it came, and fixed soon after that.
+        """
+        idle = self.line.cores - sum(end not in self.ledger for end in (0, self.last))
+        nearest: list[int] = []
+        for low, high in self.ledger.boundaries():
+            between = range(low + 1, high)
+            nearest += between if self.ledger.state(low) == "bug" else reversed(between)
+        return nearest[: max(idle, 0)]
 
     def visit_together(self, landmarks: Sequence[int]) -> bool:
         """Of landmarks that must all be tried, the cheap ones go at once, to fill the cores."""

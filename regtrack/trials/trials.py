@@ -205,6 +205,10 @@ class Trials:
                 self._imported.add(build.key)
             yield finished
 
+    def _expected_seconds(self, request: Request) -> float:
+        usual = self._store.usual_duration(request.repro) or 1.0
+        return 2 * usual if request.plain else usual  # it has no speed-ups
+
     def _execute(
         self, plan: Sequence[tuple[Build, Request]], *, experiment: bool, more_to_come: bool
     ) -> Generator[Finished, None, None]:
@@ -222,7 +226,7 @@ class Trials:
         order = list(specs)
         if len(order) > self._executor.width > 1 and not experiment:
             # The longest go first, so that the cores finish together.
-            order.sort(key=lambda n: -(self._store.usual_duration(plan[n][1].repro) or 1.0))
+            order.sort(key=lambda number: -self._expected_seconds(plan[number][1]))
         stopped = []  # at a file that is not reviewed; these run again, under new terms
         with closing(self._on_sound_builds([specs[number] for number in order])) as running:
             for place, trial, log in running:
@@ -282,6 +286,13 @@ class Trials:
         copy = replace(request.repro, path=path, source=source)
         self._trust.extend(request.repro, copy)
         return replace(request, repro=copy)
+
+    def in_place_of(self, host: Request, program: Request) -> Request:
+        """One of regtrack's own programs. Where the host is sandboxed, they share warm parents."""
+        if self._trust.terms(host.repro)[0] != "sandbox":
+            return program
+        placed = replace(program, repro=replace(program.repro, path=host.repro.path))
+        return placed.with_header(reviewed=host.repro.header.reviewed)
 
     def inputs_of(self, repro: Repro) -> dict[str, str]:
         """The files that its trials have read so far."""

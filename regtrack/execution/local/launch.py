@@ -194,7 +194,8 @@ def attempt(home: Path, spec: TrialSpec, manner: Manner, stop: threading.Event) 
         pid = None
         try:
             if parent:
-                parent.fork(theirs, writer, stop, patterns=shares_patterns(spec))
+                patterns = shares_patterns(spec) and not manner.retry  # that changes a setting
+                parent.fork(theirs, writer, stop, patterns=patterns)
             else:
                 process = start_worker(home, spec, "cold", folder, env, theirs, writer)
                 stack.callback(process.wait)

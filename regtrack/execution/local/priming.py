@@ -13,6 +13,12 @@ from regtrack.model.script import may_use_inductor
 _SCRIPT = """import torch, torch._dynamo, torch.export
 torch.compile(lambda x: x.sin() + 1, backend={!r})(torch.ones(16, requires_grad=True))
 """
+# A hooked trial probes only the best ISA, and a plain one all of them.
+_ALL_PROBES = """import contextlib
+with contextlib.suppress(ImportError):
+    from torch._inductor.cpu_vec_isa import valid_vec_isa_list
+    valid_vec_isa_list()
+"""
 
 
 def primer(spec: TrialSpec) -> tuple[TrialSpec, Path] | None:
@@ -27,9 +33,8 @@ def primer(spec: TrialSpec) -> tuple[TrialSpec, Path] | None:
         return None
     backend = "inductor" if may_use_inductor(source) else "aot_eager"
     done = shared_folder(spec.build) / f"primed-{backend}"
-    repro = Repro(
-        "primer", done.parent / "primer" / "primer.py", _SCRIPT.format(backend), Header(), ()
-    )
+    script = _SCRIPT.format(backend) + (_ALL_PROBES if backend == "inductor" else "")
+    repro = Repro("primer", done.parent / "primer" / "primer.py", script, Header(), ())
     ours = replace(
         spec, request=Request(repro), device="cpu", layer="", containment="trust", timeout=600
     )

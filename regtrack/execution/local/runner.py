@@ -161,12 +161,17 @@ class Runner:
             return done, first.needs_cold or "the warm parent failed"
         return done, ""
 
-    def _attempts(self, spec: TrialSpec, manner: Manner, reason: str) -> tuple[Attempt, str]:
-        """The attempt that counts, and why that was cold."""
+    def _warm_or_cold(self, spec: TrialSpec, manner: Manner, reason: str) -> tuple[Attempt, str]:
+        """`reason` is why it must be cold, if it must. That is also returned."""
         if not reason:
             done, reason = self._warm(spec, manner)
         if reason:
             done = self._attempt(spec, manner)
+        return done, reason
+
+    def _attempts(self, spec: TrialSpec, manner: Manner, reason: str) -> tuple[Attempt, str]:
+        """The attempt that counts, and why that was cold."""
+        done, reason = self._warm_or_cold(spec, manner, reason)
         if speed_up_failed(done.reports):
             faults = {name: why for report in done.reports for name, why in report.faults.items()}
             manner = replace(manner, speedups=False)
@@ -176,8 +181,7 @@ class Runner:
         objected = any(r.chain or any(map(is_grave, r.asides)) for r in done.reports)
         if not objected and any(report.retry for report in done.reports):
             manner = replace(manner, retry="same draws")
-            done = self._attempt(spec, manner)
-            reason = reason or "it must draw as eager does"
+            done, reason = self._warm_or_cold(spec, manner, reason)
         if not objected:
             self._weigh_rounding(spec, manner, done.reports[0])
         return done, reason

@@ -22,23 +22,30 @@ def _interpreted(torch: Any, graph: Any) -> Callable[[list[Any]], Any]:
     return call
 
 
+def _can_be_interpreted(graph: Any) -> bool:
+    """Some of Inductor's passes leave nodes that only its own lowering can run."""
+    homes = (getattr(node.target, "__module__", None) or "" for node in graph.graph.nodes)
+    return not any(home.startswith("torch._inductor.") for home in homes)
+
+
 def spare_kernels(torch: Any) -> None:
-    spared: list[bool] = []  # for each graph that is being compiled: whether a kernel was left out
+    compiling: list[Any] = []  # graphs, the innermost last
+    lacking_kernels: set[Any] = set()
 
     def kernel(call: Intercepted) -> Any:
-        if marks.state.reached or not spared:
+        if marks.state.reached or not (compiling and _can_be_interpreted(compiling[-1])):
             return call.proceed()
-        spared[-1] = True
+        lacking_kernels.add(compiling[-1])
         return None
 
     def graph(call: Intercepted) -> Any:
-        spared.append(False)
+        compiling.append(source := call.args[0].orig_gm)
         try:
             module = call.proceed()
         finally:
-            lacks_kernels = spared.pop()
-        if lacks_kernels:
-            module.call = _interpreted(torch, call.args[0].orig_gm)
+            compiling.pop()
+        if source in lacking_kernels:
+            module.call = _interpreted(torch, source)
         return module
 
     wrap(torch_hooks.SPARED_KERNEL, kernel)

@@ -44,23 +44,26 @@ def _torch_folder() -> str:
     return os.path.dirname(sys.modules["torch"].__file__ or "")
 
 
+def _quick_import() -> str:
+    """Code that loads all of torch that a probe needs, or an empty string."""
+    library = os.path.join(_torch_folder(), "lib", "libtorch_cpu.so")
+    return f"import ctypes\nctypes.CDLL({library!r})\n" if os.path.exists(library) else ""
+
+
 def _check_quickly(call: Intercepted) -> bool:
     """Torch's own check, but loading its result beside libtorch instead of importing all of torch.
 
-    What loads with less also loads with more, so only a failure needs the slow way.
+    What loads with less also loads with more, so only False leaves the slow way to try.
     """
-    library = os.path.join(_torch_folder(), "lib", "libtorch_cpu.so")
     slow = lookup(torch_hooks.ISA_LOADER) if is_present(torch_hooks.ISA_LOADER) else ""
-    if "import torch\n" in slow and os.path.exists(library):
+    if "import torch\n" in slow and _quick_import():
         owner, name = place_of(torch_hooks.ISA_LOADER)
-        quick = slow.replace("import torch\n", f"import ctypes\nctypes.CDLL({library!r})\n")
-        setattr(owner, name, quick)
+        setattr(owner, name, slow.replace("import torch\n", _quick_import()))
         try:
-            if call.proceed():
-                return True
+            return bool(call.proceed())
         finally:
             setattr(owner, name, slow)
-    return bool(call.proceed())
+    return False
 
 
 def _find(folders: list[str], name: str) -> str | None:
@@ -87,17 +90,25 @@ def remembered(shared: list[str], question: object, work_out: Callable[[], Any])
 
 
 def _check_and_keep(folder: str, call: Intercepted) -> bool:
-    """The files of a check that succeeds are kept for plain trials, which have no shortcuts."""
+    """The files of a check that succeeds are kept for plain trials, which have no shortcuts.
+
+    Up to 2.12, torch loads each probe in a new Python that starts in the probe's folder and imports
+    torch. A `torch.py` there makes that the quick way, and the script's own process never sees it.
+    """
     cache = os.environ.get("TORCHINDUCTOR_CACHE_DIR") or os.devnull
     libraries = os.path.join(glob.escape(cache), "*", "*.so*")
     before = set(glob.glob(libraries))
-    if not _check_quickly(call):
+    is_quick = _check_quickly(call)
+    if not (is_quick or call.proceed()):
         return False
     for path in set(glob.glob(libraries)) - before:
         kept = os.path.join(folder, PROBES, os.path.relpath(path, cache))
         with contextlib.suppress(OSError):
             os.makedirs(os.path.dirname(kept), exist_ok=True)
             _copy_whole(path, kept)
+            if is_quick:
+                with open(os.path.join(os.path.dirname(kept), "torch.py"), "w") as file:
+                    file.write(_quick_import())
     return True
 
 
@@ -108,7 +119,7 @@ def _check_isa_once(folders: list[str], call: Intercepted) -> bool:
     if _find(folders, name):
         return True
     if not os.access(folders[-1], os.W_OK):
-        return _check_quickly(call)
+        return _check_quickly(call) or bool(call.proceed())
     marker = os.path.join(folders[-1], name)
     with open(marker + ".lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
