@@ -1,8 +1,29 @@
-"""Bytecode that one tree of Python files can take from another."""
+"""Bytecode for a new build: compiled while it installs, or taken from another build."""
 
 import os
-from contextlib import suppress
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from regtrack.builds.runtime import base_environment
+
+
+@contextmanager
+def compiling(home: Path, python: Path, *packages: Path) -> Iterator[None]:
+    """Meanwhile, idle cores compile what torch imports from these folders as they fill."""
+    with subprocess.Popen(
+        [python, "-S", "-m", "_regtrack_worker.speedups.bytecode", *packages],
+        env=base_environment(home, str(python)),
+        cwd=python.parent,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ) as process:
+        try:
+            yield
+        finally:
+            process.kill()
 
 
 def borrow_bytecode(packages: Path, donor: Path) -> None:

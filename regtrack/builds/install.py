@@ -4,7 +4,7 @@ import shutil
 import zipfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from email.parser import BytesParser
 from pathlib import Path
 
@@ -12,18 +12,18 @@ import tomli_w
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
-from regtrack.builds.bytecode import borrow_bytecode
+from regtrack.builds.bytecode import borrow_bytecode, compiling
 from regtrack.builds.download import require_space
 from regtrack.builds.index import DEFAULT_INDEX, is_remote, list_wheels, pythons
 from regtrack.builds.prefetch import Downloads
 from regtrack.builds.probe import wheel_facts
-from regtrack.builds.ranges import DAMAGED
+from regtrack.builds.ranges import DAMAGED, NoRangesError, opened
 from regtrack.builds.unpacking import Unpacking, emptied, unpacked_size
 from regtrack.builds.uv import UvRefusal, create_environment, run_uv
 from regtrack.model.build import Build, Wheel, public
 from regtrack.model.names import order
 from regtrack.support import web
-from regtrack.support.errors import UnusableBuildError
+from regtrack.support.errors import RegtrackError, UnusableBuildError
 from regtrack.support.files import digest
 
 _CUDA_LIBRARIES = 4 * 2**30  # unpacked; spared when another build has them already
@@ -43,13 +43,29 @@ def _site_packages(python: Path) -> Path:
     return next(python.parents[1].glob("lib/python*/site-packages"))
 
 
+def _add_sympy(home: Path, wheel: Wheel, python: Path) -> None:
+    """Ahead of the download. No other need is met before the wheel's hash has been checked."""
+    with suppress(NoRangesError, RegtrackError, *_INVALID), opened(wheel) as archive:
+        needed = [item for item in _requirements(archive) if item.name == "sympy" and not item.url]
+        if needed:
+            _add_dependencies(home, wheel, python, needed)
+
+
 def _fill_once(
-    home: Path, wheel: Wheel, python: Path, downloads: Downloads, donors: Sequence[Path]
+    home: Path, wheel: Wheel, python: Path, downloads: Downloads, donors: Sequence[Build]
 ) -> tuple[str, int]:
     scratch = python.parents[2] / "unpacking"
+    packages = scratch / "packages"
+    theirs = [donor.torch_folder.parent for donor in donors]
     with ExitStack() as stack:
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)
-        unpacking = stack.enter_context(closing(Unpacking(wheel, scratch / "packages", donors)))
+        beside = stack.enter_context(ThreadPoolExecutor(1))
+        unpacking = stack.enter_context(closing(Unpacking(wheel, packages, theirs)))
+        ahead = stack.enter_context(ExitStack())
+        if all(public(donor).release[:2] != public(wheel).release[:2] for donor in donors):
+            ahead.enter_context(compiling(home, python, packages, _site_packages(python)))
+        if wheel.remote and not donors:  # half of the bytecode that a script needs is sympy's
+            beside.submit(_add_sympy, home, wheel, python)
         path, sha256 = downloads.take(wheel, unpacking.start)
         stack.callback(path.unlink, missing_ok=True)
         unpacking.downloaded()
@@ -63,17 +79,17 @@ def _fill_once(
         require_space(home, size, f"Installing torch {wheel.version}")
         options = ("--no-deps", "--python", python, emptied(archive, scratch / path.name))
         run_uv(home, "pip", "install", *options, scratch=scratch / "uv")
-        with ThreadPoolExecutor(1) as thread:
-            others = thread.submit(_add_dependencies, home, wheel, python, requirements)
-            unpacking.finish(archive)
-            others.result()
-        for each in (scratch / "packages").iterdir():
+        others = beside.submit(_add_dependencies, home, wheel, python, requirements)
+        unpacking.finish(archive)
+        others.result()
+        ahead.close()
+        for each in packages.iterdir():
             each.rename(_site_packages(python) / each.name)
     return sha256, size
 
 
 def _fill(
-    home: Path, wheel: Wheel, python: Path, downloads: Downloads, donors: Sequence[Path]
+    home: Path, wheel: Wheel, python: Path, downloads: Downloads, donors: Sequence[Build]
 ) -> tuple[str, int]:
     """Returns its hash and size. It is invalid only once a second complete download is, too."""
     reason = ""
@@ -135,10 +151,9 @@ def install(
 ) -> Build:
     """`donors` are builds that may have the same files, the likeliest first."""
     python = create_environment(home, folder / "env", wheel.python)
-    theirs = [donor.torch_folder.parent for donor in donors]
-    sha256, unpacked = _fill(home, wheel, python, downloads, theirs)
-    for packages in theirs:
-        borrow_bytecode(_site_packages(python), packages)
+    sha256, unpacked = _fill(home, wheel, python, downloads, donors)
+    for donor in donors:
+        borrow_bytecode(_site_packages(python), donor.torch_folder.parent)
     facts = wheel_facts(home, wheel, str(python), folder, "--unloaded")
     key = digest(wheel.version, wheel.python, sha256)
     return Build(

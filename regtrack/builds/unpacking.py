@@ -83,7 +83,7 @@ def unpacked_size(archive: zipfile.ZipFile) -> int:
 
 def _unpack(archive: zipfile.ZipFile, packages: Path, donors: Sequence[Path]) -> None:
     shutil.rmtree(packages, ignore_errors=True)
-    packages.mkdir(parents=True)
+    packages.mkdir(parents=True, exist_ok=True)
     entries = sorted(_entries(archive, metadata=False), key=lambda entry: entry.header_offset)
     for parent in {os.path.dirname(entry.filename) for entry in entries}:
         (packages / parent).mkdir(parents=True, exist_ok=True)

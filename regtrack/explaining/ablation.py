@@ -47,14 +47,15 @@ _SUBSYSTEMS = {
 
 
 def _as_written(ladder: Ladder) -> Trial:
-    """The trial that shows the bug, if any does."""
-    warm, second = ladder.run([Override()] * 2)
-    repro = ladder.request.repro
+    """The trial that shows the bug, if any does. There are two at least."""
+    request = ladder.request_with(Override())
+    (warm,) = ladder.trials.try_out(ladder.build, [request])
     # Other code may start processes, and only those of a new process are reached.
-    has_other_code = repro.packages or ladder.request.variant.packages or neighbours(repro)
-    if not warm.details.why_cold and (has_other_code or ladder.outcome(warm) != "bug"):
-        cold = replace(ladder.request_with(Override()), cold=True)
-        (second,) = ladder.trials.try_out(ladder.build, [cold])
+    repro = request.repro
+    has_other_code = repro.packages or request.variant.packages or neighbours(repro)
+    if has_other_code or ladder.outcome(warm) != "bug":
+        request = replace(request, cold=True)
+    (second,) = ladder.trials.try_out(ladder.build, [request])
     if len(second.details.uses) > len(warm.details.uses):
         ladder.request = replace(ladder.request, cold=True)
     elif not warm.details.why_cold:

@@ -11,6 +11,7 @@ from regtrack.builds.diffs import Diff
 from regtrack.builds.overlay import discard
 from regtrack.model.build import Build
 from regtrack.model.failures import Failure, Outcome
+from regtrack.model.judging import decide
 from regtrack.model.observation import Observation
 from regtrack.model.request import Instruments, Request
 from regtrack.model.trial import Trial
@@ -24,6 +25,11 @@ _PATIENCE = 5  # a transplant may take this many times as long as the slowest pr
 _FOR_PROOF = 120  # seconds, at most, that a search with quick trials leaves for checking a patch
 _TRIALS_FOR_PROOF = 3  # one after the other
 Judge = Callable[[Trial], tuple[Outcome, Failure | None]]
+
+
+def any_failure(trial: Trial) -> tuple[Outcome, Failure | None]:
+    """The judge of a program that has no known bug."""
+    return decide(trial.failure, None)
 
 
 class OutOfTimeError(Exception):

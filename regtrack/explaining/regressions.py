@@ -5,18 +5,18 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+import msgspec
+
 from regtrack.catalog.healthy import healthy_programs
-from regtrack.explaining.experiments import Ended, Experiments
+from regtrack.explaining.experiments import Ended, Experiments, any_failure
+from regtrack.explaining.screening import unreached
 from regtrack.model.build import Build
-from regtrack.model.failures import Failure, Outcome
 from regtrack.model.header import expected_outcome
-from regtrack.model.judging import decide
 from regtrack.model.observation import Observation
 from regtrack.model.repro import Repro
 from regtrack.model.request import Instruments, Request
 from regtrack.model.results.findings import Regressions
 from regtrack.model.script import may_use_inductor
-from regtrack.model.trial import Trial
 from regtrack.transplant.modules import Place, Unit
 from regtrack.transplant.transplant import Transplant
 
@@ -33,10 +33,6 @@ _BEFORE_KERNELS = re.compile(
     r"|_functorch/(_?aot_|partitioners)|utils/_sympy/|_inductor/(fx_passes/|codegen/|(compile_fx"
     r"|decomposition|dependencies|graph|ir|loop_body|lowering|pattern_matcher|scheduler|sizevars)\.py))"
 )
-
-
-def _judge(trial: Trial) -> tuple[Outcome, Failure | None]:
-    return decide(trial.failure, None)
 
 
 def _programs(
@@ -73,33 +69,50 @@ def _is_marked_before_kernels(place: Place, old: Unit | None, new: Unit | None) 
     return not (new.registers or overrides_unseen)
 
 
+def _is_marked(transplant: Transplant) -> bool:
+    """Whether a program says so if it meets the change. One that is no function has no mark."""
+    changed = (new for place, _, new in transplant.pairs() if place in transplant.functions)
+    return not (transplant.acts_on_import or any(new and new.kind != "function" for new in changed))
+
+
 def _first_runs(
     trials: Experiments, build: Build, transplant: Transplant, programs: dict[str, Request]
 ) -> dict[str, Ended]:
     """Each program's run with the patch."""
     grafts = () if transplant.acts_on_import else tuple(transplant.grafts(marked=True))
     spare = bool(grafts) and all(_is_marked_before_kernels(*each) for each in transplant.pairs())
+    asked = Instruments(grafts=grafts, hasty=True, spare=spare, capture=True)
     # The first of these sets up Inductor's patterns for itself, and so under the patch.
     lowered = [name for name in programs if _uses_inductor(programs[name])]
-    requests = []
-    for name, program in programs.items():
-        patterns = name in lowered[1:]
-        asked = Instruments(grafts=grafts, hasty=True, spare=spare, patterns=patterns, capture=True)
-        requests.append(replace(program, instruments=asked))
+    healthy = {name: each for name, each in programs.items() if each.variant.args}
+    cleared: set[str] = set()
+    if healthy and _is_marked(transplant):
+        alike = msgspec.structs.replace(asked, patterns=healthy.keys() <= {*lowered})
+        cleared = unreached(trials, build, alike, healthy) - {*lowered[:1]}
+    requests = {
+        name: replace(
+            each, instruments=msgspec.structs.replace(asked, patterns=name in lowered[1:])
+        )
+        for name, each in programs.items()
+        if name not in cleared
+    }
     if transplant.acts_on_import:
-        runs = trials.patched(build, transplant, requests, _judge)
+        runs = trials.patched(build, transplant, [*requests.values()], any_failure)
     else:
-        runs = trials.run(build, requests, _judge)
-    return dict(zip(programs, runs, strict=True))
+        runs = trials.run(build, [*requests.values()], any_failure)
+    untouched = dict.fromkeys(cleared, Ended("pass", None, None))
+    return untouched | dict(zip(requests, runs, strict=True))
 
 
 def _broken(
     trials: Experiments, build: Build, transplant: Transplant, failed: dict[str, Request]
 ) -> tuple[int, list[str]]:
     """Of programs that failed under grafts: how many pass on stock, and which the patch breaks."""
-    stock = trials.run(build, list(failed.values()), _judge)
+    stock = trials.run(build, list(failed.values()), any_failure)
     names = [name for name, ran in zip(failed, stock, strict=True) if ran.outcome == "pass"]
-    again = trials.patched(build, transplant, [failed[n] for n in names], _judge) if names else []
+    again = (
+        trials.patched(build, transplant, [failed[n] for n in names], any_failure) if names else []
+    )
     broken = [
         f"{name} ({ran.failure.summary()})"
         for name, ran in zip(names, again, strict=True)
@@ -120,7 +133,9 @@ def _traced_otherwise(
 
     def tracings(build: Build, names: Sequence[str]) -> dict[str, str]:
         asked = Instruments(hasty=True, capture=True)
-        ran = trials.run(build, [replace(patched[n][0], instruments=asked) for n in names], _judge)
+        ran = trials.run(
+            build, [replace(patched[n][0], instruments=asked) for n in names], any_failure
+        )
         return {name: each.seen.tracing for name, each in zip(names, ran, strict=True) if each.seen}
 
     failing, passing = builds
@@ -151,9 +166,7 @@ def regressions(
     runs = _first_runs(trials, failing, transplant, programs)
     passed = [name for name, ran in runs.items() if ran.outcome == "pass"]
     seen = {name: ran.seen for name, ran in runs.items() if name in passed and ran.seen}
-    changed = (new for place, _, new in transplant.pairs() if place in transplant.functions)
-    # A change that is no function cannot be marked, and every program meets it.
-    unmarked = transplant.acts_on_import or any(new and new.kind != "function" for new in changed)
+    unmarked = not _is_marked(transplant)
     reaching = {name: each for name, each in seen.items() if unmarked or each.reached}
     failed = [name for name, ran in runs.items() if ran.outcome in ("bug", "other")]
     suspects, broken = _broken(trials, failing, transplant, {n: programs[n] for n in failed})
