@@ -168,9 +168,10 @@ class Criteria:
         failing = [cold, *[self.request] * _WARM_REPEATS] if thorough else [cold]
         with tempfile.TemporaryDirectory() as folder:
             first = self.trials.moved(cold, Path(folder), source).as_plain() if plainly else cold
-            plan = [(self.failing, each) for each in (first, *failing)]
-            trials = self._patiently(source, plan + [(good, cold) for good in self.goods])
-        outcome, *rest = (judge(trial.failure, self.signature) for trial in trials)
+            plan = [(good, cold) for good in self.goods]  # these take longest, and so go first
+            ran = self._patiently(source, plan + [(self.failing, r) for r in (first, *failing)])
+        on_goods, trials = ran[: len(plan)], ran[len(plan) :]
+        outcome, *rest = (judge(trial.failure, self.signature) for trial in trials + on_goods)
         agreed = rest == ["bug"] * len(failing) + ["pass"] * len(self.goods)
         files = [name for name in trials[1].inputs if name != cold.repro.path.name]
         if plainly:

@@ -210,6 +210,13 @@ class _Search:
         most_tried = max(flaky, key=lambda place: len(self.ledger.samples[place]))
         return self.repeat(most_tried, self.policy.max_repeat)
 
+    def is_bracketed(self, place: int) -> bool:
+        """Whether it lies between the oldest and the newest evidence, and those two differ."""
+        evidence = self.ledger.evidence()
+        if not evidence or self.ledger.state(evidence[0]) == self.ledger.state(evidence[-1]):
+            return False
+        return evidence[0] < place < evidence[-1]
+
     def explore(self) -> bool:
         """Look between the ends, unless they already hold a transition between them."""
         state = self.ledger.state
@@ -218,7 +225,7 @@ class _Search:
         if self.policy.scan:
             places = range(self.line.size)
         elif landmarks is not None:
-            places = () if {state(0), state(self.last)} == set(EVIDENCE) else landmarks[::-1]
+            places = [place for place in reversed(landmarks) if not self.is_bracketed(place)]
         else:
             for end, other in ((self.last, 0), (0, self.last)):
                 for place in (end, *picking.inward(end, other)):
