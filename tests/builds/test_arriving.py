@@ -4,10 +4,17 @@ import random
 import signal
 import threading
 import zipfile
+from contextlib import closing
 
+import msgspec
 import pytest
 
+from regtrack.builds import install
+from regtrack.builds.index import list_wheels
+from regtrack.builds.prefetch import Downloads
+from regtrack.support.errors import UnusableBuildError
 from regtrack.support.files import digest, file_digest
+from regtrack.support.progress import Progress
 from tests.support.wheels import torch_wheel
 from tests.support.world import wait_for
 
@@ -91,6 +98,32 @@ def test_a_transfer_that_breaks_off_gives_the_same_build(world, index, wheel, ra
     world.run("builds", "add", "nightly")
     assert not faults
     _assert_installed(world, wheel)
+
+
+def test_bytecode_is_compiled_meanwhile_and_kept(world, wheel, gate):
+    with world.start("builds", "add", "nightly") as process:
+        wait_for(lambda: _unpacked(world, "__pycache__/version.*.pyc"))
+        compiled = _unpacked(world, "__pycache__/version.*.pyc")[0].stat().st_ino
+        assert not _unpacked(world, "__pycache__/early.*")  # nothing imports it
+        gate.set()
+        assert process.wait() == 0
+    (kept,) = world.home.glob("builds/*/env/lib/*/site-packages/torch/__pycache__/version.*.pyc")
+    assert kept.stat().st_ino == compiled
+
+
+def test_of_a_wheel_with_the_wrong_hash_no_requirement_but_sympy_is_installed(
+    world, index, monkeypatch
+):
+    wheel = torch_wheel(world.folder, VERSION, requires=["sidecar", "sympy>=1.13"])
+    index.add(wheel.name, wheel)
+    asked = []
+    monkeypatch.setattr(install, "_add_dependencies", lambda *given: asked.extend(given[-1]))
+    (listed,) = list_wheels(index.root, "torch")
+    wrong = msgspec.structs.replace(listed, sha256="0" * 64)
+    with closing(Downloads(world.home, Progress())) as downloads:
+        with pytest.raises(UnusableBuildError, match="hash"):
+            install.install(world.home, wrong, world.home / "build", downloads, [])
+    assert {item.name for item in asked} == {"sympy"}
 
 
 def test_an_interrupt_does_not_wait_for_the_rest(world, wheel, gate):

@@ -49,6 +49,12 @@ def test_the_children_of_a_script_are_reached(world, session):
     assert ablated(world, session, script, "aot_eager")["layer"] == "aot_autograd"
 
 
+def test_so_are_children_that_only_its_own_module_starts(world, session):
+    start = f"import subprocess, sys\nsubprocess.run([sys.executable, '-c', {CALL!r}], check=True)"
+    world.write("starter.py", start)
+    assert ablated(world, session, "import starter", "aot_eager")["layer"] == "aot_autograd"
+
+
 def test_a_flaky_bug_is_not_put_in_a_higher_layer(world, session):
     count = str(world.write("count", ""))
     every_other = f"import torch\nf = open({count!r}, 'a'); f.write('x'); f.flush()\n"

@@ -15,6 +15,10 @@ from torch.distributed.tensor import DTensor
 strategies = DTensor._op_dispatcher.sharding_propagator.op_single_dim_strategy_funcs
 strategies[torch.ops.aten.t.default].allow_unbacked_sharding = None
 """
+PICKS_ISA = """import torch
+from torch._inductor.cpu_vec_isa import pick_vec_isa
+print("picked", pick_vec_isa(), pick_vec_isa().build_arch_flags(), torch.ones(2).sum())
+"""
 SUITE = """
 import pytest, torch
 class TestIt:
@@ -39,6 +43,20 @@ def test_the_lazy_isa_probe_picks_what_torch_would(real):
 
 def test_kernels_are_spared_until_a_patch_is_reached(real):
     assert_all_pass(real, CONTRACTS / "sparing.py", *FIXED)
+
+
+@pytest.mark.slow
+def test_a_graph_that_cannot_run_operator_by_operator_is_not_spared(real):
+    assert_all_pass(real, CONTRACTS / "lowered_pattern.py", "--torch", "2.9.1", "--device", "cpu")
+
+
+@pytest.mark.slow
+def test_a_plain_trial_has_the_real_torch_and_picks_the_same_isa(real):
+    script = real.write("isa.py", PICKS_ISA)
+    runs = [real.results(script, *AFFECTED, *flags)[0] for flags in ([], ["--plain"])]
+    assert [result["outcome"] for result in runs] == ["pass", "pass"]
+    hooked, plain = (real.run("log", r["trial"]).stdout.partition("picked")[2] for r in runs)
+    assert hooked.strip() and hooked == plain
 
 
 def test_the_founding_bugs_show_and_the_fixes_cure_them(real):

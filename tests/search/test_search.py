@@ -67,6 +67,43 @@ def test_idle_cores_try_several_releases_at_once_but_only_installed_ones(first_b
     assert [len(counts) for counts in rounds] == ([2, 2] if installed else [])
 
 
+def _from_a_report(history, reported):
+    """The search of installed releases, of which the reported and the newest have been tried."""
+    tried = {reported, len(history) - 1}
+
+    def fan(counts, cold):
+        tried.update(counts)
+        return {p: [Sample(history[p], cold)] * count for p, count in counts.items()}
+
+    line = Line(
+        len(history),
+        lambda place, count, cold: fan({place: count}, cold)[place],
+        known={place: [Sample(history[place], True)] for place in tried},
+        landmarks=range(len(history)),
+        cheap=lambda _: True,
+        fan=fan,
+        cores=2,
+    )
+    return [(b.before, b.after) for b in search(line, Policy(batch=3)).boundaries], tried
+
+
+def test_the_release_after_a_reported_one_is_tried_beside_the_oldest():
+    assert _from_a_report(["bug"] * 3 + ["pass"] * 7, 2) == ([(2, 3)], {0, 2, 3, 9})
+
+
+def test_an_oldest_release_without_evidence_adds_only_those_before_the_report():
+    assert _from_a_report(["other", "bug", "bug"] + ["pass"] * 7, 2) == ([(2, 3)], {0, 1, 2, 3, 9})
+
+
+@given(st.integers(0, 3), st.data())
+def test_both_changes_are_found_from_any_reported_release(too_old, data):
+    came = data.draw(st.integers(too_old + 1, 8))
+    went = data.draw(st.integers(came + 1, 9))
+    history = ["other"] * too_old + [EVIDENCE[came <= p < went] for p in range(too_old, 10)]
+    found, _ = _from_a_report(history, data.draw(st.integers(came, went - 1)))
+    assert found == [(came - 1, came), (went - 1, went)]
+
+
 def test_a_build_that_may_not_be_needed_is_fetched_ahead_only_during_slow_trials():
     for is_slow in (False, True):
         expected = set()
