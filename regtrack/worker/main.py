@@ -37,7 +37,7 @@ def main() -> None:
         card.plug_in(simulated)
     if mode == "warm":
         shortcuts.install(shared, kernels=True)
-        line = warm.serve(line, shared)
+        line = warm.serve(line)
     with line.makefile("rb") as file:
         job: Job = json.loads(file.readline() or sys.exit())
     if mode == "cold" and job["speedups"]:

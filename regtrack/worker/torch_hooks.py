@@ -176,10 +176,10 @@ COMPILER = _row("compiler", "speed-up", "_inductor.cpp_builder", "get_cpp_compil
 COMPILER_VERSION = _row(
     "compiler-version", "speed-up", "_inductor.cpp_builder", "get_compiler_version_info"
 )
-CACHE_KEYS = (
-    _row("torch-key", "speed-up", "_inductor.codecache", "torch_key"),
-    _row("triton-key", "speed-up", "_inductor.runtime.triton_compat", "triton_key"),
-)
+CACHE_KEYS = {  # by the package whose files each one hashes
+    "torch": _row("torch-key", "speed-up", "_inductor.codecache", "torch_key"),
+    "triton": _row("triton-key", "speed-up", "_inductor.runtime.triton_compat", "triton_key"),
+}
 PATTERNS = tuple(
     _row(f"{stage}-patterns", "speed-up", f"_inductor.fx_passes.{stage}", "lazy_init")
     for stage in ("pre_grad", "joint_graph", "post_grad")

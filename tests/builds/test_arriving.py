@@ -120,9 +120,9 @@ def test_of_a_wheel_with_the_wrong_hash_no_requirement_but_sympy_is_installed(
     monkeypatch.setattr(install, "_add_dependencies", lambda *given: asked.extend(given[-1]))
     (listed,) = list_wheels(index.root, "torch")
     wrong = msgspec.structs.replace(listed, sha256="0" * 64)
-    with closing(Downloads(world.home, Progress())) as downloads:
-        with pytest.raises(UnusableBuildError, match="hash"):
-            install.install(world.home, wrong, world.home / "build", downloads, [])
+    downloads = Downloads(world.home, Progress())
+    with closing(downloads), pytest.raises(UnusableBuildError, match="hash"):
+        install.install(world.home, wrong, world.home / "build", downloads, [])
     assert {item.name for item in asked} == {"sympy"}
 
 

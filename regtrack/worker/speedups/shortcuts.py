@@ -1,4 +1,4 @@
-"""What may be kept per build because it cannot change a verdict: the ISA probe, headers, kernels.
+"""What may be kept per build because it cannot change a verdict: probes, hashes, headers, kernels.
 
 Each is looked for in every shared folder, and written to the last, if that can be written to.
 """
@@ -16,7 +16,7 @@ import platform
 import re
 import shutil
 import sys
-from typing import Any, Callable
+from typing import Any
 
 from .. import torch_hooks
 from ..hooking import AbsentHookError, Intercepted, attach, is_present, lookup, place_of, wrap
@@ -77,15 +77,19 @@ def _copy_whole(source: str, target: str) -> None:
     os.rename(partial, target)
 
 
-def remembered(shared: list[str], question: object, work_out: Callable[[], Any]) -> Any:
-    name = "answer-" + _name(question)
+def _hash_once(package: str, folders: list[str], call: Intercepted) -> Any:
+    """Inductor names its caches by hashes of torch's and Triton's files, which take two seconds."""
+    file = getattr(sys.modules.get(package), "__file__", None)
+    if file is None:
+        return call.proceed()
+    name = _name(file, os.stat(file).st_mtime_ns)
     with contextlib.suppress(OSError, SyntaxError, ValueError), open(
-        _find(shared, name) or ""
-    ) as file:
-        return ast.literal_eval(file.read())
-    answer = work_out()
-    with contextlib.suppress(OSError), open(os.path.join(shared[-1], name), "w") as file:
-        file.write(repr(answer))
+        _find(folders, name) or ""
+    ) as kept:
+        return ast.literal_eval(kept.read())
+    answer = call.proceed()
+    with contextlib.suppress(OSError), open(os.path.join(folders[-1], name), "w") as kept:
+        kept.write(repr(answer))
     return answer
 
 
@@ -205,6 +209,8 @@ def install(shared: list[str], *, kernels: bool) -> None:
 
     attach(torch_hooks.ISA_LIST, probe_lazily)
     shortcut(torch_hooks.ISA_CHECK, _check_isa_once, folders_for("isa"))
+    for package, hook in torch_hooks.CACHE_KEYS.items():
+        shortcut(hook, functools.partial(_hash_once, package), folders_for("hashes"))
     headers = folders_for("headers")
     if os.access(headers[-1], os.W_OK):
         attach(torch_hooks.HEADER_FOLDER, functools.partial(_keep_headers_in, headers[-1]))

@@ -8,7 +8,6 @@ from __future__ import annotations
 import array
 import contextlib
 import ctypes
-import functools
 import gc
 import importlib
 import os
@@ -22,8 +21,8 @@ from typing import Any, Callable
 from fixes._grafts import functions_by_file
 
 from .. import torch_hooks
-from ..hooking import attach, is_present, lookup, place_of
-from . import patterns, shortcuts
+from ..hooking import is_present, lookup, place_of
+from . import patterns
 from .shadows import preloaded
 
 WITH_PATTERNS = b"P"
@@ -43,21 +42,7 @@ def _driver_started() -> bool:
         return False
 
 
-def _remember(folders: list[str], module: Any, name: str) -> None:
-    """A hash of torch's source or Triton's binaries, which only names a trial's private caches."""
-    work_out = getattr(module, name)
-    try:
-        value = shortcuts.remembered(folders, (name, sys.path), work_out)
-    except (ImportError, RuntimeError):  # there is no Triton
-        return
-    if not hasattr(work_out, "set"):
-        setattr(module, name, lambda *_, **__: value)
-    else:
-        with contextlib.suppress(AssertionError, RuntimeError):  # it has just been worked out
-            work_out.set(value)
-
-
-def _preload(shared: list[str]) -> None:
+def _preload() -> None:
     importlib.import_module("torch")
     bare = set(sys.modules)
     for name in torch_hooks.PRELOADED:
@@ -68,9 +53,6 @@ def _preload(shared: list[str]) -> None:
                 preloaded.setdefault(module, name)
     if "torch.distributed.tensor" in sys.modules:  # then Dynamo's first trace imports this too
         importlib.import_module("torch.distributed.tensor.experimental")
-    for hook in torch_hooks.CACHE_KEYS:
-        if hook.module in sys.modules:
-            attach(hook, functools.partial(_remember, shared))
 
 
 def forget_folders() -> None:
@@ -140,9 +122,9 @@ def _fork_on(requests: socket.socket) -> socket.socket:
         requests.sendall(b"!")
 
 
-def serve(requests: socket.socket, shared: list[str]) -> socket.socket:
+def serve(requests: socket.socket) -> socket.socket:
     """Returns a trial's line in each forked keeper. Exits when the tool hangs up."""
-    _prepare(lambda: _preload(shared))
+    _prepare(_preload)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     requests.sendall(b"!")
     return _fork_on(requests)

@@ -2,6 +2,8 @@
 
 import torch
 from torch._dynamo.utils import counters
+from torch._inductor import codecache
+from torch._inductor.runtime import triton_compat
 
 import fixes
 
@@ -21,3 +23,7 @@ with fixes.applied("unbacked_fallback"):
 with fixes.applied():
     assert not served_from_cache()
 assert served_from_cache()
+
+# The hashes that name the caches may be remembered from an earlier trial.
+for key in (codecache.torch_key, triton_compat.triton_key):
+    assert key() == key() == key.__wrapped__()
