@@ -40,7 +40,8 @@ def triage(program: Sequence[object], text: str) -> tuple[float, str]:
     with scratch() as folder:
         (folder / "report.md").write_text(text)
         options = ("--yes", "--json", "--output", folder / "triage")
-        done = timed(*program, "triage", folder / "report.md", *options)
+        # A PYTHONPATH that names this checkout would make the other program this version too.
+        done = timed(*program, "triage", folder / "report.md", *options, env={"PYTHONPATH": ""})
     if done.code:
         sys.exit(f"triage exited with {done.code}:\n{done.output}")
     found = json.loads(done.output)
