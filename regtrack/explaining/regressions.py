@@ -5,8 +5,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-import msgspec
-
 from regtrack.catalog.healthy import healthy_programs
 from regtrack.explaining.experiments import Ended, Experiments, any_failure
 from regtrack.explaining.screening import unreached
@@ -69,39 +67,30 @@ def _is_marked_before_kernels(place: Place, old: Unit | None, new: Unit | None) 
     return not (new.registers or overrides_unseen)
 
 
-def _is_marked(transplant: Transplant) -> bool:
-    """Whether a program says so if it meets the change. One that is no function has no mark."""
-    changed = (new for place, _, new in transplant.pairs() if place in transplant.functions)
-    return not (transplant.acts_on_import or any(new and new.kind != "function" for new in changed))
-
-
 def _first_runs(
     trials: Experiments, build: Build, transplant: Transplant, programs: dict[str, Request]
 ) -> dict[str, Ended]:
     """Each program's run with the patch."""
     grafts = () if transplant.acts_on_import else tuple(transplant.grafts(marked=True))
     spare = bool(grafts) and all(_is_marked_before_kernels(*each) for each in transplant.pairs())
-    asked = Instruments(grafts=grafts, hasty=True, spare=spare, capture=True)
+
+    def asked(*, patterns: bool) -> Instruments:
+        return Instruments(grafts=grafts, hasty=True, spare=spare, patterns=patterns, capture=True)
+
     # The first of these sets up Inductor's patterns for itself, and so under the patch.
     lowered = [name for name in programs if _uses_inductor(programs[name])]
     healthy = {name: each for name, each in programs.items() if each.variant.args}
     cleared: set[str] = set()
-    if healthy and _is_marked(transplant):
-        alike = msgspec.structs.replace(asked, patterns=healthy.keys() <= {*lowered})
-        cleared = unreached(trials, build, alike, healthy) - {*lowered[:1]}
-    requests = {
-        name: replace(
-            each, instruments=msgspec.structs.replace(asked, patterns=name in lowered[1:])
-        )
-        for name, each in programs.items()
-        if name not in cleared
-    }
+    if spare and healthy:  # only then does the patch do nothing unless it is seen to run
+        instruments = asked(patterns=healthy.keys() <= set(lowered))
+        cleared = unreached(trials, build, instruments, healthy) - set(lowered[:1])
+    rest = [name for name in programs if name not in cleared]
+    requests = [replace(programs[n], instruments=asked(patterns=n in lowered[1:])) for n in rest]
     if transplant.acts_on_import:
-        runs = trials.patched(build, transplant, [*requests.values()], any_failure)
+        runs = trials.patched(build, transplant, requests, any_failure)
     else:
-        runs = trials.run(build, [*requests.values()], any_failure)
-    untouched = dict.fromkeys(cleared, Ended("pass", None, None))
-    return untouched | dict(zip(requests, runs, strict=True))
+        runs = trials.run(build, requests, any_failure)
+    return dict.fromkeys(cleared, Ended("pass", None, None)) | dict(zip(rest, runs, strict=True))
 
 
 def _broken(
@@ -110,9 +99,8 @@ def _broken(
     """Of programs that failed under grafts: how many pass on stock, and which the patch breaks."""
     stock = trials.run(build, list(failed.values()), any_failure)
     names = [name for name, ran in zip(failed, stock, strict=True) if ran.outcome == "pass"]
-    again = (
-        trials.patched(build, transplant, [failed[n] for n in names], any_failure) if names else []
-    )
+    requests = [failed[name] for name in names]
+    again = trials.patched(build, transplant, requests, any_failure) if names else []
     broken = [
         f"{name} ({ran.failure.summary()})"
         for name, ran in zip(names, again, strict=True)
@@ -133,9 +121,8 @@ def _traced_otherwise(
 
     def tracings(build: Build, names: Sequence[str]) -> dict[str, str]:
         asked = Instruments(hasty=True, capture=True)
-        ran = trials.run(
-            build, [replace(patched[n][0], instruments=asked) for n in names], any_failure
-        )
+        requests = [replace(patched[name][0], instruments=asked) for name in names]
+        ran = trials.run(build, requests, any_failure)
         return {name: each.seen.tracing for name, each in zip(names, ran, strict=True) if each.seen}
 
     failing, passing = builds
@@ -166,7 +153,9 @@ def regressions(
     runs = _first_runs(trials, failing, transplant, programs)
     passed = [name for name, ran in runs.items() if ran.outcome == "pass"]
     seen = {name: ran.seen for name, ran in runs.items() if name in passed and ran.seen}
-    unmarked = not _is_marked(transplant)
+    changed = (new for place, _, new in transplant.pairs() if place in transplant.functions)
+    # A change that is no function cannot be marked, and every program meets it.
+    unmarked = transplant.acts_on_import or any(new and new.kind != "function" for new in changed)
     reaching = {name: each for name, each in seen.items() if unmarked or each.reached}
     failed = [name for name, ran in runs.items() if ran.outcome in ("bug", "other")]
     suspects, broken = _broken(trials, failing, transplant, {n: programs[n] for n in failed})

@@ -165,15 +165,16 @@ class Criteria:
     def confirm(self, source: str, *, plainly: bool, thorough: bool) -> Confirmation:
         """New processes draw other random numbers, and share no kernels."""
         cold = replace(self.request, cold=True)
-        failing = [cold, *[self.request] * _WARM_REPEATS] if thorough else [cold]
+        others = [cold, *[self.request] * _WARM_REPEATS] if thorough else [cold]
+        goods = [(good, cold) for good in self.goods]  # these take longest, and so go first
         with tempfile.TemporaryDirectory() as folder:
             first = self.trials.moved(cold, Path(folder), source).as_plain() if plainly else cold
-            plan = [(good, cold) for good in self.goods]  # these take longest, and so go first
-            ran = self._patiently(source, plan + [(self.failing, r) for r in (first, *failing)])
-        on_goods, trials = ran[: len(plan)], ran[len(plan) :]
-        outcome, *rest = (judge(trial.failure, self.signature) for trial in trials + on_goods)
-        agreed = rest == ["bug"] * len(failing) + ["pass"] * len(self.goods)
-        files = [name for name in trials[1].inputs if name != cold.repro.path.name]
+            failing = [(self.failing, each) for each in (*others, first)]
+            *trials, last = self._patiently(source, goods + failing)
+        outcomes = [judge(trial.failure, self.signature) for trial in trials]
+        agreed = outcomes == ["pass"] * len(goods) + ["bug"] * len(others)
+        outcome = judge(last.failure, self.signature)
+        files = [name for name in trials[len(goods)].inputs if name != cold.repro.path.name]
         if plainly:
             return Confirmation(agreed, outcome, files)
         return Confirmation(agreed and outcome == "bug", files=files)
