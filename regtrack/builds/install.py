@@ -44,7 +44,7 @@ def _site_packages(python: Path) -> Path:
 
 
 def _add_sympy(home: Path, wheel: Wheel, python: Path) -> None:
-    """Ahead of the download. No other need is met before the wheel's hash has been checked."""
+    """With numpy and setuptools. The wheel's other needs wait until its hash has been checked."""
     with suppress(NoRangesError, RegtrackError, *_INVALID), opened(wheel) as archive:
         needed = [item for item in _requirements(archive) if item.name == "sympy" and not item.url]
         if needed:

@@ -168,12 +168,12 @@ class Criteria:
         others = [cold, *[self.request] * _WARM_REPEATS] if thorough else [cold]
         goods = [(good, cold) for good in self.goods]  # these take longest, and so go first
         with tempfile.TemporaryDirectory() as folder:
-            first = self.trials.moved(cold, Path(folder), source).as_plain() if plainly else cold
-            failing = [(self.failing, each) for each in (*others, first)]
-            *trials, last = self._patiently(source, goods + failing)
+            final = self.trials.moved(cold, Path(folder), source).as_plain() if plainly else cold
+            failing = [(self.failing, each) for each in (*others, final)]
+            *trials, final_trial = self._patiently(source, goods + failing)
         outcomes = [judge(trial.failure, self.signature) for trial in trials]
         agreed = outcomes == ["pass"] * len(goods) + ["bug"] * len(others)
-        outcome = judge(last.failure, self.signature)
+        outcome = judge(final_trial.failure, self.signature)
         files = [name for name in trials[len(goods)].inputs if name != cold.repro.path.name]
         if plainly:
             return Confirmation(agreed, outcome, files)

@@ -109,9 +109,12 @@ class Trials:
             or DEFAULT_TIMEOUT
         )
 
+    def _is_sandboxed(self, request: Request) -> bool:
+        return self._trust.terms(request.repro)[0] == "sandbox"
+
     def can_go_first(self, request: Request) -> bool:
         """Whether it may be a build's first import, which is slow and writes the bytecode."""
-        sandboxed = self._trust.terms(request.repro)[0] == "sandbox"
+        sandboxed = self._is_sandboxed(request)
         return not (sandboxed or request.measured or self._timeout(request) < _AMPLE)
 
     @property
@@ -289,7 +292,7 @@ class Trials:
 
     def in_place_of(self, host: Request, program: Request) -> Request:
         """One of regtrack's own programs. Where the host is sandboxed, they share warm parents."""
-        if self._trust.terms(host.repro)[0] != "sandbox":
+        if not self._is_sandboxed(host):
             return program
         placed = replace(program, repro=replace(program.repro, path=host.repro.path))
         return placed.with_header(reviewed=host.repro.header.reviewed)
