@@ -360,6 +360,14 @@ class Session:
         with self._parts() as parts:
             return _document(parts.sweeper.sweep(question))
 
+    def _post_line(self, ledger: Place, stamp: str, command: Sequence[str]) -> int:
+        """Carry out one line of a sweep's post.sh. Returns the status that the script goes by."""
+        from regtrack.workflows.sweep.ledger import Ledger
+        from regtrack.workflows.sweep.post import post_line
+
+        with self._parts():
+            return post_line(Ledger(Path(ledger)), stamp, command, self.settings, self._progress)
+
     def exec(
         self,
         command: Sequence[str],

@@ -912,6 +912,7 @@ class Swept(TypedDict):
     """One issue of the backlog."""
 
     source: str
+    url: str
     title: str
     labels: list[str]
     assignees: list[str]
@@ -931,6 +932,7 @@ class Swept(TypedDict):
     untested: list[str]
     triage: str
     draft: str
+    not_posted: str
 
 
 class Sweep(TypedDict):

@@ -15,7 +15,8 @@ from regtrack.builds.diffs import parse_diff
 from regtrack.builds.index import list_wheels
 from regtrack.catalog.header import read_header
 from regtrack.execution.local.reports import read_reports
-from regtrack.importing.draft import Report, make_draft
+from regtrack.importing.draft import make_draft
+from regtrack.importing.reports import Report
 from regtrack.model.names import parse_selection
 from regtrack.model.signatures import parse_signature
 from regtrack.support.errors import RegtrackError

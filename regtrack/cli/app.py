@@ -78,6 +78,9 @@ app.command("log")(catalog.log)
 app.command("new")(catalog.new)
 app.command("forget")(catalog.forget)
 app.command("exec", context_settings={"allow_interspersed_args": False})(execute.execute)
+app.command("post-line", hidden=True, context_settings={"allow_interspersed_args": False})(
+    sweep.post_line
+)
 app.command("doctor")(doctor.doctor)
 app.add_typer(fixes.app, name="fixes")
 app.add_typer(builds.app, name="builds")

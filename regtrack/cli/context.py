@@ -6,12 +6,13 @@ import typer
 
 from regtrack.cli.console import TerminalProgress
 from regtrack.support.errors import InputError
+from regtrack.support.settings import GRANTS
 
 if TYPE_CHECKING:
     from regtrack.api import Session, TrialOptions
 
 _GLOBAL = ("home", "db", "repros", "fixes")
-_LOCAL = ("jobs", "gpus", "timeout", "memory", "channel", "python", "allow_read", "executor")
+_LOCAL = ("jobs", "gpus", "timeout", "memory", "channel", "python", "executor", *GRANTS)
 
 
 def session_of(ctx: typer.Context) -> "Session":

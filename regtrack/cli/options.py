@@ -124,6 +124,10 @@ Packages = Annotated[
 AllowRead = Annotated[
     list[str] | None, Option("--allow-read", metavar="PATH", help="Let sandboxed trials read this.")
 ]
+AllowWrite = Annotated[
+    list[str] | None,
+    Option("--allow-write", metavar="FOLDER", help="Let trials change files here for good."),
+]
 ExecutorName = Annotated[
     str | None, Option("--executor", metavar="local|slurm", help="Where trials run.")
 ]
@@ -155,6 +159,7 @@ CONTAINMENT: dict[str, tuple[Any, object]] = {
     "sandbox": (Sandbox, None),
     "trust": (Trust, False),
     "allow_read": (AllowRead, None),
+    "allow_write": (AllowWrite, None),
 }
 TRIALS: dict[str, tuple[Any, object]] = {
     "device": (OnDevice, Device.AUTO),

@@ -21,7 +21,8 @@ def sweep(
         str,
         Argument(
             metavar="QUERY",
-            help="A search of GitHub's issues, its URL or a label's, or a folder of saved reports.",
+            help="A search of GitHub's issues, its URL or a label's,"
+            " or saved reports: a folder or a JSON list.",
         ),
     ],
     limit: Annotated[
@@ -54,3 +55,8 @@ def sweep(
     found = msgspec.convert(data, Sweep)
     out_table(*sweep_table(found))
     note(f"Wrote {', '.join(found.files)}, and a draft for each issue in {found.folder}/drafts")
+
+
+def post_line(ctx: typer.Context, ledger: Path, stamp: str, command: list[str]) -> None:
+    """Carry out one line of a sweep's post.sh."""
+    raise typer.Exit(int(session_of(ctx)._post_line(ledger, stamp, command)))

@@ -1,16 +1,11 @@
 """Put a report's code and clues together as a repro."""
 
 import ast
-import dataclasses
-import os
 import re
-import sys
 import textwrap
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -18,28 +13,19 @@ from regtrack.catalog.header import read_header, without_header, write_header
 from regtrack.importing import clues, errors, reruns, review, rewriting, symptoms
 from regtrack.importing.blocks import Block, find_blocks, parse, python_in
 from regtrack.importing.choice import Choice, candidates, choose
+from regtrack.importing.reports import Report
 from regtrack.model.header import Header, Reported, SignatureTable, SymptomName
 from regtrack.model.script import can_fail, imported
 from regtrack.model.signatures import Signature
 from regtrack.support.errors import InputError
-from regtrack.support.settings import Settings
 from regtrack.support.syntax import parse_module
 from regtrack.support.text import (
-    MAX_TEXT_BYTES,
-    decode,
     one_line,
     plain_spaces,
-    printable,
-    read_text,
-    size,
     visible,
 )
 
-if TYPE_CHECKING:
-    from regtrack.upstream.github import GitHub, Issue
-
 WARNING = "warning: "  # begins each note on something that may keep the bug from showing
-_MAX_ISSUE = 4 * MAX_TEXT_BYTES  # with all its comments
 _LOOKS_LIKE_CODE = re.compile(r"(?m)^(import torch|def \w+\(|class \w+\()")
 _TAGS = {
     "unbacked": r"unbacked|data.?dependent|\b(zuf|u)\\d|capture_(scalar_outputs"
@@ -50,21 +36,6 @@ _TAGS = {
     "aotautograd": r"aot_eager|aot_?autograd|aotdispatch",
     "dtensor": r"dtensor|distributed\.tensor",
 }
-
-
-@dataclass(frozen=True)
-class Report:
-    """An issue or a saved text, as it came."""
-
-    posts: list[str]
-    stem: str  # for the file's name; never taken from the text
-    title: str = ""
-    url: str = ""
-    state: str = ""
-    labels: Sequence[str] = ()
-    is_script: bool = False
-    linked: int | None = None  # the post that the link named
-    file: str = ""  # where it was saved
 
 
 @dataclass
@@ -82,47 +53,6 @@ class Draft:
         found = (note.removeprefix(WARNING) for note in self.notes if note.startswith(WARNING))
         header = replace(self.header, warnings=tuple(one_line(text, 400) for text in found))
         return write_header(header, ("torch", *packages)) + self.code
-
-
-def _of_issue(issue: "Issue", stem: str, comment: int | None = None) -> Report:
-    url = issue.reference.url if issue.reference else ""
-    if sum(map(len, issue.texts)) > _MAX_ISSUE:
-        cause = f"{url} is larger than the limit of {size(_MAX_ISSUE)}."
-        raise InputError(cause, "Save the post with the script in a file, and import that.")
-    linked = (
-        issue.comment_ids.index(comment) + 1 if comment and comment in issue.comment_ids else None
-    )
-    stem = f"issue_{issue.reference.number}" if issue.reference else stem
-    return Report(issue.texts, stem, issue.title, url, issue.state, issue.labels, linked=linked)
-
-
-def report_of(issue: "Issue", github: "GitHub", comment: int | None = None) -> Report:
-    """With the scripts that it links to, each as one more post."""
-    scripts = [f"````python\n{text}\n````" for text in github.linked_scripts(issue.texts)]
-    return _of_issue(dataclasses.replace(issue, texts=[*issue.texts, *scripts]), "", comment)
-
-
-def read_report(source: str, settings: Settings) -> Report:
-    from regtrack.importing.saved import read_saved
-    from regtrack.upstream.github import GitHub, parse_reference
-
-    path = Path(os.path.expanduser(source))
-    if source == "-":
-        text = decode(sys.stdin.buffer.read(MAX_TEXT_BYTES + 1), "Standard input")
-        stem = "imported"
-    elif not os.path.exists(path) and (reference := parse_reference(source)):
-        github = GitHub(settings)
-        return report_of(github.issue(reference), github, reference.comment)
-    elif "://" in source:
-        raise InputError(f"{source} is not a GitHub issue.", "Save its text, and import that file.")
-    else:
-        text = read_text(path)
-        stem = printable(path.stem)
-    file = "" if source == "-" else printable(str(path.resolve()))
-    if saved := read_saved(text):
-        return dataclasses.replace(_of_issue(saved, stem), file=file)
-    is_script = path.suffix.lower() == ".py" or bool(parse(text))
-    return Report([text], stem, is_script=is_script, file=file)
 
 
 def _syntax_error(block: Block) -> str:
@@ -264,7 +194,7 @@ def _failure(
 
 
 def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
-    notes: list[str] = []
+    notes = [f"{WARNING}{warning}" for warning in report.unread]
     choice, earlier = _pick(report, numbers, notes)
     name = "repro_" + (
         re.sub(r"\W+", "_", report.stem.lower(), flags=re.A).strip("_").removeprefix("repro_")[:60]
@@ -305,19 +235,17 @@ def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
     about = " ".join(
         [
             report.title,
-            *report.labels,
+            *(report.issue.labels if report.issue else ()),
             code,
             str(signature),
             *re.findall(r"(?i)unbacked|GuardOnDataDependent", text)[:1],
         ]
     )
-    url = report.url or next(
-        iter(re.findall(r"\A# (https://github\.com/[\w./-]+/issues/\d+)", text)), ""
-    )
+    state = report.issue.state if report.issue else ""
     header = Header(
         title=one_line(title or report.stem.replace("_", " "), 120),
-        issue=url,
-        issue_state=("closed" if report.state == "closed" else "open") if report.state else None,
+        issue=report.address,
+        issue_state=("closed" if state == "closed" else "open") if state else None,
         tags=("imported", *(tag for tag, words in _TAGS.items() if re.search(words, about, re.I))),
         needs=tuple(needs),
         ranks=ranks,

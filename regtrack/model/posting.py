@@ -17,6 +17,7 @@ import regex
 
 from regtrack.model.repro import Repro
 from regtrack.model.script import strings
+from regtrack.model.secrets import keys_in, secrets_in
 from regtrack.model.variables import is_setting, looks_secret
 
 T = TypeVar("T")
@@ -25,9 +26,14 @@ HIDDEN = "***"
 ANY_TEXT = ".+"  # stands for a secret in a signature, which then still matches the same errors
 
 _TELLING = 8  # so many characters of a secret are hidden even where the rest was cut off
+_SHORTEST_KEY = 18
 _URL_USER = re.compile(r"(?<=://)[^\s/'\"]+@")
 _URL_QUERY = re.compile(r"(?i)([?&][\w-]*(?:token|key|sig|secret|pass|credential)\w*=)[^\s&'\"]+")
 _PATH = re.compile(r"(?:(?<![\w.+~)\]}<>*/\\-])|(?<=-[ILo])|(?<=file://))(?:/[\w.+@~=%-]+){2,}")
+# Below a home folder, a folder's name may hold spaces and nearly anything else.
+_FOLDERS = r"""(?:/[^/\s](?:[^/\n"<>|:]{0,80}[^/\s"<>|:'(\[=,`])?(?=/))*"""
+_LAST_NAME = r"(?:/[\w.+@~=%-]*)?"
+_ANY_HOME = r"""(?:/mnt/\w)?/(?:home|Users)/(?:[^/\n"':]{1,40}(?<! )(?=/)|[\w.@-]+(?: [A-Z]\w+)*)"""
 _PUBLIC_PATH = re.compile(r"/(usr|lib\d*|bin|etc|dev|proc|sys)/|/tmp/[^/]+$")
 # What follows one of these says all that a reader needs.
 _KNOWN_ROOT = re.compile(
@@ -58,6 +64,13 @@ def _secret_arguments(arguments: Sequence[str]) -> Iterable[tuple[str, str]]:
             yield name, value if equals else following
 
 
+def _short_path(found: re.Match[str]) -> str:
+    path = found[0]
+    if root := _KNOWN_ROOT.match(path):
+        return path[root.end() :]
+    return path if _PUBLIC_PATH.match(path) else f".../{path.rpartition('/')[2]}"
+
+
 class Posting:
     """What is private in the results of some repros, and the way to take it out of a text."""
 
@@ -66,6 +79,7 @@ class Posting:
         self._folders = [str(folder) for folder in folders]
         self._variables: set[tuple[str, str]] = set()
         self._values: set[str] = set()
+        self._unread: set[str] = set()  # scripts; they are searched only once a text is posted
         self._compiled: _Patterns | None = None
         for name, value in os.environ.items():
             if looks_secret(name) and len(value) >= _TELLING and not value.startswith("/"):
@@ -82,6 +96,8 @@ class Posting:
         """Take in a repro, with the variables and arguments that it was run with."""
         if str(repro.path.parent) not in self._folders and repro.path.is_absolute():
             self._folders.append(str(repro.path.parent))
+        if not repro.is_bundled:
+            self.add_source(repro.source)
         variables = [*repro.header.env.items(), *(env or {}).items()]
         for name, value in [*variables, *_secret_arguments([*repro.header.args, *args])]:
             if is_setting(name):
@@ -96,8 +112,15 @@ class Posting:
             if hide:
                 self._values.update(part for part in (value, *value.split("\n")) if len(part) >= 3)
 
+    def add_source(self, source: str) -> None:
+        """Take in code that may spell out a key."""
+        self._unread.add(source)
+        self._compiled = None
+
     def _patterns(self) -> _Patterns:
         if self._compiled is None:
+            while self._unread:
+                self._values.update(secrets_in(self._unread.pop()))
             # As a command line has it, or as a header's comment does.
             assignments = [
                 rf"""(?:\b{name}=|^#.*\b{name}["']? *= *["']?)\K{re.escape(value)}(?![\w.])"""
@@ -113,25 +136,29 @@ class Posting:
     def holds_secret(self, text: str) -> bool:
         return bool(self._patterns()[1].search(text))
 
-    def _short_path(self, found: re.Match[str]) -> str:
-        path = found[0]
-        if root := _KNOWN_ROOT.match(path):
-            return path[root.end() :]
-        return path if _PUBLIC_PATH.match(path) else f".../{path.rpartition('/')[2]}"
+    def _without_own_paths(self, text: str) -> str:
+        """Those that start in one of the folders, or in anyone's home."""
+        folders = [folder for folder in self._folders if len(folder) > 1 and folder in text]
+        homes = [_ANY_HOME]
+        with suppress(RuntimeError):
+            if len(home := str(Path.home())) > 1:
+                homes.insert(0, re.escape(home))
+        starts = "|".join([*map(re.escape, folders), *homes])
+
+        def shorten(found: re.Match[str]) -> str:
+            start, rest = found.groups()
+            # A build may lie in one of the folders, and its paths are better cut at torch/.
+            if root := _KNOWN_ROOT.match(found[0]):
+                return found[0][root.end() :]
+            if start in folders:
+                return rest[1:] or "."
+            return f".../{rest.rpartition('/')[2]}" if rest else "..."
+
+        start = rf"(?:(?<![\w.])|(?<=-[ILo]))({starts})(?![\w-]|\.\w)"
+        return re.sub(f"{start}({_FOLDERS}{_LAST_NAME})", shorten, text)
 
     def _without_paths(self, text: str) -> str:
-        # A build may lie in one of the folders, and its paths are better cut at torch/.
-        text = _PATH.sub(lambda m: self._short_path(m) if _KNOWN_ROOT.match(m[0]) else m[0], text)
-        places = dict.fromkeys(self._folders, "")
-        with suppress(RuntimeError):
-            places.setdefault(str(Path.home()), ".../")
-        for folder, short in places.items():
-            if len(folder) > 1 and folder in text:
-                start = rf"(?<![\w.]){re.escape(folder)}"
-                rest = r"(?:[\w.+@~=%-]+/)*" if short else ""
-                text = re.sub(f"{start}/{rest}", short, text)
-                text = re.sub(rf"{start}(?![\w-]|\.\w)", short.rstrip("/") or ".", text)
-        return _PATH.sub(self._short_path, text)
+        return _PATH.sub(_short_path, self._without_own_paths(text)) if "/" in text else text
 
     def without_secrets(self, text: str, hidden: str = HIDDEN) -> str:
         """The text with its paths as they are, for a file that must still run."""
@@ -145,10 +172,13 @@ class Posting:
     def fit(self, text: str, hidden: str = HIDDEN) -> str:
         """The text as others may see it. `hidden` stands where a private value was."""
         text = self.without_secrets(text, hidden)
-        return self._without_paths(text) if "/" in text else text
+        if len(text) >= _SHORTEST_KEY:  # one that no script spells out, read from a file perhaps
+            for key in keys_in(text):
+                text = text.replace(key, hidden)
+        return self._without_paths(text)
 
     def _fit_data(self, data: Any, field: str) -> Any:
-        if field in _OWN_FIELDS:
+        if field in _OWN_FIELDS and not (field == "workarounds" and isinstance(data, dict)):
             return data
         if isinstance(data, dict):
             return {key: self._fit_data(value, key) for key, value in data.items()}

@@ -9,6 +9,7 @@ from pathlib import Path
 from regtrack.model import script
 from regtrack.model.header import Header
 from regtrack.model.signatures import Signature
+from regtrack.support import resources
 from regtrack.support.files import digest
 
 _TORCH_REQUIREMENT = re.compile(r"\s*torch\s*(?:\[.*?\])?\s*(?:$|(?=[<>=!~;@(])([^;@]*))", re.I)
@@ -41,6 +42,11 @@ class Repro:
         named = self.listed and not self.name.startswith("-")
         text = self.name if named else "::".join(filter(None, (str(self.path), self.test)))
         return f"{text}@{self.revision[:8]}" if self.recalled else text
+
+    @property
+    def is_bundled(self) -> bool:
+        """Whether it is one of regtrack's own programs."""
+        return self.path.is_relative_to(resources.REPROS)
 
     @property
     def one_off(self) -> bool:

@@ -114,7 +114,7 @@ class Request:
     timeout: float | None = None  # in place of the usual one
     measure: tuple[str, ...] = ()
     instruments: Instruments | None = None
-    confined: bool = False  # nobody wrote this script, so no path may lead out of its trial
+    once: bool = False  # the command runs the script no more often than the user would by hand
 
     @property
     def plain(self) -> bool:
@@ -165,5 +165,7 @@ class TrialSpec:
     layer: str = ""  # a folder of further packages
     containment: Containment = "watch"
     readable: tuple[str, ...] = ()  # in the sandbox, besides the script and the build
+    granted: tuple[str, ...] = ()  # the folders of --allow-write
+    read_only: bool = False  # bubblewrap is to guard a trial that needs no sandbox
     why_cold: str = ""
     experiment: bool = False  # it will not be stored, so even the sandbox may be warm

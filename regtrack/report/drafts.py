@@ -1,12 +1,11 @@
-"""The next step for each issue of a sweep: a comment, and the `gh` commands that would post it."""
+"""The next step for each issue of a sweep, as a comment."""
 
-import os
 import re
 import shlex
 from pathlib import Path
 
 from regtrack.model.devices import Device
-from regtrack.model.results.sweep import Sweep, Swept
+from regtrack.model.results.sweep import Swept
 from regtrack.report.markup import code, plain, safe_url, table
 
 _ISSUE = re.compile(r"https://github\.com/(\w[\w.-]*/\w[\w.-]*)/issues/(\d+)", re.A)
@@ -14,15 +13,15 @@ _ISSUE = re.compile(r"https://github\.com/(\w[\w.-]*/\w[\w.-]*)/issues/(\d+)", r
 
 def name_of(issue: Swept) -> str:
     """For a file, and for a table."""
-    if found := _ISSUE.fullmatch(issue.source):
+    if found := _ISSUE.fullmatch(issue.url or issue.source):
         return (
             found[2]
             if found[1] == "pytorch/pytorch"
             else f"{found[1]}-{found[2]}".replace("/", "-")
         )
-    return (
-        re.sub(r"[^\w.-]+", "_", Path(issue.source).stem, flags=re.A).strip("._-")[:80] or "report"
-    )
+    place_in_list = "".join(re.findall(r"#\d+$", issue.source))
+    name = re.sub(r"[^\w.-]+", "_", Path(issue.source).stem + place_in_list, flags=re.A)
+    return name.strip("._-")[:80] or "report"
 
 
 def _fixed(issue: Swept, newest: str) -> str:
@@ -56,7 +55,7 @@ def _opening(issue: Swept) -> str:
             "**Could you add a script that shows this?** One file that needs only torch would"
             f" serve best. {plain(issue.detail, 400)}"
         )
-    source = issue.source if _ISSUE.fullmatch(issue.source) else Path(issue.source).name
+    source = issue.url or Path(issue.source).name
     return (
         f"**It could not be tested here:** {plain(issue.detail, 400)}\n\n"
         f"On a machine that has what it needs: {code(shlex.join(['regtrack', 'triage', source]))}"
@@ -74,24 +73,3 @@ def render_draft(issue: Swept) -> str:
     if issue.untested and issue.finding != "not testable":
         parts.append("Not tested:\n\n" + "\n".join(f"- {plain(x, 400)}" for x in issue.untested))
     return "\n\n".join(parts) + "\n"
-
-
-def render_commands(sweep: Sweep, folder: Path) -> str:
-    """It holds no text from any issue: a comment is posted from its file."""
-    lines = [
-        "#!/bin/sh",
-        "# Read each draft, and delete the lines that you do not want, before you run this.",
-        "set -eu",
-        'cd "$(dirname "$0")"',
-    ]
-    for issue in sweep.issues:
-        found = _ISSUE.fullmatch(issue.source)
-        if not found or issue.finding == "not testable":
-            continue
-        target = [found[2], "--repo", found[1]]
-        body = os.path.relpath(issue.triage or issue.draft, folder)
-        lines += ["", f"# {issue.finding}"]
-        lines.append(shlex.join(["gh", "issue", "comment", *target, "--body-file", body]))
-        if issue.closable and issue.is_open:
-            lines.append(shlex.join(["gh", "issue", "close", *target, "--reason", "completed"]))
-    return "\n".join(lines) + "\n"

@@ -7,7 +7,7 @@ import msgspec
 from regtrack.model.header import Header
 from regtrack.model.request import describe_variant
 from regtrack.model.results.catalog import JudgedTrial, Shown
-from regtrack.support.text import one_line
+from regtrack.support.text import numbered, one_line
 
 
 def _fact(key: str, value: object) -> str:
@@ -62,7 +62,7 @@ def about_lines(shown: Shown) -> Iterator[str]:
         yield from _revision_lines(shown)
 
 
-def _trial_row(trial: JudgedTrial, current_revision: str) -> list[str]:
+def _trial_row(trial: JudgedTrial, variant: str, current_revision: str) -> list[str]:
     revision = trial.revision[:8]
     if trial.revision == current_revision:
         revision = "current" if trial.current else "files changed"
@@ -71,7 +71,7 @@ def _trial_row(trial: JudgedTrial, current_revision: str) -> list[str]:
         str(trial.id),
         trial.build.label,
         trial.device,
-        describe_variant(trial.variant) or "stock",
+        variant or "stock",
         revision,
         trial.outcome,
         one_line(failure, 90),
@@ -81,4 +81,8 @@ def _trial_row(trial: JudgedTrial, current_revision: str) -> list[str]:
 def trial_table(shown: Shown) -> tuple[list[str], list[list[str]]]:
     """The table's headings, and a row for each trial."""
     head = ["trial", "torch", "device", "with", "revision", "outcome", "failure"]
-    return head, [_trial_row(trial, shown.revision) for trial in shown.trials]
+    keys = dict.fromkeys(trial.variant for trial in sorted(shown.trials, key=lambda t: t.id))
+    labels = dict(zip(keys, numbered(map(describe_variant, keys)), strict=True))
+    return head, [
+        _trial_row(trial, labels[trial.variant], shown.revision) for trial in shown.trials
+    ]

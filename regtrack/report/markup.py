@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from regtrack.support.text import one_line, visible
 
-COMMENT_LIMIT = 65536
+COMMENT_LIMIT = 65536  # GitHub's, in characters
 
 
 def _fence(text: str, least: int) -> str:

@@ -6,9 +6,9 @@ from dataclasses import replace
 import msgspec
 
 from regtrack.model.posting import ANY_TEXT, Posting
-from regtrack.status.model import Row, Status, Track
+from regtrack.status.model import Row, Status
 from regtrack.store.store import Store
-from regtrack.support.text import one_line
+from regtrack.support.text import numbered, one_line
 
 _LABEL_WIDTH = 60
 
@@ -24,21 +24,24 @@ def posting_for(status: Status) -> Posting:
 
 
 def _fit_row(row: Row, posting: Posting, store: Store, *, paths: bool) -> Row:
-    def fit_line(line: Track) -> Track:
-        return replace(line, variant=one_line(posting.fit(line.variant), _LABEL_WIDTH))
-
+    labels = numbered(one_line(posting.fit(line.variant), _LABEL_WIDTH) for line in row.patched)
+    patched = [
+        replace(line, variant=label) for line, label in zip(row.patched, labels, strict=True)
+    ]
     repro = row.repro
     header = msgspec.structs.replace(
         repro.header, title=posting.fit(repro.header.title), issue=posting.fit(repro.header.issue)
     )
     source = store.source(row.revision) if row.edited else repro.source
+    if row.edited:
+        posting.add_source(source)
     return replace(
         row,
         name=row.name if paths else posting.fit(row.name),
         argument=row.argument if paths else posting.fit(row.argument),
         repro=replace(repro, header=header),
         source=posting.fit(source),
-        patched=[*map(fit_line, row.patched)],
+        patched=patched,
         failure=posting.fit(row.failure),
         signature=posting.fit(row.signature, ANY_TEXT),
         findings=posting.fit_result(row.findings) if row.findings.reduced else row.findings,

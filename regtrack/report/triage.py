@@ -1,8 +1,10 @@
 """A triage as one comment that is ready to post, and several as a table."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from regtrack.catalog.header import without_header
+from regtrack.model.byline import signed
 from regtrack.model.devices import Device
 from regtrack.model.names import order
 from regtrack.model.repro import Repro
@@ -13,11 +15,31 @@ from regtrack.report.findings import describe_layer
 from regtrack.report.markup import COMMENT_LIMIT, block, code, plain, safe_url, table
 from regtrack.report.workarounds import describe_workarounds
 
+_ROOM = COMMENT_LIMIT - 2000  # the rest is for the byline, and for the words of whoever posts it
 
-def _folded(title: str, text: str, language: str) -> str:
-    if len(text.encode()) > COMMENT_LIMIT // 3:
-        return f"{title} is too long for a comment."
-    return f"<details><summary>{title}</summary>\n\n{block(text, language)}\n\n</details>"
+
+class _Folded(NamedTuple):
+    """Code that the comment holds if there is room for it."""
+
+    title: str
+    text: str
+    language: str
+
+    def markdown(self) -> str:
+        inner = block(self.text, self.language)
+        return f"<details><summary>{self.title}</summary>\n\n{inner}\n\n</details>"
+
+
+def _fitted(parts: Sequence[str | _Folded]) -> str:
+    """The parts as one comment within GitHub's limit. The longest code is left out first."""
+    texts = [part.markdown() if isinstance(part, _Folded) else part for part in parts]
+    for number in sorted(range(len(parts)), key=lambda n: -len(texts[n])):
+        if len("\n\n".join(texts).encode()) <= _ROOM:
+            break
+        part = parts[number]
+        title = part.title if isinstance(part, _Folded) else "This part"
+        texts[number] = f"{title} is too long for a comment."
+    return "\n\n".join(texts)
 
 
 def _history(answers: Answers) -> Iterator[str]:
@@ -48,7 +70,7 @@ def _another_failure(result: Triage, answers: Answers) -> Iterator[str]:
         )
 
 
-def _cause(answers: Answers) -> Iterator[str]:
+def _cause(answers: Answers) -> Iterator[str | _Folded]:
     if found := answers.ablation:
         yield "#### Layer"
         yield f"On {plain(found.torch)}: {describe_layer(found)}"
@@ -60,12 +82,12 @@ def _cause(answers: Answers) -> Iterator[str]:
         if explained.regressions:
             yield describe_harm(explained.regressions)
         if explained.diff:
-            yield _folded("The patch", explained.diff, "diff")
+            yield _Folded("The patch", explained.diff, "diff")
         elif explained.suspect_diffs:
-            yield _folded("How the first suspects changed", describe_suspects(explained), "diff")
+            yield _Folded("How the first suspects changed", describe_suspects(explained), "diff")
 
 
-def _script(repro: Repro, answers: Answers) -> Iterator[str]:
+def _script(repro: Repro, answers: Answers) -> Iterator[str | _Folded]:
     yield "#### Script"
     found = answers.reduction
     if found and found.confirmed:
@@ -81,12 +103,12 @@ def _script(repro: Repro, answers: Answers) -> Iterator[str]:
         yield (
             block(text, "python")
             if len(text) < COMMENT_LIMIT // 8
-            else _folded("The script", text, "python")
+            else _Folded("The script", text, "python")
         )
         if found.test:
-            yield _folded(f"As a test for {found.test.upstream_file}", found.test.source, "python")
+            yield _Folded(f"As a test for {found.test.upstream_file}", found.test.source, "python")
     else:
-        yield _folded("The script, as it was run", repro.source, "python")
+        yield _Folded("The script, as it was run", repro.source, "python")
 
 
 def render_comment(result: Triage, repro: Repro, answers: Answers) -> str:
@@ -103,7 +125,7 @@ def render_comment(result: Triage, repro: Repro, answers: Answers) -> str:
         f" {plain(d.why, 300)}"
         for d in result.duplicates
     ]
-    parts = [
+    parts: list[str | _Folded] = [
         f"**{plain(result.verdict, 400)}**",
         *_history(answers),
         *_another_failure(result, answers),
@@ -118,7 +140,7 @@ def render_comment(result: Triage, repro: Repro, answers: Answers) -> str:
         parts.append(f"Suggested labels: {', '.join(map(code, result.labels))}.")
     if twins:
         parts.append("\n".join(["Possible duplicates:\n", *twins]))
-    return "\n\n".join(filter(None, parts)) + "\n"
+    return signed(_fitted([part for part in parts if part]), "triaged")
 
 
 def render_summary(results: Sequence[Triage]) -> str:

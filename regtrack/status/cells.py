@@ -101,9 +101,11 @@ class Cells:
                 entries[series.variant, self._overlays.get(item[0], "")].append(item)
         stock = self._line("", "", entries.pop(("", ""), []), signature)
         others = []
-        for (variant, overlay), ran in sorted(entries.items()):
+        for (variant, overlay), ran in entries.items():
             if ran:
                 line = self._line(variant, overlay, ran, signature)
                 if not _only_confirms(line, stock):
-                    others.append(line)
-        return stock, others
+                    others.append((min(int(trial) for *_, trial in ran), line))
+        # Those that read alike are numbered later. In the order of their first trials they stay so.
+        others.sort(key=lambda each: (each[1].variant, each[0]))
+        return stock, [line for _, line in others]

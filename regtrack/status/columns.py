@@ -20,18 +20,9 @@ from regtrack.model.names import (
 from regtrack.status.model import Column
 from regtrack.store.series import StoredBuild
 from regtrack.support.errors import InputError
-from regtrack.support.text import one_line
+from regtrack.support.text import numbered, one_line
 
 _TIP = "Give a version, a date or a range of them; `regtrack status --json` lists the builds."
-
-
-def _numbered(labels: list[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    numbered = []
-    for label in labels:
-        seen[label] += 1
-        numbered.append(label if seen[label] == 1 else f"{label} #{seen[label]}")
-    return numbered
 
 
 def columns_of(builds: Sequence[StoredBuild]) -> tuple[list[Column], dict[int, int]]:
@@ -40,7 +31,7 @@ def columns_of(builds: Sequence[StoredBuild]) -> tuple[list[Column], dict[int, i
     bare = {(b.version, b.python): b for b in builds if (b.version, b.python) not in stock}
     heads = [*(build for build in builds if not build.overlay), *bare.values()]
     heads.sort(key=lambda build: (order(build.version), build.id))
-    labels = _numbered([one_line(build.version, 60) for build in heads])
+    labels = numbered([one_line(build.version, 60) for build in heads])
     versions = [order(build.version) for build in heads]
     brief = [str(day_of(version) or version.public) for version in versions]
     taken = Counter(brief)

@@ -27,12 +27,20 @@ class InputError(RegtrackError):
     exit_code = 2
 
 
+class UnconfinedError(InputError):
+    """This machine cannot keep a script from changing the user's files."""
+
+
 class ToolError(RegtrackError):
     """Trouble in the tool's own work. It is never stored as an outcome."""
 
 
 class NotStartedError(ToolError):
     """The worker ended before it could start the script."""
+
+
+class RateLimitError(ToolError):
+    """GitHub takes no more requests for now. Asking on could get the token banned."""
 
 
 class OutageError(ToolError):

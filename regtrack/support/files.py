@@ -4,9 +4,10 @@ import fcntl
 import hashlib
 import json
 import os
+import shutil
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -21,11 +22,14 @@ def file_digest(path: Path | str) -> str:
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """Replace by rename: readers never see half a file, and hard links keep their content."""
+    """Replace by rename, in the same mode. Readers never see half a file; hard links stay as is."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}")
     try:
-        partial.write_bytes(data)
+        with partial.open("wb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(path, partial)
+            file.write(data)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

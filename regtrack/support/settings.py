@@ -15,6 +15,7 @@ from regtrack.support.errors import InputError, did_you_mean
 from regtrack.support.text import read_text, require_utf8
 
 OFF = "off"
+GRANTS = ("allow_read", "allow_write")  # no project may give these: it may be a stranger's clone
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Settings:
     jobs: int | None = None
     gpus: tuple[str, ...] | None = None
     allow_read: tuple[Path, ...] = ()  # what sandboxed trials may read besides
+    allow_write: tuple[Path, ...] = ()  # the folders in which trials may change files for good
     executor: str = "local"
     slurm_cluster: str = "slurm"  # or local: submitit then starts the jobs as processes here
     slurm_partition: str | None = None
@@ -133,6 +135,7 @@ _CONVERTERS: dict[str, Callable[[object, Path], Any]] = {
     "jobs": _number(1, 999),
     "gpus": _gpus,
     "allow_read": _folders,
+    "allow_write": _folders,
     "executor": _matching("local|slurm", "local or slurm"),
     "slurm_cluster": _matching("local|slurm", "slurm or local"),
     "slurm_partition": _word,
@@ -189,8 +192,8 @@ def load_settings(flags: Mapping[str, object] | None = None) -> Settings:
             values[key] = convert(value, base)
         except ValueError as error:
             raise InputError(f"{where} cannot be {value!r}.", f"Give {error}.") from error
-    if "allow_read" in from_project:  # the project may be a clone of a stranger's
-        del values["allow_read"]
+    for name in set(GRANTS).intersection(from_project):
+        del values[name]
     # Results are not a cache, so by default they live where cache cleaners do not look.
     data = values.get("home") or platformdirs.user_data_path("regtrack")
     values.setdefault("db", data / "regtrack.db")

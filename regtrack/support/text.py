@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from regtrack.support.errors import InputError
@@ -75,3 +77,18 @@ def size(count: float) -> str:
 def counted(count: int, noun: str) -> str:
     plural = noun[:-1] + "ies" if noun.endswith("ly") else noun + "s"
     return f"{count} {noun if count == 1 else plural}"
+
+
+def numbered(labels: Iterable[str]) -> list[str]:
+    """The labels made unique: a repeat becomes `LABEL #2`, `LABEL #3` and so on."""
+    seen: Counter[str] = Counter()
+    unique = []
+    for label in labels:
+        seen[label] += 1
+        unique.append(label if seen[label] == 1 else f"{label} #{seen[label]}")
+    return unique
+
+
+def encodable(text: str) -> str:
+    """With a replacement for half a character, which JSON can hold and UTF-8 cannot."""
+    return text.encode(errors="replace").decode()

@@ -10,6 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from regtrack.builds.resolver import Resolver
 from regtrack.builds.runtime import exported_settings
 from regtrack.catalog.fixset import select_fixes
+from regtrack.catalog.repro import neighbours
 from regtrack.model.devices import Device
 from regtrack.model.header import ENV_NAME, ORACLES, Oracle
 from regtrack.model.options import TrialOptions, require_known, words
@@ -17,7 +18,6 @@ from regtrack.model.posting import Posting
 from regtrack.model.repro import Repro
 from regtrack.model.request import Request, Variant
 from regtrack.model.signatures import Signature, parse_signature
-from regtrack.support import resources
 from regtrack.support.errors import InputError
 from regtrack.support.progress import Progress
 from regtrack.support.settings import Settings
@@ -122,7 +122,7 @@ def with_exported(
         header = request.repro.header
         variant = request.variant
         inherited = {name: value for name, value in exported.items() if name not in header.env}
-        if header.reviewed and not request.repro.path.is_relative_to(resources.REPROS):
+        if header.reviewed and not request.repro.is_bundled:
             variant = replace(variant, env=inherited | variant.env)
         elif inherited.keys() - variant.env.keys():
             withheld = True
@@ -161,6 +161,9 @@ class Requests:
         requests = with_exported(requests, exported_settings(), self.progress)
         for request in requests:
             self.posting.add(request.repro, request.variant.env, request.variant.args)
+            for module in () if request.repro.is_bundled else neighbours(request.repro):
+                if module.suffix == ".py":  # `reduce` and errors may quote it
+                    self.posting.add_source(module.read_text(errors="replace"))
         if _device(options) == Device.CUDA_SIM:
             self.resolver.use_cuda_wheels(card.CARDS[_gpu_arch(options) or card.DEFAULT].capability)
         self.admit(repros, options, builds)

@@ -1,5 +1,6 @@
 """From requests to trials: make the specs, have them run, and store what comes back."""
 
+import os
 from collections import Counter
 from collections.abc import Generator, Sequence
 from contextlib import closing
@@ -89,6 +90,11 @@ class Trials:
         if device == "cuda" and not own_build and not self.has_gpu:
             tip = "Use --device cuda-sim or cpu; `regtrack doctor` checks the driver."
             raise InputError("CUDA was asked for, but this machine has no usable GPU.", tip)
+        for folder in self._settings.allow_write:
+            if folder.exists() and not folder.is_dir():
+                cause = f"--allow-write names {folder}, which is not a folder."
+                raise InputError(cause, "Name the folder that holds it.")
+            folder.mkdir(parents=True, exist_ok=True)
         for repro in repros:
             self._trust.terms(repro)
 
@@ -181,6 +187,7 @@ class Trials:
             layer=layer,
             containment=containment,
             readable=readable,
+            granted=tuple(os.path.realpath(folder) for folder in self._settings.allow_write),
             why_cold=why_cold,
             experiment=experiment,
         )

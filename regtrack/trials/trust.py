@@ -10,7 +10,7 @@ from regtrack.model.request import Containment
 from regtrack.support.errors import InputError
 from regtrack.support.files import digest, file_digest, write_whole
 from regtrack.support.progress import Progress
-from regtrack.support.settings import OFF, Settings
+from regtrack.support.settings import GRANTS, OFF, Settings
 from regtrack.worker.observe.reads import is_unreviewed
 
 Terms = tuple[Containment, tuple[str, ...]]  # and what it may read in the sandbox
@@ -42,6 +42,11 @@ class Trust:
         self._sandbox = sandbox
         self._trust = trust
         self._terms: dict[tuple[Path, bool], Terms] = {}
+        for name in set(GRANTS).intersection(settings.from_project):
+            progress.say(
+                f"warning: {name} in {settings.project} is ignored."
+                f" Give --{name.replace('_', '-')} or REGTRACK_{name.upper()}."
+            )
 
     def terms(self, repro: Repro) -> Terms:
         """Decided once for a file, so that edited copies of it run as it does."""
@@ -64,11 +69,6 @@ class Trust:
     def _distrust_project(self) -> None:
         """A pyproject.toml may have come with the stranger's code, so it cannot loosen anything."""
         settings = self._settings
-        if "allow_read" in settings.from_project:
-            self._progress.say(
-                f"warning: allow_read in {settings.project} is ignored."
-                " Give --allow-read or REGTRACK_ALLOW_READ."
-            )
         for name in _OUTSIDE_THE_SANDBOX:
             value = getattr(settings, name)
             if name in settings.from_project and value != OFF:

@@ -2,18 +2,25 @@
 
 import os
 import re
+import subprocess
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode, urlsplit
 
 import requests
 
 from regtrack.support import web
-from regtrack.support.errors import InputError, OutageError, ToolError
+from regtrack.support.errors import (
+    InputError,
+    OutageError,
+    RateLimitError,
+    RegtrackError,
+    ToolError,
+)
 from regtrack.support.settings import OFF, Settings
-from regtrack.support.text import MAX_TEXT_BYTES, decode
+from regtrack.support.text import MAX_TEXT_BYTES, decode, encodable
 
 _API = "https://api.github.com"
 _MAX_PAGES = 20
@@ -55,25 +62,63 @@ class Issue:
     labels: list[str]
     texts: list[str]  # the body, then the comments
     comment_ids: list[object]
+    assignees: list[str]
+    created: str  # as GitHub gives it
+    kind: str  # GitHub's type of issue, such as Bug or Feature
+    is_by_bot: bool
+    is_locked: bool
+
+
+def _text(value: object) -> str:
+    return encodable(str(value or ""))
+
+
+def _names(listed: object, key: str) -> list[str]:
+    items = listed if isinstance(listed, list) else []
+    return [_text(each.get(key) if isinstance(each, dict) else each) for each in items]
+
+
+def _is_bot(author: object) -> bool:
+    if not isinstance(author, dict):
+        return False
+    by_name = re.search(r"\[bot\]$|^app/|^pytorch-?(merge|update)?bot$", _text(author.get("login")))
+    return bool(by_name or author.get("type") == "Bot" or author.get("is_bot"))
 
 
 def issue_from(data: dict[str, Any], reference: Reference | None, comments: list[Any]) -> Issue:
     """An issue from the JSON of GitHub's API, or of `gh issue view`."""
     comments = [comment for comment in comments if isinstance(comment, dict)]
-    listed = data.get("labels") if isinstance(data.get("labels"), list) else []
-    labels = [str(each.get("name") if isinstance(each, dict) else each) for each in listed or []]
-    texts = [re.sub(r"\r\n?", "\n", str(post.get("body") or "")) for post in (data, *comments)]
-    state = str(data.get("state") or "").lower()
-    if state not in ("", "closed"):
-        state = "open"
+    state = _text(data.get("state")).lower()
     return Issue(
-        reference,
-        str(data.get("title") or ""),
-        state,
-        labels,
-        texts,
-        [each.get("id") for each in comments],
+        reference=reference,
+        title=_text(data.get("title")),
+        state=state if state in ("", "closed") else "open",
+        labels=_names(data.get("labels"), "name"),
+        texts=[re.sub(r"\r\n?", "\n", _text(post.get("body"))) for post in (data, *comments)],
+        comment_ids=[each.get("id") for each in comments],
+        assignees=_names(data.get("assignees"), "login"),
+        created=_text(data.get("created_at") or data.get("createdAt")),
+        kind=_names([data.get("type")], "name")[0],
+        is_by_bot=_is_bot(data.get("user") or data.get("author")),
+        is_locked=bool(data.get("locked") or data.get("isLocked")),
     )
+
+
+class Page(NamedTuple):
+    """One page of a search."""
+
+    items: list[dict[str, Any]]
+    total: int  # of the whole search
+    incomplete: bool  # GitHub ran out of time for it
+
+
+@dataclass
+class Linked:
+    """What the links in an issue's posts lead to."""
+
+    scripts: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # one for each link that gave nothing
+    may_work_later: bool = False  # a link failed, though its file may still be there
 
 
 def parse_reference(text: str) -> Reference | None:
@@ -114,10 +159,21 @@ class GitHub:
         # A pyproject.toml in someone else's checkout must not decide who is sent the token.
         if token and (self._root == _API or os.environ.get("REGTRACK_GITHUB_API")):
             self._headers["Authorization"] = f"Bearer {token.strip()}"
+        self._gists_need_token = False
 
-    def _get(self, url: str, what: str, accept: str = "json") -> requests.Response:
+    def borrow_token(self) -> None:
+        """Use the one that `gh` is logged in with, if no other was given."""
+        if self._root == _API and not self._headers:
+            with suppress(OSError, subprocess.SubprocessError):
+                command = ["gh", "auth", "token", "--hostname", "github.com"]
+                token = subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL)
+                self._headers["Authorization"] = f"Bearer {token.strip()}"
+
+    def _get(
+        self, url: str, what: str, accept: str = "json", *, with_token: bool = True
+    ) -> requests.Response:
         """A successful reply, after any short rate limit. `what` names the thing in errors."""
-        headers = self._headers | {
+        headers = (self._headers if with_token else {}) | {
             "Accept": f"application/vnd.github{'+' if accept == 'json' else '.'}{accept}"
         }
         # GitHub says in its own way how long a rate limit lasts.
@@ -132,7 +188,7 @@ class GitHub:
             if wait > _MAX_WAIT or not tries_left:
                 more = "" if "Authorization" in self._headers else ", or set GITHUB_TOKEN for more"
                 cause = f"GitHub's rate limit is used up for the next {wait / 60:.0f} minutes."
-                raise ToolError(cause, f"Try again then{more}.")
+                raise RateLimitError(cause, f"Repeat the command then{more}.")
             time.sleep(wait)
         problems = {
             401: ("GitHub refused the token.", "Renew or unset GITHUB_TOKEN."),
@@ -196,13 +252,16 @@ class GitHub:
             replies = self._comments(f"{base.partition('?')[0]}/comments?per_page=100", moved)
         return issue_from({"state": "open"} | data, moved, replies)
 
-    def search(self, query: str, page: int, size: int) -> tuple[list[dict[str, Any]], bool]:
-        """One page of issues, newest first, and whether GitHub ran out of time for it."""
+    def search(self, query: str, page: int, size: int) -> Page:
+        """Newest first."""
         asked = {"q": query, "sort": "created", "order": "desc", "per_page": size, "page": page}
         url = f"{self._root}/search/issues?{urlencode(asked)}&advanced_search=true"
         data = self._json(self._get(url, f"the search {query}"), dict)
         items = [item for item in data.get("items") or [] if isinstance(item, dict)]
-        return items, bool(data.get("incomplete_results"))
+        total = data.get("total_count")
+        if not isinstance(total, int):  # so go on until a page is short
+            total = (page - 1) * size + len(items) + (len(items) == size)
+        return Page(items, total, bool(data.get("incomplete_results")))
 
     def listed_issue(self, item: dict[str, Any], reference: Reference) -> Issue:
         """An issue that a search gave whole, but for its comments."""
@@ -211,30 +270,55 @@ class GitHub:
         return issue_from({"state": "open"} | item, reference, replies)
 
     def _gist(self, name: str) -> list[str]:
-        """The texts of a gist's Python files."""
-        gist = self._json(self._get(f"{self._root}/gists/{name}", f"The gist {name}"), dict)
+        """The texts of a gist's Python files.
+
+        The token of GitHub Actions is refused for every gist, so one is sent only once the
+        requests without it are used up.
+        """
+        url = f"{self._root}/gists/{name}"
+        try:
+            response = self._get(url, f"The gist {name}", with_token=self._gists_need_token)
+        except RateLimitError:
+            if self._gists_need_token or not self._headers:
+                raise
+            self._gists_need_token = True
+            return self._gist(name)
+        gist = self._json(response, dict)
         files = gist["files"].items() if isinstance(gist.get("files"), dict) else []
         whole = {n: f for n, f in files if isinstance(f, dict) and not f.get("truncated")}
-        return [str(file.get("content")) for name, file in whole.items() if _SCRIPT.search(name)]
+        return [_text(file.get("content")) for name, file in whole.items() if _SCRIPT.search(name)]
 
     def _attachment(self, path: str) -> list[str]:
-        """The text of an attached file, if it is still there. The token is not sent for it."""
+        """The text of an attached file. The token is not sent for it."""
         # Any other API than GitHub's own serves its attachments itself.
         url = ("https://github.com" if self._root == _API else self._root) + path
         with web.new_session() as session, web.outages(url):
             response = session.get(url, timeout=web.TIMEOUT, stream=True)
             with response:
                 data = response.raw.read(MAX_TEXT_BYTES + 1, decode_content=True)
-        return [decode(data, path)] if response.ok else []
+            if response.status_code not in web.ABSENT:
+                response.raise_for_status()
+        if not response.ok:
+            raise InputError(f"The attachment {path} is gone.")
+        return [decode(data, path)]
 
-    def linked_scripts(self, posts: list[str]) -> list[str]:
-        """The scripts in the posts' gists and attachments, less any that is gone or too large."""
+    def linked_scripts(self, posts: list[str]) -> Linked:
+        """The scripts in the posts' gists and attachments. A link that fails is a warning."""
         links = dict.fromkeys(link for post in posts for link in _LINK.findall(post))
-        scripts = []
+        linked = Linked()
         for gist, attachment in [*links][:_MAX_LINKS]:
-            with suppress(InputError):
-                scripts += self._gist(gist) if gist else self._attachment(attachment)
-        return scripts
+            try:
+                linked.scripts += self._gist(gist) if gist else self._attachment(attachment)
+            except RateLimitError:
+                raise
+            except RegtrackError as error:
+                what = f"The gist {gist}" if gist else "An attached script"
+                is_lasting = isinstance(error, InputError)
+                linked.warnings.append(
+                    str(error) if is_lasting else f"{what} could not be fetched."
+                )
+                linked.may_work_later |= not is_lasting
+        return linked
 
     def pull_diff(self, reference: Reference) -> bytes:
         url = f"{self._root}/repos/{reference.repository}/pulls/{reference.number}"

@@ -8,6 +8,8 @@ from typing import Any, Literal, TypedDict
 VERSION = 1
 # Why the eager oracle asks for another attempt: Inductor is to draw or to round as eager does.
 Retry = Literal["same draws", "same casts"]
+# What makes everything outside a view of copies read-only.
+Guard = Literal["landlock", "bubblewrap", "sandbox", "none"]
 
 
 class ViewPlan(TypedDict):
@@ -17,12 +19,12 @@ class ViewPlan(TypedDict):
     folder: str  # the script's
     root: str  # where the view is built
     changes: str  # where overlays keep what the trial changes
-    links: dict[str, str]  # symbolic links that would lead out of the view, and their targets
     named: list[str]  # outside the folder: what the script names by a relative path
+    places: list[str]  # other folders in which it may expect to write
     ours: list[str]  # regtrack's own folders, which are never copied
-    writable: list[str]  # the trial's own folders
-    confined: bool  # an absolute path must not lead out of the trial either
-    sandboxed: bool
+    writable: list[str]  # the trial's own folders, and its build's
+    granted: list[str]  # the folders of --allow-write
+    guard: Guard
     watched: list[str]  # the folders of the view in which opened files are noted
     watched_outside: list[str]  # absolute paths that the script spells out, whole or their start
 
@@ -32,6 +34,7 @@ class Job(TypedDict):
 
     folder: str  # the trial's own, for its reports and caches
     view: ViewPlan
+    granted: list[str]  # the folders of --allow-write
     prefix: str  # what precedes a user's path in the view; the keeper fills it in
     tidy: bool  # the keeper deletes the folder, since the tool must not enter it
     path: str

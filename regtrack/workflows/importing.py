@@ -7,7 +7,8 @@ from pathlib import Path
 
 from regtrack.catalog.folders import Catalog
 from regtrack.catalog.header import without_header
-from regtrack.importing.draft import WARNING, Draft, Report, make_draft, read_report
+from regtrack.importing.draft import WARNING, Draft, make_draft
+from regtrack.importing.reports import Report, read_report
 from regtrack.model.results.catalog import Imported
 from regtrack.support.errors import InputError
 from regtrack.support.files import digest, write_whole

@@ -64,6 +64,7 @@ def _as_flagged(request: Request, flags: RunFlags) -> list[Request]:
     request = replace(
         request,
         keep=flags.keep,
+        once=flags.repeat == 1 and not flags.compare_fixes,
         cold=request.cold or flags.git_bisect,
         measure=tuple(map(metric_named, flags.measure)),
     )
@@ -108,6 +109,8 @@ class Runner:
             signature=given_signature(options),
         )
         builds = self.finder.many(flags.builds, own_only=flags.git_bisect)
+        if len(builds) > 1:
+            requests = [replace(request, once=False) for request in requests]
         batch = run_batch(self.trials, self.provider, self.progress, builds, requests, how)
         if not (how.signature or flags.git_bisect or flags.plain):
             self._learn_on_reported(repros, batch)

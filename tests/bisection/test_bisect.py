@@ -59,7 +59,7 @@ def test_builds_without_evidence_are_listed_and_never_named(world):
 
 @pytest.mark.parametrize(("flags", "checks"), [((), 0), (("--timeout", 20), 2)])
 def test_a_first_trial_is_the_import_check_unless_its_time_is_short(world, flags, checks):
-    log = world.write("imports", "")
+    log = world.write("outside/imports", "")
     note = f"import sys\nprint(sys.argv[0], file=open({str(log)!r}, 'a'))\n"
     for version, body in (("2.9.0", "pass"), ("2.10.0", "raise ValueError('size u1')")):
         world.release(version, files={"torch/core.py": f"{note}def work(): {body}"})
@@ -111,7 +111,7 @@ def test_the_default_range_is_eight_minor_releases(world):
 
 
 def test_a_flaky_bug_is_measured_and_placed(world):
-    counter = world.folder / "count"
+    counter = world.outside / "count"
     counter.write_text("")
     every_other = f"f = open({str(counter)!r}, 'a'); f.write('x'); assert f.tell() % 2 == 0, 'odd'"
     world.history("pass", "pass", every_other)
@@ -155,13 +155,13 @@ def test_an_outage_is_an_error_and_no_skipped_build(world, index):
 
 
 def test_after_a_kill_no_finished_trial_is_repeated(world):
-    marker = str(world.folder / "reached")
+    marker = str(world.outside / "reached")
     stall = (
         f"import os, time; os.path.exists({marker!r}) or (open({marker!r}, 'w'), time.sleep(60))"
     )
     world.history("pass", stall, "bug", "bug")
     with world.start("bisect", "mine") as process:
-        wait_for((world.folder / "reached").exists)
+        wait_for((world.outside / "reached").exists)
         process.kill()
     assert world.transitions("mine") == [("regressed", "2.10.0", "2.11.0")]
     counts = Counter(trial["build"]["version"] for trial in world.json("show", "mine")["trials"])
@@ -244,7 +244,7 @@ def test_a_library_that_does_not_load_is_stepped_around(world, index, broken, fo
 
 
 def test_ctrl_c_shows_the_boundary_so_far_as_unconfirmed(world):
-    marker = str(world.folder / "seen")
+    marker = str(world.outside / "seen")
     second_time = f"os.path.exists({marker!r}) and time.sleep(60); open({marker!r}, 'w')"
     world.history(f"import os, time; {second_time}", "bug")
     with world.start("bisect", "mine") as process:

@@ -114,3 +114,20 @@ def test_a_plain_trial_reads_the_builds_probes_and_headers_and_cannot_change_the
     world.repro("mine", body, "reviewed = false")
     assert world.outcomes("mine", "--plain") == ["pass"]
     assert [file.read_text() for file in kept] == ["kept", "kept"]
+
+
+def test_of_a_search_paths_folder_only_libraries_and_programs_are_readable(world):
+    world.release("2.12.0")
+    hidden = [world.write(f"project/{name}", "mine") for name in ("lib/.env", "lib/notes.txt")]
+    hidden += [world.write(f"project/bin/{name}", "KEY=1") for name in (".env", "keys")]
+    shown = [world.write("project/lib/libmine.so.1", "x"), world.write("project/bin/gcc", "#!/x")]
+    for path in (*hidden, *shown):
+        path.chmod(0o755)
+    world.env["LD_LIBRARY_PATH"] = str(world.folder / "project/lib")
+    world.env["PATH"] = f"{world.folder / 'project/bin'}:{world.env['PATH']}"
+    body = f"""
+        import os
+        assert not any(map(os.path.exists, {[*map(str, hidden)]}))
+        assert all(open(path).read() for path in {[*map(str, shown)]})
+    """
+    assert world.outcomes(world.write("a.py", body), "--sandbox") == ["pass"]

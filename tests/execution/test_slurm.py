@@ -23,14 +23,14 @@ GATED = """
 @pytest.fixture
 def cluster(world):
     world.history("pass", "pass", "bug", "bug")
-    world.repro("gated", GATED.format(folder=str(world.folder)), SIGNATURE)
+    world.repro("gated", GATED.format(folder=str(world.outside)), SIGNATURE)
     settings = {"EXECUTOR": "slurm", "SLURM_CLUSTER": "local", "SLURM_GPUS": "0"}
     world.env |= {f"REGTRACK_{name}": value for name, value in settings.items()}
     return world
 
 
 def trial_processes(world):
-    started = world.folder / "started"
+    started = world.outside / "started"
     return [*map(int, wait_for(lambda: started.exists() and started.read_text().split()))]
 
 

@@ -1,9 +1,10 @@
-"""Whatever a trial writes by a path of its own folder stays in the trial, on any machine."""
+"""Whatever a trial writes by whatever path stays in the trial, on any machine."""
 
 import json
 import os
 import shutil
 import subprocess
+import tempfile
 
 import pytest
 
@@ -111,13 +112,77 @@ def test_where_nothing_can_protect_it_the_trial_is_refused(world):
     assert not (world.folder / "ran").exists()
 
 
-@needs_bubblewrap
-def test_with_only_bubblewrap_it_runs_in_the_sandbox(world):
-    shard = data_set(world)
-    script = world.write("project/src/a.py", "open('best.pt', 'w')\nopen('data/shard', 'w')")
-    (result,) = run(world, script, namespaces=True, landlock=True)
-    assert (result["mode"], result["outcome"]) == ("sandbox", "other")
-    assert "shard" in result["failure"] and shard.stat().st_size
+KERNELS = [
+    pytest.param({}, marks=needs_overlays, id="overlay"),
+    pytest.param({"namespaces": True}, marks=needs_landlock, id="landlock"),
+    pytest.param({"namespaces": True, "landlock": True}, marks=needs_bubblewrap, id="bubblewrap"),
+]
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_no_absolute_path_leads_out_and_a_download_still_works(world, kernel):
+    best = world.write("ann/ckpt/best.pt", "mine")
+    old = world.write("ann/.cache/hub/old.bin", "mine")
+    world.env |= {"HOME": str(world.folder / "ann")}
+    download = """
+        import pathlib
+        hub = pathlib.Path.home() / ".cache/hub"
+        assert (hub / "old.bin").read_text() == open(hub.parents[1] / "ckpt/best.pt").read()
+        (hub / "new").mkdir()
+        (hub / "new/model.bin").write_text("fetched")
+    """
+    bodies = [download, f"open({str(best)!r}, 'w')", "import os\nos.system('rm ~/ckpt/*')"]
+    scripts = [world.write(f"project/src/s{n}.py", body) for n, body in enumerate(bodies)]
+    results = run(world, *scripts, **kernel)
+    assert [r["outcome"] for r in results] == ["pass", "other" if kernel else "pass", "pass"]
+    assert best.read_text() == "mine" and os.listdir(old.parent) == ["old.bin"]
+
+
+@needs_overlays
+def test_shared_memory_works_and_its_files_stay(world):
+    with tempfile.NamedTemporaryFile("w+", dir="/dev/shm") as file:
+        body = (
+            f"import multiprocessing\nmultiprocessing.Lock()\nopen({file.name!r}, 'a').write('x')"
+        )
+        assert world.outcomes(world.write("a.py", body)) == ["pass"] and not file.read()
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("granted", ["project/src/out", "project"])
+def test_allow_write_opens_one_folder(world, kernel, granted):
+    (world.folder / "project/src/out").mkdir()
+    far = world.folder / "scratch/one.pt"
+    body = f"open('out/model.pt', 'w').write('new')\nopen({str(far)!r}, 'w')"
+    run(world, world.write("project/src/a.py", body), "--allow-write", granted, **kernel)
+    assert (world.folder / "project/src/out/model.pt").read_text() == "new"
+    assert far.read_text() == "mine"
+
+
+@pytest.mark.parametrize("kernel", KERNELS[:2])
+def test_no_candidate_replaces_a_script_in_an_opened_folder(world, kernel):
+    script = world.repro("mine", "import torch\nunused = 1\ntorch.work()\n", SIGNATURE)
+    text = script.read_text()
+    start = forbidding(**{"landlock": False, "namespaces": False} | kernel)
+    flags = ["--torch", "2.12", "--allow-write", "mine", "--json"]
+    with world.start("reduce", script, *flags, preexec_fn=start) as process:
+        assert json.loads(process.communicate()[0])["lines_after"] == 2
+    assert script.read_text() == text
+
+
+def test_where_nothing_confines_writes_many_runs_need_the_flag(world):
+    hide_bubblewrap(world)
+    del world.env["REGTRACK_ALLOW_WRITE"]
+    world.write("pyproject.toml", '[tool.regtrack]\nallow_write = ["scratch"]')
+    count = world.write("scratch/count", "")
+    script = world.write("project/src/a.py", f"open({str(count)!r}, 'a').write('x')")
+    kernel = {"namespaces": True, "landlock": True}
+    assert "--allow-write" in run(world, script, "--repeat", "3", **kernel)
+    for command in ("bisect", "reduce", "ablate", "workaround", "triage"):
+        with world.start(command, script, preexec_fn=forbidding(**kernel)) as process:
+            assert "--allow-write" in process.communicate()[1] and process.returncode == 2
+    assert not count.read_text()
+    assert len(run(world, script, **kernel)) == 1
+    assert len(run(world, script, "--repeat", "3", "--allow-write", "scratch", **kernel)) == 3
 
 
 @needs_overlays

@@ -56,7 +56,7 @@ def test_so_are_children_that_only_its_own_module_starts(world, session):
 
 
 def test_a_flaky_bug_is_not_put_in_a_higher_layer(world, session):
-    count = str(world.write("count", ""))
+    count = str(world.write("outside/count", ""))
     every_other = f"import torch\nf = open({count!r}, 'a'); f.write('x'); f.flush()\n"
     script = every_other + "if torch.compile(list)() and f.tell() % 2: raise ValueError('odd')"
     found = ablated(world, type(session)(jobs=1), script, "eager")
@@ -80,10 +80,10 @@ def test_the_smallest_function_is_disabled_first(world):
 def test_every_rung_draws_the_inputs_that_showed_the_bug(world, session):
     script = f"""
         import random, torch
-        with open({str(world.folder / "draws")!r}, "a") as file:
+        with open({str(world.outside / "draws")!r}, "a") as file:
             print(random.random(), file=file)
         if torch.compile(list)(): raise ValueError("it differs")
     """
     found = ablated(world, session, script, "eager")
     shown = str(random.Random(found["seed"]).random())
-    assert (world.folder / "draws").read_text().split().count(shown) >= 4
+    assert (world.outside / "draws").read_text().split().count(shown) >= 4

@@ -8,7 +8,8 @@ import pytest
 from regtrack.catalog.header import read_header
 from regtrack.catalog.repro import load_repro
 from regtrack.importing.clues import title_of
-from regtrack.importing.draft import Report, make_draft
+from regtrack.importing.draft import make_draft
+from regtrack.importing.reports import Report
 
 CODE = "import torch\n\ndef f(x):\n    return x.nonzero()\n\ntorch.compile(f)(torch.ones(3))\n"
 FENCED = f"```python\n{CODE}```\n"
@@ -107,13 +108,13 @@ def test_a_header_inside_the_report_is_disarmed():
 
 
 def test_import_runs_nothing_overwrites_nothing_and_asks_about_packages(world):
-    text = f"```\nimport torch, einops\nopen({str(world.folder / 'ran')!r}, 'w')\n```"
+    text = f"```\nimport torch, einops\nopen({str(world.outside / 'ran')!r}, 'w')\n```"
     done = world.run("import", "-", stdin=text)
     assert "einops" in done.stderr and load_repro(Path(done.stdout.strip())).packages == ()
     world.run("import", "-", "--yes", "-o", "b.py", stdin=text)
     assert load_repro(world.folder / "b.py").packages == ("einops",)
     assert "exists already" in world.refuses("import", world.write("a.md", FENCED), "-o", "b.py")
-    assert not (world.folder / "ran").exists()
+    assert not (world.outside / "ran").exists()
 
 
 def test_nothing_usable_writes_nothing(world):

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from regtrack.importing.draft import Report, make_draft, read_report
+from regtrack.importing.draft import make_draft
+from regtrack.importing.reports import Report, read_report
 from regtrack.support.errors import InputError
 from tests.execution.test_sandbox import needs_bubblewrap
 from tests.importing.test_import import CODE, ERROR, FENCED, draft

@@ -28,6 +28,12 @@ TEXTS = {
     f"bad {SECRET[:10]}...": "bad ***...",
     "backend eager, as BACKEND=eager says": "backend eager, as BACKEND=*** says",
     "--api-key sk-123456": "--api-key ***",
+    'File "/home/Ann Lee/my work (old)/net.py", line 3': 'File ".../net.py", line 3',
+    "'/Users/ann/Ann's files/a.pt' or '/home/bo/b c/d.pt'": "'.../a.pt' or '.../d.pt'",
+    "no /home/Ann Lee and no /home/ann.": "no ... and no ...",
+    "/home/Ann Lee/my env/lib/site-packages/torch/a.py": "torch/a.py",
+    "/home/ann/a.py differs from /usr/include/a.h": ".../a.py differs from /usr/include/a.h",
+    f"401 for ghp_{'a1' * 18}": "401 for ***",
 }
 
 
@@ -77,3 +83,59 @@ def test_a_review_shows_what_lies_between_escape_bytes(world):
     shown = world.run("show", world.write("sly.py", source), "--source").stdout
     assert shown.isascii() and "\x1b" not in shown
     assert ast.dump(ast.parse(shown)) == ast.dump(ast.parse(source))
+
+
+KEY = "q7Zr" * 8
+SPELLED_OUT = [
+    f"connect('hf_{KEY}')",
+    f"connect('AKIA{KEY[:16].upper()}')",
+    f"# run it with WANDB_API_KEY={KEY}",
+    f"os.environ['MY_TOKEN'] = '{KEY}'",
+    f"os.environ.setdefault('MY_KEY', '{KEY}')",
+    f"wandb.login(key='{KEY}')",
+    f"headers = {{'Authorization': 'Bearer {KEY}'}}",
+    f"parser.add_argument('--token', type=str, default='{KEY}')",
+    "password: str = 'q7Zr horse'",
+    f"PEM = '''-----BEGIN RSA PRIVATE KEY-----\n{KEY}\n{KEY}\n-----END RSA PRIVATE KEY-----'''",
+]
+
+
+@pytest.mark.parametrize("line", SPELLED_OUT)
+def test_a_key_in_the_scripts_own_text_is_hidden(line, tmp_path):
+    posting = Posting()
+    posting.add(repro_from(line, tmp_path / "a.py"))
+    assert "q7zr" not in posting.fit(line).lower() and ast.parse(posting.fit(line))
+
+
+def test_a_models_keys_and_tokens_are_no_secrets(tmp_path):
+    source = "key = 'layers.0.weight'\npad_token = '<pad>'\nhf_token = os.environ['HF_TOKEN']\n"
+    source += "dispatch_key='CompositeExplicitAutograd'\nhf_hub_download_with_retries(sk-1)"
+    posting = Posting()
+    posting.add(repro_from(source, tmp_path / "a.py"))
+    assert posting.fit(source) == source
+
+
+def test_a_comment_holds_no_key_of_the_script_or_its_modules(world):
+    world.history("bug", "bug")
+    world.write("project/config.py", f"API_KEY = 'x{KEY}'")
+    body = f"import torch, config\nTOKEN = '{KEY}'\nraise ValueError(TOKEN + config.API_KEY)"
+    comment = world.json("triage", world.write("project/a.py", body))["comment"]
+    assert "ValueError" in comment and KEY[:8] not in comment
+
+
+def test_variants_with_hidden_values_are_told_apart(world, session):
+    world.history("pass")
+    world.repro()
+    for value in ("second", "first"):
+        session.run("mine", env={"MODE": value})
+    labels = ["MODE=***", "MODE=*** #2"]
+    assert [line["with"] for line in session.status()["repros"][0]["patched"]] == labels
+    for text in (session.export(format="csv"), world.run("show", "mine").stdout):
+        assert labels[1] in text and "first" not in text
+
+
+def test_replacing_an_export_keeps_its_mode(world, session):
+    session.export(output="status.md")
+    (world.folder / "status.md").chmod(0o640)
+    session.export(output="status.md")
+    assert (world.folder / "status.md").stat().st_mode & 0o777 == 0o640

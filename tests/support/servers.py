@@ -116,36 +116,44 @@ class GitHubApi(Server):
         self.issues, self.moved, self.deleted = {}, {}, set()
         self.interruptions = []  # (status, headers) for the next requests
         self.files = {}  # by path: gists and attachments
+        self.hook = lambda path, headers: None  # may give the answer in place of the usual one
+        self.short_pages = 0  # so many of the next lack an issue, and do not say so
         self.slow_searches = 0  # so many of the next run out of time, and give only a part
 
-    def add(self, number, body, comments=(), state="open", title="A bug"):
-        self.issues[number] = {"body": body, "state": state, "title": title, "comments": comments}
+    def add(self, number, body, comments=(), state="open", title="A bug", **more):
+        self.issues[number] = dict(
+            body=body, state=state, title=title, comments=[*comments], **more
+        )
 
-    def _listed(self, number):
+    def listed(self, number):
         issue = self.issues[number]
         created = datetime(2026, 1, 1) + timedelta(minutes=number)
-        return issue | {
+        usual = {
             "html_url": f"https://github.com/pytorch/pytorch/issues/{number}",
-            "comments": len(issue["comments"]),
             "labels": [{"name": "oncall: pt2"}],
             "assignees": [],
             "created_at": f"{created.isoformat()}Z",
             "updated_at": f"{(created + timedelta(len(issue['comments']))).isoformat()}Z",
         }
+        return usual | issue | {"comments": len(issue["comments"])}
 
     def _search(self, asked):
         query, size, page = asked["q"][0], int(asked["per_page"][0]), int(asked["page"][0])
         if "is:issue" not in query or size > 100 or size * page > 1000:
             return 422, {}, b'{"message": "Validation Failed"}'
         latest = re.search(r"created:<=(\S+)|$", query)[1] or "9"
-        listed = map(self._listed, sorted(self.issues, reverse=True))
+        listed = map(self.listed, sorted(self.issues, reverse=True))
         found = [item for item in listed if item["created_at"] <= latest]
         slow, self.slow_searches = self.slow_searches > 0, self.slow_searches - 1
         items = found[(page - 1) * size : page * size][: 1 if slow else size]
+        if self.short_pages:
+            items, self.short_pages = items[1:], self.short_pages - 1
         reply = {"total_count": len(found), "incomplete_results": slow, "items": items}
         return 200, {}, json.dumps(reply).encode()
 
     def answer(self, path, headers, method):
+        if answer := self.hook(path, headers):
+            return answer
         if self.interruptions:
             return *self.interruptions.pop(0), b'{"message": "API rate limit exceeded"}'
         parts = urlsplit(path)

@@ -45,7 +45,8 @@ class World:
         self.folder, self.releases = folder, folder / "releases"
         self.home = folder / "home" if packages else Path(SHARED_HOME)
         self.repros, self.db = folder / "mine", folder / "results.db"
-        for each in (self.releases, self.repros):
+        self.outside = folder / "outside"  # where a script may leave word for the test
+        for each in (self.releases, self.repros, self.outside):
             each.mkdir(parents=True)
         unwanted = ("REGTRACK_", "GITHUB_TOKEN", "GH_TOKEN", "VIRTUAL_ENV", "CONDA_", "PYTEST_")
         unwanted += ("UV_INDEX", "UV_EXTRA_INDEX") * bool(packages)
@@ -56,6 +57,7 @@ class World:
             "REGTRACK_HOME": str(self.home),
             "REGTRACK_DB": str(self.db),
             "REGTRACK_REPROS": str(self.repros),
+            "REGTRACK_ALLOW_WRITE": str(self.outside),
             "REGTRACK_NIGHTLY_INDEX": "off",
             "REGTRACK_GITHUB_API": "off",
         }
@@ -81,16 +83,13 @@ class World:
     def repro(self, name="mine", body=WORK, *keys, **options):
         return self.write(f"mine/{name}.py", with_header(body, *keys, **options))
 
+    def spawn(self, command, **options):
+        usual = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        usual |= {"preexec_fn": _hear_ctrl_c, "env": self.env}
+        return subprocess.Popen(command, **usual | options, cwd=self.folder, encoding="utf-8")
+
     def start(self, *arguments, **options):
-        return subprocess.Popen(
-            [sys.executable, "-m", "regtrack", *map(str, arguments)],
-            **{"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-            | {"preexec_fn": _hear_ctrl_c}
-            | options,
-            cwd=self.folder,
-            env=self.env,
-            encoding="utf-8",
-        )
+        return self.spawn([sys.executable, "-m", "regtrack", *map(str, arguments)], **options)
 
     def run(self, *arguments, code=0, stdin=""):
         with self.start(*arguments, stdin=subprocess.PIPE) as process:

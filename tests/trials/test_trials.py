@@ -127,7 +127,7 @@ def test_keep_keeps_the_working_folder(world):
 
 
 def test_stray_processes_end_with_the_trial(world):
-    pids = world.folder / "pids"
+    pids = world.outside / "pids"
     world.repro("mine", SLEEPER.format(path=str(pids), seconds=0))
     assert world.outcomes("mine") == ["pass"]
     assert gone(pids)
@@ -135,7 +135,7 @@ def test_stray_processes_end_with_the_trial(world):
 
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_interrupting_ends_the_tree_and_keeps_finished_trials(world, number, code):
-    pids = world.folder / "pids"
+    pids = world.outside / "pids"
     world.repro("first")
     world.repro("second", SLEEPER.format(path=str(pids), seconds=300))
     with world.start("run", "first", "second", "-j", "1") as process:
@@ -286,8 +286,8 @@ def test_one_script_runs_on_installed_builds_at_the_same_time(world):
     world.run("builds", "add", "2.9.0", "2.10.0")
     body = f"""
         import glob, time, torch
-        open({str(world.folder)!r} + "/met-" + torch.__version__, "w")
-        while len(glob.glob({str(world.folder)!r} + "/met-*")) < 2:
+        open({str(world.outside)!r} + "/met-" + torch.__version__, "w")
+        while len(glob.glob({str(world.outside)!r} + "/met-*")) < 2:
             time.sleep(0.05)
         torch.work()
     """

@@ -7,7 +7,8 @@ import time
 import pytest
 
 from regtrack import InputError
-from regtrack.importing.draft import Report, make_draft
+from regtrack.importing.draft import make_draft
+from regtrack.importing.reports import Report
 from tests.execution.test_sandbox import needs_bubblewrap
 from tests.support.world import SIGNATURE, WORK, outcomes
 

@@ -56,7 +56,7 @@ def test_the_gate_stays_red_when_a_job_is_retried(world):
 
 
 def test_the_gate_sees_a_flaky_regression_that_one_cold_run_misses(world):
-    count = world.write("count", "")
+    count = world.write("outside/count", "")
     counted = f"f = open({str(count)!r}, 'a'); f.write('x')"
     world.history(f"{counted}\n    if f.tell() % 4 == 1: raise ValueError('size u3')")
     world.repro("mine", WORK, SIGNATURE, 'affected = { cpu = "<2.9" }')

@@ -4,46 +4,19 @@ import csv
 import json
 import shutil
 import signal
-import subprocess
 
 import pytest
 from playwright.sync_api import sync_playwright
 
-from regtrack.support.errors import InputError
-from regtrack.upstream.search import query_of
 from tests.execution.test_sandbox import needs_bubblewrap
+from tests.support.backlog import Poster, by_number, release, releases, report, script
 
 pytestmark = needs_bubblewrap
-CORE = """
-def work(name):
-    kind = {failing}.get(name)
-    if kind:
-        raise kind(f"the {{name}} size u3 is unknown")
-"""
-FAILING = {
-    "2.9.0": "dict(fixed=ValueError, live=ValueError, other=ValueError)",
-    "2.10.0": "dict(live=ValueError, other=ValueError, new=ValueError)",
-    "2.11.0": "dict(live=ValueError, other=KeyError, new=ValueError)",
-}
-
-
-def script(name, more=""):
-    return f"import torch\n{more}\ntorch.work({name!r})\n"
-
-
-def report(name, version="2.9.0", more=""):
-    error = f"```\nValueError: the {name} size u3 is unknown\n```"
-    return f"```python\n{script(name, more)}```\n{error}\nPyTorch version: {version}"
 
 
 @pytest.fixture(autouse=True)
 def _history(world):
-    for version, failing in FAILING.items():
-        world.release(version, files={"torch/core.py": CORE.format(failing=failing)})
-
-
-def by_number(found):
-    return {int(issue["source"].rpartition("/")[2]): issue for issue in found["issues"]}
+    releases(world)
 
 
 def trial_count(world):
@@ -76,12 +49,11 @@ def test_each_issue_gets_its_finding_and_only_a_fixed_one_is_closed(world, githu
         number: finding for number, (_, finding) in backlog.items()
     }
     assert found[2]["duplicates"] == [found[9]["source"]]
-    calls = world.write("bin/gh", '#!/bin/sh\necho "$2 $3" >> "$0.log"\n')
-    calls.chmod(0o755)
-    env = world.env | {"PATH": f"{calls.parent}:{world.env['PATH']}"}
-    subprocess.run(["sh", world.folder / "sweep" / "post.sh"], env=env, check=True)
-    posted = calls.with_suffix(".log").read_text().splitlines()
-    assert [line for line in posted if "close" in line] == ["close 1"] and "comment 3" in posted
+    posted = Poster(world, github)()
+    assert [call for call in posted if "close" in call] == [("close", 1)] and (
+        "comment",
+        3,
+    ) in posted
     assert not [*world.folder.rglob("pwned")]
 
 
@@ -94,13 +66,13 @@ def test_a_second_sweep_runs_and_fetches_only_what_is_new(world, github):
     count, github.requests = trial_count(world), []
     assert by_number(world.json("sweep", "label:x")) == found
     assert (trial_count(world), len(github.requests)) == (count, 1)
-    world.release("2.12.0", files={"torch/core.py": CORE.format(failing="dict(fixed=ValueError)")})
+    release(world, "2.12.0", "dict(fixed=ValueError)")
     later = by_number(world.json("sweep", "label:x", "--budget", "1"))
     assert (later[1]["finding"], later[2]["finding"]) == ("reproduces", "fixed")
 
 
 def test_a_flaky_bug_is_not_called_fixed(world):
-    count = world.write("count", "")
+    count = world.write("outside/count", "")
     flaky = f"f = open({str(count)!r}, 'a'); f.write('x')\nif f.tell() % 2: torch.work('live')"
     world.write("saved/a.md", report("live").replace("torch.work('live')", flaky))
     found = world.json("sweep", "saved", "--budget", "1", "--no-sandbox", "--trust")
@@ -115,28 +87,6 @@ def test_one_issue_is_one_record(world, github):
     assert [row["repro"] for row in world.json("status", "--scripts")["repros"]] == [
         "repro_issue_2"
     ]
-
-
-def test_a_search_goes_beyond_githubs_cap(world, github):
-    for number in range(1, 1251):
-        github.add(number, "No script here.")
-    assert len(world.json("sweep", "label:x")["issues"]) == 1250
-    assert len(world.json("sweep", "label:x", "--limit", "3")["issues"]) == 3
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        'label:"oncall: pt2" is:open',
-        "https://github.com/pytorch/pytorch/labels/oncall%3A%20pt2",
-        "https://github.com/pytorch/pytorch/issues?q=is%3Aissue+is%3Aopen+label%3A%22oncall%3A+pt2%22",
-    ],
-)
-def test_a_query_or_its_address(text):
-    words = ["repo:pytorch/pytorch", 'label:"oncall:', 'pt2"', "is:open", "is:issue"]
-    assert sorted(query_of(text).split()) == sorted(words)
-    with pytest.raises(InputError, match="no search or label"):
-        query_of("https://example.org/issues?q=x")
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")

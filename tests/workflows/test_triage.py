@@ -142,7 +142,7 @@ def test_the_comment_is_there_before_the_triage_ends(world, session):
 
 
 def test_ctrl_c_in_one_step_ends_the_trials_of_the_others(world, session):
-    started = world.folder / "started"
+    started = world.outside / "started"
     waits = f"import os, time\nif os.path.exists({str(started)!r}):\n    time.sleep(600)\n"
     world.repro("mine", waits + WORK, SIGNATURE)
     ablating = threading.Event()

@@ -59,6 +59,7 @@ def why_cold(spec: TrialSpec) -> str:
     reasons = {
         "it is plain": request.plain,
         "it is sandboxed": spec.containment == "sandbox" and (alone or request.keep),
+        "bubblewrap guards its files": spec.read_only and request.keep,
         "it was asked for": request.cold or repro.header.cold,
         "it is measured": request.measured,
         "fork is not safe on this platform": sys.platform != "linux",

@@ -19,7 +19,7 @@ import msgspec
 from regtrack.execution.local.coldness import shares_patterns
 from regtrack.execution.local.parents import WarmParent
 from regtrack.execution.local.reports import Report, read_reports
-from regtrack.execution.local.spawning import declared_variables, start_worker
+from regtrack.execution.local.spawning import declared_variables, own_folders, start_worker
 from regtrack.execution.local.supervisor import Watched, ask_who_speaks, watch
 from regtrack.execution.local.views import View
 from regtrack.model.devices import Device
@@ -105,6 +105,7 @@ def _job(
     return Job(
         folder=str(folder),
         view=plan,
+        granted=plan["granted"],
         prefix="",
         tidy=bool(manner.parent) and spec.containment == "sandbox",
         path=str(repro.path),
@@ -183,7 +184,7 @@ def attempt(home: Path, spec: TrialSpec, manner: Manner, stop: threading.Event) 
             | _gpu_variables(spec, manner.gpus)
         )
         env["REGTRACK_DEVICE"] = Device(spec.device).seen_as
-        plan = stack.enter_context(manner.view.for_trial(folder, [spec.build.folder]))
+        plan = stack.enter_context(manner.view.for_trial(folder, own_folders(home, spec)))
         # The worker applies its own fixes, and reports them. The variable is for its children.
         job = _job(spec, manner, plan, folder, env | fix_variables(request.variant), seed)
         ours, theirs = socket.socketpair()

@@ -102,7 +102,7 @@ class Parents:
     def get(self, spec: TrialSpec, hidden: dict[str, str]) -> WarmParent:
         env = hidden | declared_variables(spec)
         contained = spec.containment == "sandbox" and (str(spec.request.repro.path), spec.readable)
-        key = digest(spec.build.key, spec.device, spec.layer, env, contained)
+        key = digest(spec.build.key, spec.device, spec.layer, env, contained, spec.read_only)
         with self._lock:
             parent = self._parents.pop(key, None) or WarmParent(self._home, spec, env)
             for old in [*self._parents][: -self._most]:

@@ -35,6 +35,12 @@ def declared_variables(spec: TrialSpec) -> dict[str, str]:
     return declared
 
 
+def own_folders(home: Path, spec: TrialSpec) -> list[str]:
+    """The folders of regtrack's in which a trial outside the sandbox leaves bytecode and caches."""
+    folders = (spec.build.folder, spec.build.overlay, spec.layer, str(runtime_folder(home)))
+    return [folder for folder in folders if folder and os.path.isdir(folder)]
+
+
 def _readable(home: Path, spec: TrialSpec) -> list[str | Path]:
     build = spec.build
     request = spec.request
@@ -42,7 +48,6 @@ def _readable(home: Path, spec: TrialSpec) -> list[str | Path]:
         *sandbox.python_folders(build.interpreter),
         *sandbox.tool_folders(),
         *(fix.path for fix in request.variant.fixes if fix.path),
-        *spec.readable,
         request.repro.path,
         runtime_folder(home),
         build.folder,
@@ -59,7 +64,7 @@ def start_worker(
     line: socket.socket,
     output: int,
 ) -> subprocess.Popen[bytes]:
-    """In the sandbox, `folder` is all that it can write to."""
+    """In the sandbox it can write only to `folder`, and to what the user has granted."""
     build = spec.build
     runtime = runtime_folder(home)
     env = build_environment(home, build, [spec.layer, runtime / "hook" if mode == "cold" else ""])
@@ -70,10 +75,16 @@ def start_worker(
     if spec.containment == "sandbox":
         env |= {**own, **_LOOPBACK, "PYTHONPATH": paths}
         env |= {"HF_HUB_OFFLINE": "1"}
-        words = [*sandbox.command(_readable(home, spec), folder, env), *words, f"{folder}/shared"]
+        contain = sandbox.command(
+            _readable(home, spec), spec.readable, [*spec.granted, folder], env
+        )
+        words = [*contain, *words, f"{folder}/shared"]
         env = {}
     else:
         env |= {**network_variables(), **own, "PYTHONPATH": paths}
+    if spec.read_only:  # a warm parent's trials have their folders beside its own
+        writable = [*spec.granted, str(folder.parent), *own_folders(home, spec)]
+        words = [*sandbox.read_only(writable), *words]
     return subprocess.Popen(
         words,
         env=env,

@@ -1,4 +1,4 @@
-"""What lies around a script: the folders that it may read, and the links that lead elsewhere."""
+"""The folders around a script in which it may read, links included."""
 
 import os
 from collections import deque
@@ -11,16 +11,14 @@ from regtrack.worker.process.view import is_within
 
 _MAX_FOLDERS = 2000
 _MAX_ENTRIES = 100_000
-_MAX_LINKS = 200
-_PARENTS = 2  # a script in src/ or scripts/ reaches its project's folders through these
 
 
 @dataclass
 class Survey:
-    """The folders below a script's own, and the links among them that would lead out of a view."""
+    """The folders below a script's own, and those that its links lead to."""
 
     folders: list[str] = field(default_factory=list)
-    links: dict[str, str] = field(default_factory=dict)
+    linked: list[str] = field(default_factory=list)
     complete: bool = True  # false when there was more than the limits allow
 
 
@@ -29,28 +27,9 @@ def _entries(folder: str) -> Iterable[os.DirEntry[str]]:
         yield from entries
 
 
-def _leads_out(link: str, target: str) -> bool:
-    """A relative link stays in a view, unless it passes through another link."""
-    text = os.readlink(link)
-    lexical = os.path.normpath(os.path.join(os.path.dirname(link), text))
-    return os.path.isabs(text) or lexical != target
-
-
-def _links_above(folder: str) -> dict[str, str]:
-    links = {}
-    for _ in range(_PARENTS):
-        folder = os.path.dirname(folder)
-        for entry in _entries(folder):
-            if entry.is_symlink():
-                target = os.path.realpath(entry.path)
-                if not is_within(target, folder):
-                    links[entry.path] = target
-    return links
-
-
 def survey(folder: str, named: Sequence[str], ours: list[str]) -> Survey:
     """Hidden folders are left out, unless they are among the paths that the script has `named`."""
-    found = Survey(links=_links_above(folder))
+    found = Survey()
     pending = deque([folder, *filter(os.path.isdir, named)])
     seen = set(pending)
     count = 0
@@ -58,15 +37,17 @@ def survey(folder: str, named: Sequence[str], ours: list[str]) -> Survey:
         found.folders.append(current := pending.popleft())
         for entry in _entries(current):
             count += 1
-            if count > _MAX_ENTRIES or len(seen) > _MAX_FOLDERS or len(found.links) > _MAX_LINKS:
-                return Survey(found.folders, complete=False)
+            if count > _MAX_ENTRIES or len(seen) > _MAX_FOLDERS:
+                found.complete = False
+                return found
             path = entry.path
             if entry.is_symlink():
                 path = os.path.realpath(path)
-                if _leads_out(entry.path, path):
-                    found.links[entry.path] = path
-                if os.path.isfile(path) and os.path.dirname(path) not in found.folders:
-                    found.folders.append(os.path.dirname(path))
+                place = path if os.path.isdir(path) else os.path.dirname(path)
+                if place not in found.linked:
+                    found.linked.append(place)
+                if os.path.isfile(path) and place not in found.folders:
+                    found.folders.append(place)
                 inside = os.path.isdir(path) and not is_within(folder, path)
             else:
                 inside = entry.is_dir() and not entry.name.startswith(".")

@@ -1,7 +1,7 @@
 """Choose how each trial is shown the user's files, so that it cannot change them.
 
-An overlay is best. Where the machine allows none, the trial gets copies, and what is too large to
-copy is made read-only by Landlock or by the sandbox. With neither, the trial is refused.
+An overlay is best. Where the machine allows none, the trial gets copies, and Landlock or bubblewrap
+makes all else read-only. With neither, only a single run of a script is allowed.
 """
 
 import json
@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from regtrack.builds import uv
 from regtrack.builds.runtime import runtime_folder
@@ -23,12 +24,12 @@ from regtrack.execution.local.spawning import declared_variables
 from regtrack.execution.local.survey import Survey, survey
 from regtrack.model.request import TrialSpec
 from regtrack.model.script import strings
-from regtrack.support.errors import InputError
+from regtrack.support.errors import UnconfinedError
 from regtrack.support.scratch import remove, scratch
 from regtrack.support.text import counted, size
 from regtrack.worker.process import copying, linux
 from regtrack.worker.process.view import NO_NAMESPACE, is_within
-from regtrack.worker.protocol import ViewPlan
+from regtrack.worker.protocol import Guard, ViewPlan
 
 _PATH = re.compile(r"[\w./][\w./ +@-]{0,299}")
 _HOME_FOLDERS = ("builds", "own", "work", "kept", "runtime", "pythons", uv.CACHE)
@@ -45,6 +46,9 @@ class View:
     changes_in: str | None = None
     complete: bool = True  # whether all that the script may open is watched
 
+    def of_copies(self, guard: Guard) -> "View":
+        return replace(self, plan=self.plan | {"way": "copy", "guard": guard})
+
     @contextmanager
     def for_trial(self, folder: Path, writable: list[str]) -> Iterator[ViewPlan]:
         """The plan for the trial whose own folder this is."""
@@ -55,7 +59,8 @@ class View:
                 changes = tempfile.mkdtemp(prefix="regtrack-", dir=self.changes_in)
                 stack.callback(remove, Path(changes))
             plan = self.plan.copy()
-            plan["root"], plan["changes"] = f"{own}/view", changes
+            plan["root"] = f"{own}/view"
+            plan["changes"] = changes
             plan["writable"] = [own, *map(os.path.realpath, writable)]
             yield plan
 
@@ -86,6 +91,20 @@ def _named_absolutely(texts: list[str]) -> list[str]:
     return [start for start in starts if not start.startswith(_NOT_INPUT)]
 
 
+def _download_places(spec: TrialSpec) -> list[str]:
+    variables = os.environ | declared_variables(spec)
+    named = [variables.get(name) for name in copying.CACHE_VARIABLES]
+    places = [os.path.expanduser(place) for place in ("~", "~/.cache", *named) if place]
+    return [os.path.realpath(place) for place in places]
+
+
+class _Overlay(NamedTuple):
+    """What came of trying overlays for one folder."""
+
+    changes_in: str | None
+    why_not: str  # empty if they work
+
+
 class Views:
     """The view of each script. A command works it out once, and tries it before any trial."""
 
@@ -93,7 +112,7 @@ class Views:
         self._home = home
         self._ours = [os.path.realpath(home / name) for name in _HOME_FOLDERS]
         self._surveys: dict[object, Survey] = {}
-        self._overlays: dict[object, tuple[str | None, bool] | str] = {}
+        self._overlays: dict[str, _Overlay] = {}
         self._lock = threading.Lock()
 
     def _rehearse(self, view: View) -> subprocess.CompletedProcess[str]:
@@ -106,90 +125,94 @@ class Views:
                 text=True,
             )
 
-    def _overlay(self, plan: ViewPlan) -> tuple[str | None, bool] | str:
-        """Where an overlay can keep its changes and whether it is confined, or why none works."""
-        attempts = [plan]
-        if plan["links"]:  # one may lie where it cannot be replaced
-            attempts.append(plan | {"confined": True, "links": {}})
+    def _overlay(self, plan: ViewPlan) -> _Overlay:
         reason = ""
-        for attempt in attempts:
-            for place in _PLACES_FOR_CHANGES:
-                if place and not os.access(place, os.W_OK):
-                    continue
-                done = self._rehearse(View(attempt, place))
-                if done.returncode == 0:
-                    return place, attempt["confined"]
-                reason = reason or done.stdout.strip()
-                if done.returncode == NO_NAMESPACE:
-                    return reason
-        return reason
+        for place in _PLACES_FOR_CHANGES:
+            if place and not os.access(place, os.W_OK):
+                continue
+            done = self._rehearse(View(plan, place))
+            if done.returncode == 0:
+                return _Overlay(place, "")
+            reason = reason or done.stdout.strip() or "it could not be mounted"
+            if done.returncode == NO_NAMESPACE:
+                break
+        return _Overlay(None, reason)
 
-    def _first_plan(self, spec: TrialSpec) -> tuple[ViewPlan, Survey]:
+    def _survey(self, spec: TrialSpec, folder: str, named: list[str]) -> Survey:
+        if spec.containment == "sandbox" and not spec.readable:
+            return Survey()
+        key = folder, *named
+        if key not in self._surveys:
+            self._surveys[key] = survey(folder, named, self._ours)
+        return self._surveys[key]
+
+    def _with_overlays(self, spec: TrialSpec) -> View:
         folder = str(spec.request.repro.path.parent)
-        sandboxed = spec.containment == "sandbox"
         texts = _paths_named(spec)
         named = _named_beside(folder, texts)
-        key = folder, *named
-        if sandboxed and not spec.readable:
-            found = Survey()
-        elif key in self._surveys:
-            found = self._surveys[key]
-        else:
-            found = self._surveys[key] = survey(folder, named, self._ours)
-        # Where links may have been missed, no path at all may lead out.
-        confined = spec.request.confined or not found.complete
+        absolute = _named_absolutely(texts)
+        found = self._survey(spec, folder, named)
+        places = [*named, *found.linked, *map(os.path.dirname, absolute), *_download_places(spec)]
         plan = ViewPlan(
             way="overlay",
             folder=folder,
             root="",
             changes="",
-            links={} if confined else found.links,
             named=named,
+            places=places,
             ours=self._ours,
             writable=[],
-            confined=confined,
-            sandboxed=sandboxed,
+            granted=[*spec.granted],
+            guard="none",
             watched=[*found.folders, *map(os.path.dirname, named)],
-            watched_outside=_named_absolutely(texts),
+            watched_outside=absolute,
         )
         if spec.experiment:  # it is not stored, so what it opens does not matter
-            plan["watched"], plan["watched_outside"] = [], []
-        return plan, found
+            plan["watched"] = []
+            plan["watched_outside"] = []
+        return View(plan, complete=found.complete)
 
     def choose(self, spec: TrialSpec) -> tuple[TrialSpec, View]:
-        """The view, and the spec, which is moved to the sandbox if only that can protect files."""
+        """The view, and the spec, which says so if only bubblewrap can protect the files."""
         with self._lock:
-            plan, found = self._first_plan(spec)
-            copy = View(plan | {"way": "copy"}, complete=found.complete)
-            if plan["sandboxed"] or not os.path.isdir(plan["folder"]):
-                return spec, copy
-            key = plan["folder"], plan["confined"], *plan["links"]
-            if key not in self._overlays:
-                self._overlays[key] = self._overlay(plan)
-            overlay = self._overlays[key]
-        if not isinstance(overlay, str):
-            place, confined = overlay
-            if confined:
-                plan = plan | {"confined": True, "links": {}}
-            return spec, View(plan, place, found.complete)
+            view = self._with_overlays(spec)
+            folder = view.plan["folder"]
+            if spec.containment == "sandbox":
+                return spec, view.of_copies("sandbox")
+            if not os.path.isdir(folder):
+                self._overlays[folder] = _Overlay(None, "the script's folder is gone")
+            if folder not in self._overlays:
+                self._overlays[folder] = self._overlay(view.plan)
+            overlay = self._overlays[folder]
+        if not overlay.why_not:
+            return spec, replace(view, changes_in=overlay.changes_in)
         if linux.has_landlock():
-            return spec, copy
-        too_large = copying.divide(plan)[1]
-        if (too_large or plan["confined"]) and not sandbox.unavailable():
-            readable = (plan["folder"], *plan["named"], *found.links.values())
-            contained = replace(spec, containment="sandbox", readable=readable)
-            return contained, replace(copy, plan=copy.plan | {"sandboxed": True})
-        if too_large:
-            raise _refusal(spec, too_large[0], overlay)
-        return spec, copy
+            return spec, view.of_copies("landlock")
+        if not sandbox.unavailable():
+            return replace(spec, read_only=True), view.of_copies("bubblewrap")
+        _refuse_if_unsafe(spec, view.plan, overlay.why_not)
+        return spec, view.of_copies("none")
 
 
-def _refusal(spec: TrialSpec, too_large: str, why_no_overlay: str) -> InputError:
-    limit = f"{size(copying.MAX_BYTES)} and {counted(copying.MAX_FILES, 'file')}"
-    cause = (
-        f"{spec.request.repro.name} was not run, since it could change {too_large}. That is too"
-        f" large to copy (the limit is {limit}), and this machine allows no overlay"
-        f" ({why_no_overlay}), has no Landlock, and {sandbox.unavailable()}."
+def _refuse_if_unsafe(spec: TrialSpec, plan: ViewPlan, why_no_overlay: str) -> None:
+    """Copies alone keep in what a script writes by a relative path, and nothing else."""
+    repro = spec.request.repro
+    lack = (
+        f"this machine allows no overlay ({why_no_overlay}), has no Landlock,"
+        f" and {sandbox.unavailable()}"
     )
-    tip = "Move the script to a folder of its own, and name its data by absolute paths."
-    return InputError(cause, f"{tip} {sandbox.INSTALL}")
+    if too_large := copying.divide(plan)[1]:
+        limit = f"{size(copying.MAX_BYTES)} and {counted(copying.MAX_FILES, 'file')}"
+        cause = (
+            f"{repro.name} was not run, since it could change {too_large[0]}. That is too"
+            f" large to copy (the limit is {limit}), and {lack}."
+        )
+        tip = "Move the script to a folder of its own, and name its data by absolute paths."
+        raise UnconfinedError(cause, f"{tip} {sandbox.INSTALL}")
+    if not (spec.request.once or spec.granted or repro.is_bundled):
+        cause = (
+            f"{repro.name} would run many times, and each run could change your files by an"
+            f" absolute path: {lack}."
+        )
+        tip = "If that does no harm, give --allow-write with the folder that it writes to."
+        raise UnconfinedError(cause, f"{tip} {sandbox.INSTALL}")

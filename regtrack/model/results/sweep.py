@@ -14,6 +14,7 @@ class Swept(msgspec.Struct, kw_only=True):
     """One issue of the backlog."""
 
     source: str  # its address, or the file that it was saved in
+    url: str = ""  # its address, if it has one
     title: str = ""
     labels: list[str] = []
     assignees: list[str] = []
@@ -30,7 +31,8 @@ class Swept(msgspec.Struct, kw_only=True):
     duplicates: list[str] = []  # sources in this sweep, then repros outside it
     untested: list[str] = []
     triage: str = ""  # the comment of a whole triage, as a file
-    draft: str = ""  # a file
+    draft: str = ""  # the file that post.sh would post
+    not_posted: str = ""  # why post.sh has no line for it
 
 
 class Sweep(msgspec.Struct, kw_only=True):

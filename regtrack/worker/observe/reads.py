@@ -110,11 +110,11 @@ class Reads:
             self._report.share(inputs={self._name(path): stamp(path)})
 
     def _write(self, path: str, *, afresh: bool = True) -> None:
-        """What a trial writes afresh is no input. Nor is what it changes outside its view."""
+        """What a trial writes afresh is no input. Nor is what it may change for good."""
         path = os.path.abspath(path)
         original = self._original(path)
-        outside = original == path and self._job["prefix"]
-        if self.is_users(path) and (outside or (afresh and original not in self._seen)):
+        lasts = _under(original, tuple(folder + "/" for folder in self._job["granted"]))
+        if self.is_users(path) and (lasts or (afresh and original not in self._seen)):
             self._seen.add(original)
             self._report.share(written=[self._name(original)])
 

@@ -20,7 +20,7 @@ import time
 from typing import Any
 
 from ..protocol import Job
-from . import view
+from . import copying, plain, view
 from .opens import Opens
 
 _PR_SET_PDEATHSIG = 1
@@ -116,10 +116,15 @@ def _tell(line: socket.socket, **message: Any) -> None:
 def _enter_view(job: Job, line: socket.socket) -> Opens:
     """Note in the job where the user's files now are, and start to watch which are opened."""
     plan = job["view"]
+    replaced = plain.stops(job) if job["plain"] and job["watch"] else {}
+    # A stored revision, or a candidate of `reduce`, is also what child processes then run.
+    if not view.holds(job["path"], job["source"]):
+        replaced[job["path"]] = job["source"]
     try:
-        job["prefix"] = view.enter(plan)
-        view.put_script(job["prefix"] + job["path"], job["source"])
-    except (OSError, view.UnsafeError) as error:
+        job["prefix"] = view.enter(plan, replaced)
+        if plan["way"] == "copy" and plan["guard"] != "sandbox":  # that has a home of its own
+            job["env"].update(copying.own_home(plan, {**os.environ, **job["env"]}))
+    except OSError as error:
         _tell(line, exits=[], refused=str(error))
         os._exit(0)
     inside = [(job["prefix"], folder.rstrip("/") + "/") for folder in plan["watched"]]

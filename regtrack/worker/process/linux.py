@@ -77,6 +77,11 @@ def bind(source: str, target: str) -> None:
     call("mount", os.fsencode(source), os.fsencode(target), None, _MS_BIND | _MS_REC, None)
 
 
+def in_memory(folder: str) -> None:
+    """Cover a folder with an empty file system that lives in memory."""
+    call("mount", b"tmpfs", os.fsencode(folder), b"tmpfs", 0, None)
+
+
 def make_read_only(tree: str) -> None:
     attributes = struct.pack("4Q", _MOUNT_ATTR_RDONLY, 0, _MS_PRIVATE, 0)
     path = os.fsencode(tree)

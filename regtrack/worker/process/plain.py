@@ -14,18 +14,20 @@ from ..observe.reads import is_unreviewed
 from ..protocol import Job
 from ..report import Report
 from ..speedups.shortcuts import PROBES
-from .view import put
 
 _RUNTIME = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 _STOP = "import os\nopen({report!r}, 'a').write({event!r})\nos.kill(os.getpid(), 9)\n"
 
 
-def _stop_at_unreviewed(job: Job, report: Report) -> None:
-    """No hook can stop an import of a stranger's file here, so in the view that file does."""
+def stops(job: Job) -> dict[str, str]:
+    """Texts for the unreviewed files beside the script. No hook can stop their import here."""
+    report = os.path.join(job["folder"], "report-0.jsonl")
+    texts = {}
     for path in glob.glob(glob.escape(os.path.dirname(job["path"])) + "/*.[pP][yY]"):
         if path != job["path"] and is_unreviewed(path):
-            event = json.dumps({"unreviewed": path[len(job["prefix"]) :]}) + "\n"
-            put(path, _STOP.format(report=report.path, event=event))
+            event = json.dumps({"unreviewed": path}) + "\n"
+            texts[path] = _STOP.format(report=report, event=event)
+    return texts
 
 
 def _share_headers(shared: str) -> None:
@@ -54,8 +56,6 @@ def _copy_probes(job: Job, shared: str) -> None:
 
 def become_script(job: Job, report: Report, shared: str) -> None:
     """Never returns."""
-    if job["watch"]:
-        _stop_at_unreviewed(job, report)
     _share_headers(shared)
     _copy_probes(job, shared)
     paths = os.environ.pop("PYTHONPATH", "").split(os.pathsep)

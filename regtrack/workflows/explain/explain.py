@@ -256,7 +256,7 @@ class Explainer:
             return case
         short = replace(repro_from(source, repro.path), name=repro.name)
         variant = replace(case.request.variant, oracles=(), args=())
-        request = replace(case.request, repro=short, variant=variant, confined=True)
+        request = replace(case.request, repro=short, variant=variant)
         trials = self.trials.try_across([(failing, request), (passing, request)])
         if [judge(trial.failure, short.signature) for trial in trials] != ["bug", "pass"]:
             return case

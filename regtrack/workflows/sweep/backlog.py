@@ -1,90 +1,138 @@
-"""The reports of a sweep: from a search of GitHub, or from a folder."""
+"""The reports of a sweep: from a search of GitHub, or from saved files."""
 
-import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
-from regtrack.importing.draft import Report, read_report, report_of
+from regtrack.importing.reports import Report, report_of, reports_in
 from regtrack.model.results.sweep import Swept
-from regtrack.support.errors import InputError, RegtrackError
+from regtrack.support.errors import InputError, RateLimitError, RegtrackError
 from regtrack.support.files import digest, write_whole
 from regtrack.support.progress import Progress
 from regtrack.support.settings import Settings
-from regtrack.upstream.github import GitHub, parse_reference
+from regtrack.support.text import counted, printable
+from regtrack.upstream.github import GitHub, Issue, issue_from, parse_reference
 from regtrack.upstream.search import Item, query_of, search
 
 _SAVED = (".md", ".markdown", ".txt", ".json", ".ipynb", ".py")
-Listed = tuple[Swept, Report | RegtrackError]  # the error says why it could not be read
+_WISH_LABEL = re.compile(r"(?i)feature( request)?|enhancement|rfc|proposal( accepted)?")
+_WISH_TITLE = re.compile(r"(?i)\W*(rfc|feature request|proposal)\b|\[(feature|feat)\]|feature:")
+_WISH_FORM = "The feature, motivation and pitch"  # the heading in PyTorch's form for them
 
 
-def _names(people: object, key: str) -> list[str]:
-    listed = people if isinstance(people, list) else []
-    return [str(each.get(key) if isinstance(each, dict) else each) for each in listed]
+class Listed(NamedTuple):
+    """One row of the sweep, and its report unless that could not be read."""
+
+    issue: Swept
+    report: Report | None
 
 
-def _about(source: str, item: Item) -> Swept:
-    return Swept(
-        source=source,
-        title=str(item.get("title") or ""),
-        labels=_names(item.get("labels"), "name"),
-        assignees=_names(item.get("assignees"), "login"),
-        created=str(item.get("created_at") or item.get("createdAt") or ""),
-        is_open=str(item.get("state")).lower() != "closed",
-    )
+def _why_not_addressed(issue: Issue) -> str:
+    """Why no comment should go to an issue, whatever is found. Empty for most."""
+    if issue.is_locked:
+        return "it is locked"
+    if issue.is_by_bot or "skipped" in issue.labels:  # the label of tests that a bot disabled
+        return "a bot filed it"
+    is_named_a_wish = any(map(_WISH_LABEL.fullmatch, [*issue.labels, issue.kind]))
+    if is_named_a_wish or _WISH_TITLE.match(issue.title) or _WISH_FORM in issue.texts[0]:
+        return "it asks for a feature"
+    return ""
 
 
-def _saved(folder: Path, settings: Settings) -> Iterator[Listed]:
-    files = (file for file in folder.iterdir() if file.suffix.lower() in _SAVED and file.is_file())
-    for file in sorted(file for file in files if file.stem.lower() != "readme"):
-        issue = Swept(source=str(file))
+def _row(source: str, address: str, issue: Issue | None) -> Swept:
+    reference = parse_reference(address)
+    row = Swept(source=source, url=reference.url if reference else "")
+    if issue:
+        row.title = issue.title
+        row.labels = issue.labels
+        row.assignees = issue.assignees
+        row.created = issue.created
+        row.is_open = issue.state != "closed"
+        row.not_posted = _why_not_addressed(issue)
+    return row
+
+
+def _unreadable(row: Swept, error: RegtrackError, progress: Progress) -> Listed:
+    progress.say(f"warning: {row.source} could not be read: {error}")
+    row.detail = f"It could not be read: {error}"
+    return Listed(row, None)
+
+
+def _saved(files: list[Path], progress: Progress) -> list[Listed]:
+    """An issue that was saved twice is one row, from the copy with the most posts."""
+    listed: dict[str, Listed] = {}
+    for file in files:
+        name = printable(str(file))
         try:
-            report = read_report(str(file), settings)
+            reports = reports_in(file)
         except InputError as error:
-            yield issue, error
+            listed[name] = _unreadable(Swept(source=name), error, progress)
             continue
-        with suppress(ValueError, RecursionError, AttributeError):
-            issue = _about(str(file), json.loads(file.read_bytes()))
-        yield issue, report
+        for number, report in enumerate(reports, 1):
+            source = name if len(reports) == 1 else report.url or f"{name}#{number}"
+            row = _row(source, report.address, report.issue)
+            key = row.url.lower() or source
+            earlier = listed[key].report if key in listed else None
+            if earlier is None or len(report.posts) > len(earlier.posts):
+                listed[key] = Listed(row, report)
+    return [*listed.values()]
 
 
-def _fetched(github: GitHub, item: Item, cache: Path) -> Report:
+def _fetched(github: GitHub, item: Item, listed: Issue, cache: Path) -> Report:
     """Its comments and attachments are fetched again only when the issue has changed."""
-    reference = parse_reference(str(item.get("html_url")))
-    if reference is None:
-        raise InputError("GitHub listed an issue without an address.", "Sweep again later.")
-    file = cache / digest(reference.url)
-    stamp = digest(item.get("updated_at"), item.get("body"))
+    assert listed.reference  # a search gives no other
+    file = cache / digest(listed.reference.url)
+    stamp = digest(item.get("updated_at"), item.get("comments"), repr(listed))
     with suppress(OSError, msgspec.MsgspecError):
         was, report = msgspec.json.decode(file.read_bytes(), type=tuple[str, Report])
         if was == stamp:
             return report
-    report = report_of(github.listed_issue(item, reference), github)
-    write_whole(file, msgspec.json.encode((stamp, report)))
+    report = report_of(github.listed_issue(item, listed.reference), github)
+    if not report.may_grow:
+        write_whole(file, msgspec.json.encode((stamp, report)))
     return report
 
 
 def _searched(query: str, settings: Settings, progress: Progress) -> Iterator[Listed]:
     github = GitHub(settings)
-    for item in search(github, query_of(query), progress):
-        issue = _about(str(item.get("html_url")), item)
-        try:
-            yield issue, _fetched(github, item, settings.home / "issues")
-        except RegtrackError as error:
-            yield issue, error
+    count = 0
+    try:
+        for item in search(github, query_of(query), progress):
+            url = str(item["html_url"])
+            issue = issue_from(item, parse_reference(url), [])
+            row = _row(url, url, issue)
+            try:
+                report = _fetched(github, item, issue, settings.home / "issues")
+            except RateLimitError:
+                raise
+            except RegtrackError as error:
+                yield _unreadable(row, error, progress)
+                continue
+            for warning in report.unread:
+                progress.say(f"warning: {url}: {warning}")
+            count += 1
+            yield Listed(row, report)
+    except RateLimitError as error:
+        error.tip += f" It keeps what it has fetched ({counted(count, 'issue')}), and goes on."
+        raise
 
 
 def list_backlog(
     query: str, limit: int | None, settings: Settings, progress: Progress
-) -> Iterator[Listed]:
+) -> list[Listed]:
     path = Path(os.path.expanduser(query))
     if os.path.isdir(path):
-        return islice(_saved(path, settings), limit)
+        files = (f for f in path.iterdir() if f.suffix.lower() in _SAVED and f.is_file())
+        return _saved(sorted(f for f in files if f.stem.lower() != "readme"), progress)[:limit]
+    if os.path.isfile(path) and path.suffix.lower() == ".json":
+        return _saved([path], progress)[:limit]
     if os.path.exists(path) or query.startswith(("/", "./", "../", "~")) or not query.strip():
         tip = "Give a search of GitHub, or a folder of saved reports. `triage` takes one report."
         raise InputError(f"{query!r} is not a folder.", tip)
-    return islice(_searched(query, settings, progress), limit)
+    return [*islice(_searched(query, settings, progress), limit)]

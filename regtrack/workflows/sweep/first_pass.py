@@ -17,7 +17,7 @@ from regtrack.model.results.sweep import Swept
 from regtrack.model.trial import Trial
 from regtrack.model.verdict import State, settle
 from regtrack.support.budget import Budget
-from regtrack.support.errors import RegtrackError
+from regtrack.support.errors import RegtrackError, UnconfinedError
 from regtrack.support.progress import Progress
 from regtrack.trials.finder import Finder
 from regtrack.trials.learning import Learner
@@ -123,6 +123,8 @@ class FirstPass:
                 case.trials[label].append(trial)
                 case.is_news = True
                 self.progress.say(f"  {label} {case.outcome(label):<5} {case.request.repro.name}")
+        except UnconfinedError:
+            raise
         except RegtrackError as error:
             if len(cases) == 1:
                 cases[0].trouble = f"{error} {error.tip}"
@@ -148,6 +150,8 @@ class FirstPass:
         try:
             with self.provider.use(candidate) as build:
                 self._run(build, candidate.label, owing, seconds)
+        except UnconfinedError:
+            raise
         except RegtrackError as error:
             for case in owing:
                 case.trouble = str(error)

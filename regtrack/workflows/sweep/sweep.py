@@ -10,13 +10,12 @@ import msgspec
 
 from regtrack.catalog.folders import Catalog
 from regtrack.catalog.repro import load_repro
-from regtrack.importing.draft import Report
 from regtrack.model.names import order
 from regtrack.model.needs import needs_cuda
 from regtrack.model.posting import Posting
 from regtrack.model.repro import Repro
 from regtrack.model.results.sweep import Finding, Sweep, Swept
-from regtrack.report import drafts, sweep_views
+from regtrack.report import sweep_views
 from regtrack.status.duplicates import duplicates_of
 from regtrack.status.loading import Filters, load_status
 from regtrack.store.store import Store
@@ -28,10 +27,12 @@ from regtrack.support.progress import Progress
 from regtrack.support.settings import Settings
 from regtrack.support.text import counted
 from regtrack.workflows.importing import Importer
-from regtrack.workflows.sweep.backlog import list_backlog
+from regtrack.workflows.sweep.backlog import Listed, list_backlog
 from regtrack.workflows.sweep.deeper import Deeper, by_urgency
 from regtrack.workflows.sweep.findings import conclude
 from regtrack.workflows.sweep.first_pass import SHORT_SECONDS, Case, FirstPass
+from regtrack.workflows.sweep.ledger import Ledger
+from regtrack.workflows.sweep.outbox import KIND, Outbox
 
 _LEAST_SECONDS = 60  # no deeper step is begun with less
 _TRIAGE_SECONDS = 900  # the most that one issue gets
@@ -74,6 +75,10 @@ def _key(case: Case) -> str:
     return digest(issue.source, repro.revision, issue.finding, issue.device, newest)
 
 
+def _place_in_table(listed: Listed) -> tuple[int, bool]:
+    return get_args(Finding).index(listed.issue.finding), not listed.issue.regressed
+
+
 @dataclass(frozen=True)
 class Sweeper:
     """Takes a backlog from its listing to its findings, drafts and tables."""
@@ -87,31 +92,27 @@ class Sweeper:
     posting: Posting
     progress: Progress
 
-    def _import(self, question: Question) -> tuple[list[Swept], list[tuple[Swept, Repro]]]:
-        """All issues, and those that have a script."""
+    def _import(self, question: Question, backlog: list[Listed]) -> list[tuple[Swept, Repro]]:
+        """The issues that have a script."""
         folder = next(iter(self.settings.repros), question.folder / "repros")
         listed = {each.resolve() for each in self.settings.repros}
-        issues = []
         runnable = []
-        backlog = list_backlog(question.query, question.limit, self.settings, self.progress)
         for issue, report in backlog:
-            issues.append(issue)
-            if not isinstance(report, Report):
-                issue.detail = f"It could not be read: {report}"
+            if report is None:
                 continue
             try:
                 path = self.importer.repro_of(report, folder, yes=question.yes)
                 repro = load_repro(path, listed=path.resolve().parent in listed)
             except InputError as error:
-                issue.finding = "no script"
-                issue.detail = str(error)
-                issue.title = issue.title or report.title
+                issue.finding = "not testable" if report.may_grow else "no script"
+                issue.detail = " ".join(report.unread) if report.may_grow else str(error)
                 continue
             issue.title = issue.title or repro.header.title
             issue.repro = repro.argument
+            self.posting.add(repro)
             runnable.append((issue, repro))
-        self.progress.say(f"{counted(len(issues), 'issue')}, {len(runnable)} with a script")
-        return issues, runnable
+        self.progress.say(f"{counted(len(backlog), 'issue')}, {len(runnable)} with a script")
+        return runnable
 
     def _sort(
         self, question: Question, runnable: list[tuple[Swept, Repro]], budget: Budget
@@ -185,24 +186,23 @@ class Sweeper:
             found = dict.fromkeys([*twins[revision], *alike])
             case.issue.duplicates = [source for source in found if source != case.issue.source]
 
-    def _write(self, sweep: Sweep, folder: Path) -> None:
-        def write(name: str, text: str) -> str:
-            file = self.outputs.near(folder / name, "result of a sweep")
-            file.write(text)
-            return str(file.path)
-
-        for issue in sweep.issues:
-            text = drafts.render_draft(self.posting.fit_result(issue))
-            issue.draft = write(f"drafts/{drafts.name_of(issue)}.md", text)
+    def _write(self, question: Question, backlog: list[Listed]) -> Sweep:
+        folder = question.folder
+        ledger = Ledger(self.settings.data / "posted")
+        script = Outbox(folder, ledger, self.outputs, self.posting, self.progress).write(backlog)
+        sweep = Sweep(query=question.query, folder=str(folder), issues=[i for i, _ in backlog])
         shown = self.posting.fit_result(sweep)
-        sweep.files = [
-            write(f"sweep.{end}", view(shown)) for end, view in sweep_views.VIEWS.items()
-        ]
-        sweep.files.append(write("post.sh", drafts.render_commands(sweep, folder)))
+        for ending, view in sweep_views.VIEWS.items():
+            file = self.outputs.near(folder / f"sweep.{ending}", KIND)
+            file.write(view(shown))
+            sweep.files.append(str(file.path))
+        sweep.files.append(script)
+        return sweep
 
     def sweep(self, question: Question) -> Sweep:
         budget = Budget(question.budget)
-        issues, runnable = self._import(question)
+        backlog = list_backlog(question.query, question.limit, self.settings, self.progress)
+        runnable = self._import(question, backlog)
         if runnable:
             file = self.outputs.near(question.folder / ".memory.json", "note")
             memory = _Memory.read(file)
@@ -211,7 +211,8 @@ class Sweeper:
             cases = self._sort(question, runnable, budget)
             self._go_deeper(question, cases, file, budget)
             self._find_duplicates(cases)
-        issues.sort(key=lambda issue: (get_args(Finding).index(issue.finding), not issue.regressed))
-        sweep = Sweep(query=question.query, folder=str(question.folder), issues=issues)
-        self._write(sweep, question.folder)
-        return sweep
+        for issue, report in backlog:
+            if report and report.may_grow:  # it may have a script that was never run
+                issue.closable = False
+        backlog.sort(key=_place_in_table)
+        return self._write(question, backlog)
