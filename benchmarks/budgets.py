@@ -8,8 +8,8 @@ import json
 import sys
 
 from benchmarks.common import regtrack, scratch
-from regtrack.catalog.folders import Catalog
-from regtrack.catalog.header import without_header
+from regtrack.tracker.catalog.folders import Catalog
+from regtrack.tracker.catalog.header import without_header
 
 BAD, GOOD = "2.12.1", "2.13.0"
 _BOUNDS = ("--start", BAD, "--end", GOOD)

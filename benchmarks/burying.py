@@ -4,8 +4,8 @@ from pathlib import Path
 from string import Template
 from typing import NamedTuple
 
-from regtrack.catalog.header import write_header
-from regtrack.model.header import Header, Oracle
+from regtrack.tracker.catalog.header import write_header
+from regtrack.tracker.model.header import Header, Oracle
 
 SCALARS = "torch._dynamo.config.capture_scalar_outputs = True"
 TRIPLE = """

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from regtrack.catalog.folders import Catalog
+from regtrack.tracker.catalog.folders import Catalog
 
 REGTRACK = (sys.executable, "-m", "regtrack")
 RUNS = 3  # of a benchmark that gives medians

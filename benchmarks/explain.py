@@ -9,8 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.common import regtrack, scripts_in
-from regtrack.catalog.repro import load_repro
-from regtrack.model.header import expected_outcome
+from regtrack.tracker.catalog.repro import load_repro
+from regtrack.tracker.model.header import expected_outcome
 
 _RELEASES = "2.8.0 2.9.0 2.9.1 2.10.0 2.11.0 2.12.0 2.12.1 2.13.0 2.14.0 2.14.1 2.15.0 2.16.0"
 

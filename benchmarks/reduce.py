@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.burying import BUGS, Buried, script
 from benchmarks.common import regtrack, scratch
 from regtrack import Session
-from regtrack.catalog.header import without_header
+from regtrack.tracker.catalog.header import without_header
 
 
 def _shows(folder: Path, header: str, sources: Sequence[str], bug: Buried, signature: str) -> int:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import regtrack, scratch
-from regtrack.catalog.healthy import healthy_programs
+from regtrack.tracker.catalog.healthy import healthy_programs
 
 _REPORTS = Path(__file__).parent / "cuda" / "reports.py"
 

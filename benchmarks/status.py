@@ -11,8 +11,8 @@ from pathlib import Path
 from sqlalchemy import insert
 
 from benchmarks.common import REGTRACK, regtrack, scratch
-from regtrack.store.models import LogRow, TrialRow
-from regtrack.store.store import Store
+from regtrack.tracker.store.models import LogRow, TrialRow
+from regtrack.tracker.store.store import Store
 from tests.support.results import nightlies, record
 from tests.support.world import SIGNATURE, WORK, with_header
 

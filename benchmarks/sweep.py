@@ -13,9 +13,9 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.common import regtrack, scratch
-from regtrack.catalog.folders import Catalog
-from regtrack.catalog.header import without_header
-from regtrack.model.header import expected_outcome
+from regtrack.tracker.catalog.folders import Catalog
+from regtrack.tracker.catalog.header import without_header
+from regtrack.tracker.model.header import expected_outcome
 from tests.support.servers import GitHubApi
 
 OLDEST = "2.9.1"

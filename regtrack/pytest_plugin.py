@@ -17,9 +17,9 @@ from regtrack.worker.pytest_marker import MARKER, run_marked
 
 if TYPE_CHECKING:
     from regtrack.documents import Result
-    from regtrack.model.repro import Repro
+    from regtrack.tracker.model.repro import Repro
 
-_RESULTS = pytest.StashKey[dict[Path, "Result"]]()
+_RESULTS = pytest.StashKey[dict[Path, "Result | str"]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -66,13 +66,25 @@ class ReproFile(pytest.File):
     """A repro as pytest collects it, without importing it."""
 
     def collect(self) -> Iterator[pytest.Item]:
-        from regtrack.catalog.repro import load_repro
         from regtrack.support.errors import RegtrackError
+        from regtrack.tracker.catalog.repro import load_repro
 
         try:
             yield ReproItem.from_parent(self, name=self.path.stem, repro=load_repro(self.path))
         except RegtrackError as error:
             raise self.CollectError(f"{error} {error.tip}") from error
+
+
+def _run(paths: list[Path]) -> dict[Path, Result | str]:
+    """Each repro's result, or the error that kept it from running. That spoils no other's."""
+    from regtrack import RegtrackError, Session
+
+    try:
+        return dict(zip(paths, Session().run(paths, torch=sys.executable)["results"], strict=True))
+    except RegtrackError as error:
+        if len(paths) == 1:
+            return {paths[0]: f"{error} {error.tip}"}
+    return _run(paths[: len(paths) // 2]) | _run(paths[len(paths) // 2 :])
 
 
 class ReproItem(pytest.Item):
@@ -84,25 +96,19 @@ class ReproItem(pytest.Item):
 
     def _result(self) -> Result:
         """All that were selected run together, sharing one import of torch."""
-        from regtrack import RegtrackError, Session
-
         results = self.config.stash.setdefault(_RESULTS, {})
+        if not results and not hasattr(self.config, "workerinput"):  # xdist deals them out singly
+            paths = [item.path for item in self.session.items if isinstance(item, ReproItem)]
+            results.update(_run(paths))
         if self.path not in results:
-            alone = hasattr(self.config, "workerinput")  # xdist deals them out one by one
-            paths = (
-                [self.path]
-                if alone
-                else [item.path for item in self.session.items if isinstance(item, ReproItem)]
-            )
-            try:
-                batch = Session().run(paths, torch=sys.executable)
-            except RegtrackError as error:
-                pytest.fail(f"{error} {error.tip}", pytrace=False)
-            results.update(zip(paths, batch["results"], strict=True))
-        return results[self.path]
+            results.update(_run([self.path]))
+        result = results[self.path]
+        if isinstance(result, str):
+            pytest.fail(result, pytrace=False)
+        return result
 
     def runtest(self) -> None:
-        from regtrack.model import marker
+        from regtrack.tracker.model import marker
 
         result = self._result()
         outcome = result["outcome"]
@@ -129,7 +135,7 @@ class ReproItem(pytest.Item):
 
 
 def _answer(question: str) -> Sequence[str]:
-    from regtrack.workflows.marker import answer
+    from regtrack.tracker.run.marker import answer
 
     return answer(question)
 

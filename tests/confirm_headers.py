@@ -7,8 +7,8 @@ import json
 import subprocess
 import sys
 
-from regtrack.catalog.folders import Catalog
-from regtrack.model.header import expected_outcome
+from regtrack.tracker.catalog.folders import Catalog
+from regtrack.tracker.model.header import expected_outcome
 
 
 def main(build, device="auto"):

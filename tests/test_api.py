@@ -1,13 +1,15 @@
 """`regtrack.Session`."""
 
-import os
+import inspect
+import re
+from typing import is_typeddict
 
 import pytest
 
 import regtrack
-from regtrack.execution.local.sandbox import unavailable
-from tests.support import documents
-from tests.support.world import ROOT, SIGNATURE, WORK, outcomes
+from regtrack import documents
+from regtrack.tracker.execution.local.sandbox import unavailable
+from tests.support.world import SIGNATURE, WORK, outcomes
 
 
 def test_it_returns_what_json_prints_and_prints_nothing(world, session, capfd):
@@ -45,8 +47,6 @@ def test_an_unknown_keyword_is_an_error(world, session, method):
         getattr(session, method)("mine", tag="unbacked")
 
 
-def test_the_types_of_the_answers_follow_the_structs():
-    file = ROOT / "regtrack" / "documents.py"
-    if os.environ.get("REGTRACK_UPDATE_SNAPSHOTS"):
-        file.write_text(documents.source())
-    assert file.read_text() == documents.source()
+def test_every_result_that_a_method_names_has_its_type():
+    named = set(re.findall(r"documents\.([A-Z]\w+)", inspect.getsource(regtrack.Session)))
+    assert len(named) > 20 and all(is_typeddict(getattr(documents, name)) for name in named)

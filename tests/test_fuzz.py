@@ -11,15 +11,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from regtrack.builds.diffs import parse_diff
-from regtrack.builds.index import list_wheels
-from regtrack.catalog.header import read_header
-from regtrack.execution.local.reports import read_reports
-from regtrack.importing.draft import make_draft
-from regtrack.importing.reports import Report
-from regtrack.model.names import parse_selection
-from regtrack.model.signatures import parse_signature
 from regtrack.support.errors import RegtrackError
+from regtrack.tools.importing.draft import make_draft
+from regtrack.tools.importing.reports import Report
+from regtrack.tracker.builds.diffs import parse_diff
+from regtrack.tracker.builds.index import list_wheels
+from regtrack.tracker.catalog.header import read_header
+from regtrack.tracker.execution.local.reports import read_reports
+from regtrack.tracker.model.names import parse_selection
+from regtrack.tracker.model.signatures import parse_signature
 from tests.support.servers import Server
 from tests.support.world import SIGNATURE, WORK, with_header
 

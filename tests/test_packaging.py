@@ -16,6 +16,7 @@ def test_the_wheel_holds_all_that_it_needs_under_two_names(world):
         "regtrack",
         "fixes",
     }
+    assert "Batch = TypedDict(" in (site / "regtrack/documents.pyi").read_text()
     world.env["PYTHONPATH"] = str(site)
     world.release("2.12.0")
     assert world.json("show", "repro_unbacked_fallback")["path"].startswith(str(site))

@@ -7,10 +7,10 @@ from pathlib import Path
 import sqlalchemy as sa
 from alembic import op
 
-from regtrack.catalog.header import without_header
-from regtrack.catalog.repro import repro_from
 from regtrack.support.errors import InputError
 from regtrack.support.files import digest
+from regtrack.tracker.catalog.header import without_header
+from regtrack.tracker.catalog.repro import repro_from
 
 revision = "0002"
 down_revision = "0001"

@@ -13,12 +13,12 @@ from pathlib import Path
 
 from alembic import context, op
 
-from regtrack.catalog.folders import Catalog
-from regtrack.catalog.header import without_header
-from regtrack.catalog.repro import modules_named, repro_from
-from regtrack.model.repro import Repro
 from regtrack.support.errors import InputError
 from regtrack.support.files import digest, file_digest
+from regtrack.tracker.catalog.folders import Catalog
+from regtrack.tracker.catalog.header import without_header
+from regtrack.tracker.catalog.repro import modules_named, repro_from
+from regtrack.tracker.model.repro import Repro
 from regtrack.worker.observe.reads import stamp
 
 revision = "0003"

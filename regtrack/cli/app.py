@@ -10,7 +10,6 @@ from regtrack.cli import (
     catalog,
     db,
     doctor,
-    execute,
     explain,
     fixes,
     importing,
@@ -77,7 +76,7 @@ app.command("show")(catalog.show)
 app.command("log")(catalog.log)
 app.command("new")(catalog.new)
 app.command("forget")(catalog.forget)
-app.command("exec", context_settings={"allow_interspersed_args": False})(execute.execute)
+app.command("exec", context_settings={"allow_interspersed_args": False})(run.execute)
 app.command("post-line", hidden=True, context_settings={"allow_interspersed_args": False})(
     sweep.post_line
 )

@@ -1,62 +1,30 @@
 """regtrack bisect"""
 
-from typing import Annotated
-
 import msgspec
 import typer
-from typer import Option
 
 from regtrack.cli import options as opt
 from regtrack.cli.console import out, out_json
-from regtrack.cli.context import session_of, trial_options
+from regtrack.cli.context import given, session_of
 from regtrack.support.errors import InputError
+from regtrack.tracker.bisect.options import BisectOptions
 
 
-@opt.shared(opt.TRIALS, opt.CLUSTER)
-def bisect(
-    ctx: typer.Context,
-    names: opt.Repros = None,
-    everything: opt.All = False,
-    tags: opt.Tags = None,
-    start: opt.Start = None,
-    end: opt.End = None,
-    repo: opt.Repo = None,
-    metric: opt.Metric = None,
-    threshold: Annotated[
-        str, Option(metavar="10%", help="With --metric: the smallest change of interest.")
-    ] = "10%",
-    budget: Annotated[
-        int | None,
-        Option(
-            min=1, metavar="SECONDS", help="For each repro. [default: none; with --metric 3600]"
-        ),
-    ] = None,
-    package: Annotated[
-        str | None, Option(metavar="NAME", help="Search this package's releases, on one --torch.")
-    ] = None,
-    torch: opt.OneBuild = None,
-    confidence: Annotated[float, Option(metavar="P", help="How sure a boundary must be.")] = 0.95,
-    repeat: Annotated[
-        int,
-        Option(min=1, max=10000, metavar="N", help="Passes before any build counts as passing."),
-    ] = 1,
-    max_repeat: Annotated[
-        int, Option(min=1, max=10000, metavar="N", help="Trials of one build before giving up.")
-    ] = 100,
-    scan: Annotated[bool, Option("--scan", help="Try every build in the range.")] = False,
-    as_json: opt.Json = False,
-) -> None:
+@opt.shared(opt.of(BisectOptions), opt.TRIALS, opt.CLUSTER)
+def bisect(ctx: typer.Context, names: opt.Repros = None, as_json: opt.Json = False) -> None:
     """Find when a bug regressed or was fixed, or a number changed.
 
     By default the range is the last eight minor releases, up to the newest nightly.
     """
-    from regtrack.model.results.bisection import Bisection
-    from regtrack.model.results.metrics import MetricHistory
-    from regtrack.report.bisection import render_bisection
-    from regtrack.report.metrics import render_history
+    from regtrack.tracker.bisect.metric_result import MetricHistory
+    from regtrack.tracker.bisect.metric_view import render_history
+    from regtrack.tracker.bisect.view import render_bisection
+    from regtrack.tracker.model.bisection import Bisection
 
     session = session_of(ctx)
-
+    asked = given(ctx, BisectOptions)
+    metric = asked["metric"]
+    are_several = asked["all"] or asked["tags"] or len(names or ()) > 1
     answers: list[Bisection | MetricHistory] = []
 
     def show(data: object) -> None:
@@ -70,29 +38,11 @@ def bisect(
             answers.append(bisection)
             text = render_bisection(session.posting.fit_result(bisection))
         if not as_json:
-            out(f"{text}\n" if everything or tags or len(names or ()) > 1 else text)
+            out(f"{text}\n" if are_several else text)
         elif not metric and bisection.ended == "interrupted":
             out_json(data)
 
-    data = session.bisect(
-        names,
-        all=everything,
-        tags=tags,
-        start=start,
-        end=end,
-        repo=repo,
-        metric=metric,
-        threshold=threshold,
-        budget=budget,
-        package=package,
-        torch=torch,
-        confidence=confidence,
-        repeat=repeat,
-        max_repeat=max_repeat,
-        scan=scan,
-        each=show,
-        **trial_options(ctx),
-    )
+    data = session.bisect(names, each=show, **asked)
     if as_json:
         out_json(data)
     transitions = [transition for found in answers for transition in found.transitions]

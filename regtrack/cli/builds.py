@@ -88,7 +88,7 @@ def containing(
     as_json: opt.Json = False,
 ) -> None:
     """Name the first nightly and release that hold a commit."""
-    from regtrack.model.results.containing import Containing
-    from regtrack.report.containing import describe_containing
+    from regtrack.tracker.upkeep.containing import describe_containing
+    from regtrack.tracker.upkeep.result import Containing
 
     answer(session_of(ctx).containing(ref, repo=repo), Containing, describe_containing, as_json)

@@ -10,11 +10,13 @@ from regtrack.cli import options as opt
 from regtrack.cli.console import note, out, out_json, out_table
 from regtrack.cli.context import session_of
 from regtrack.support.text import counted, one_line, visible
+from regtrack.tracker.run.options import RunOptions
 
 
-def list_repros(ctx: typer.Context, tags: opt.Tags = None, as_json: opt.Json = False) -> None:
+@opt.shared(opt.of(RunOptions, "tags"))
+def list_repros(ctx: typer.Context, as_json: opt.Json = False) -> None:
     """List the repros."""
-    data = session_of(ctx).list(tags=tags)
+    data = session_of(ctx).list(tags=ctx.params["tags"])
     rows = ([r["name"], one_line(r["title"], 80), ", ".join(r["tags"])] for r in data["repros"])
     if as_json:
         return out_json(data)
@@ -28,8 +30,8 @@ def show(
     as_json: opt.Json = False,
 ) -> None:
     """Show a repro's header, findings, revisions and trials."""
-    from regtrack.model.results.catalog import Shown
-    from regtrack.report.history import about_lines, trial_table
+    from regtrack.tracker.repros.result import Shown
+    from regtrack.tracker.repros.view import about_lines, trial_table
 
     data = session_of(ctx).show(name)
     if source:

@@ -14,7 +14,7 @@ from regtrack.support.progress import Progress
 from regtrack.support.text import printable, size
 
 if TYPE_CHECKING:
-    from regtrack.model.posting import Posting
+    from regtrack.tracker.model.posting import Posting
 
 T = TypeVar("T")
 _COLOURS = {

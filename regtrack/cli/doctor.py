@@ -8,21 +8,21 @@ from typer import Option
 from regtrack.cli import options as opt
 from regtrack.cli.console import out, out_json, out_table
 from regtrack.cli.context import session_of
+from regtrack.tracker.run.options import ExecOptions
 
 
-@opt.shared(opt.WHEELS)
+@opt.shared(opt.of(ExecOptions, "torch"), opt.WHEELS)
 def doctor(
     ctx: typer.Context,
     gpu: Annotated[
         bool, Option("--gpu", help="Prove the GPU path with real trials, offline.")
     ] = False,
-    torch: opt.OneBuild = None,
     as_json: opt.Json = False,
 ) -> None:
     """Check uv, the compiler, the GPU, the disk and the indexes."""
-    from regtrack.report.markup import plain, table
+    from regtrack.support.markup import plain, table
 
-    data = session_of(ctx).doctor(gpu=gpu, torch=torch)
+    data = session_of(ctx).doctor(gpu=gpu, torch=ctx.params["torch"])
     head = ["check", "state", "detail"]
     rows = [[check["name"], check["state"], check["detail"]] for check in data["checks"]]
     if as_json:

@@ -9,26 +9,26 @@ from typer import Argument, Option
 from regtrack.cli import options as opt
 from regtrack.cli.console import note, out, out_json, out_table
 from regtrack.cli.context import session_of
+from regtrack.tracker.run.options import RunOptions
 
 app = typer.Typer(rich_markup_mode=None)
 
 
 @app.callback(invoke_without_command=True)
-@opt.shared({name: opt.TRIALS[name] for name in ("device", "jobs", "trust")})
-def fixes(
-    ctx: typer.Context,
-    torch: opt.Builds = None,
-    fix: opt.Fixes = None,
-    tags: opt.Tags = None,
-    as_json: opt.Json = False,
-) -> None:
+@opt.shared(
+    opt.of(RunOptions, "torch", "tags"),
+    {name: opt.TRIALS[name] for name in ("device", "jobs", "trust")},
+)
+def fixes(ctx: typer.Context, fix: opt.Fixes = None, as_json: opt.Json = False) -> None:
     """Show what each fix does on each build, make one from a diff, or export some.
 
     With --torch it first runs the trials that are missing. Without, it goes by stored ones.
     """
     if ctx.invoked_subcommand:
         return None
-    data = session_of(ctx).fixes(fix, torch=torch, tags=tags, device=str(ctx.params["device"]))
+    data = session_of(ctx).fixes(
+        fix, **{key: ctx.params[key] for key in ("torch", "tags", "device")}
+    )
     if as_json:
         return out_json(data)
     listed = [[each["name"], each["revision"], each["summary"]] for each in data["fixes"]]
@@ -44,7 +44,7 @@ def fixes(
 
 
 @app.command()
-@opt.shared(opt.WHEELS)
+@opt.shared(opt.of(RunOptions, "repo"), opt.WHEELS)
 def make(
     ctx: typer.Context,
     patch: Annotated[
@@ -68,9 +68,9 @@ def make(
             help="[default: in your first folder of fixes, or here]",
         ),
     ] = None,
-    repo: opt.Repo = None,
 ) -> None:
     """Turn a diff into a fix, in your own folder."""
+    repo = ctx.params["repo"]
     out(session_of(ctx).make_fix(patch, torch=torch, name=name, output=output, repo=repo)["file"])
 
 

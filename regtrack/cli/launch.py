@@ -7,15 +7,13 @@ import signal
 import sys
 from typing import NoReturn
 
+from regtrack.support.errors import GitVerdict
+
 _GIT_ABORT = 128
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _interrupts: list[int] = []
-
-
-class GitVerdict(BaseException):
-    """The exit code for `git bisect run`. Any other way of ending aborts that."""
 
 
 def _interrupt(number: int, frame: object) -> None:

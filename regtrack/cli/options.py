@@ -3,14 +3,15 @@
 import functools
 import inspect
 from collections.abc import Callable
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 from typer.core import TyperCommand
 
 from regtrack.cli import completion
-from regtrack.model.devices import Device
+from regtrack.support.flags import Declared, declared
+from regtrack.tracker.model.devices import Device
+from regtrack.tracker.model.options import Names
 
 OneRepro = Annotated[
     str,
@@ -25,28 +26,6 @@ Repros = Annotated[
         help="Names, paths of scripts, FILE.py::Class::test, or REPRO@REVISION.",
         autocompletion=completion.repros,
     ),
-]
-All = Annotated[bool, Option("--all", help="Every repro in the repro folders.")]
-Tags = Annotated[
-    list[str] | None, Option("--tag", metavar="TAG", help="Only repros with this tag.")
-]
-Builds = Annotated[
-    list[str] | None,
-    Option(
-        "--torch",
-        metavar="BUILD",
-        help="2.12.1, 2.12, 2026-06-12, nightly, stable, a path, a range such as 2.10..2.16, or"
-        " installed. May be repeated.",
-        autocompletion=completion.builds,
-    ),
-]
-Start = Annotated[
-    str | None,
-    Option("--start", metavar="BUILD", help="The older end.", autocompletion=completion.builds),
-]
-End = Annotated[
-    str | None,
-    Option("--end", metavar="BUILD", help="The newer end.", autocompletion=completion.builds),
 ]
 OnDevice = Annotated[
     Device,
@@ -95,23 +74,6 @@ Sandbox = Annotated[
     ),
 ]
 Trust = Annotated[bool, Option("--trust", help="Run unreviewed repros where there is no sandbox.")]
-Repo = Annotated[
-    Path | None,
-    Option("--repo", metavar="PYTORCH_CHECKOUT", help="A clone of PyTorch. It is only read."),
-]
-Patch = Annotated[
-    str | None,
-    Option(
-        "--patch", metavar="FILE.diff|pr:N", help="Lay a diff over the build. - is standard input."
-    ),
-]
-Revert = Annotated[
-    str | None, Option("--revert", metavar="pr:N|FILE.diff", help="Take a change out of the build.")
-]
-OneBuild = Annotated[
-    str | None,
-    Option("--torch", metavar="BUILD", help="The build to use.", autocompletion=completion.builds),
-]
 Oracles = Annotated[
     list[str] | None,
     Option(
@@ -130,21 +92,6 @@ AllowWrite = Annotated[
 ]
 ExecutorName = Annotated[
     str | None, Option("--executor", metavar="local|slurm", help="Where trials run.")
-]
-Budget = Annotated[
-    int, Option("--budget", min=1, metavar="SECONDS", help="The time that it may take.")
-]
-OptionalBudget = Annotated[
-    int | None, Option("--budget", min=1, metavar="SECONDS", help="The time that it may take.")
-]
-Metric = Annotated[
-    str | None,
-    Option(
-        "--metric",
-        metavar="NAME",
-        help="graphs, graph-breaks, recompiles, kernels, compile-calls, compile-time, time, memory,"
-        " gpu-memory, or a number that the script reports.",
-    ),
 ]
 
 # By name: the annotation and the default. `session_of` and `trial_options` read them.
@@ -176,6 +123,33 @@ TRIALS: dict[str, tuple[Any, object]] = {
     **CONTAINMENT,
 }
 CLUSTER: dict[str, tuple[Any, object]] = {"executor": (ExecutorName, None)}
+
+
+def _parameter(key: str, option: Declared) -> tuple[Any, object]:
+    """The annotation and the default by which typer offers an option."""
+    flag = option.flag
+    kind: Any = str | None
+    if option.kind in (bool, float):
+        kind = option.kind
+    elif option.kind == Names | None:
+        kind = list[str] | None
+    if flag.least is not None:
+        kind = int | None
+    offered = Option(
+        *(flag.names or [f"--{key.replace('_', '-')}"]),
+        help=flag.help,
+        metavar=flag.metavar,
+        min=flag.least,
+        max=flag.most,
+        autocompletion=completion.builds if flag.metavar == "BUILD" else None,
+    )
+    return Annotated[kind, offered], option.default
+
+
+def of(options: type, *keys: str) -> dict[str, tuple[Any, object]]:
+    """The group of a command's own options, or of some of them. `given` reads it."""
+    found = declared(options)
+    return {key: _parameter(key, found[key]) for key in keys or found}
 
 
 def shared(
@@ -211,7 +185,7 @@ class WithScriptArguments(TyperCommand):
             before = args[: args.index("--")]
             after = args[args.index("--") + 1 :]
             given = self.make_parser(ctx).parse_args([*before])[0]
-            naming = (given.get(key) for key in ("name", "names", "sources", "everything", "tags"))
+            naming = (given.get(key) for key in ("name", "names", "sources", "all", "tags"))
             if any(isinstance(value, str | list | tuple | bool) and value for value in naming):
                 args = before
                 ctx.meta["script_arguments"] = after

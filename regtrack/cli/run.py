@@ -1,26 +1,26 @@
-"""regtrack run"""
+"""regtrack run and exec"""
 
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
-from typer import Option
+from typer import Argument
 
 from regtrack.cli import options as opt
 from regtrack.cli.console import complain, note, out, out_json, out_table
-from regtrack.cli.context import session_of, trial_options
-from regtrack.cli.launch import GitVerdict
-from regtrack.support.errors import UnusableBuildError
+from regtrack.cli.context import given, session_of
+from regtrack.support.errors import GitVerdict, UnusableBuildError
+from regtrack.tracker.run.options import ExecOptions, RunOptions
 
 if TYPE_CHECKING:
-    from regtrack.model.results.batch import Batch
+    from regtrack.tracker.run.result import Batch
 
 _GIT_SKIP = 125
 
 
 def render(data: object, as_json: bool = False) -> "Batch":
-    from regtrack.model.results.batch import Batch
-    from regtrack.report.batch import batch_notes, batch_table
+    from regtrack.tracker.run.result import Batch
+    from regtrack.tracker.run.view import batch_notes, batch_table
 
     batch = msgspec.convert(data, Batch)
     if as_json:
@@ -35,67 +35,12 @@ def render(data: object, as_json: bool = False) -> "Batch":
     return batch
 
 
-@opt.shared(opt.TRIALS, opt.CLUSTER)
-def run(
-    ctx: typer.Context,
-    names: opt.Repros = None,
-    everything: opt.All = False,
-    tags: opt.Tags = None,
-    torch: opt.Builds = None,
-    compare_fixes: Annotated[
-        bool, Option("--compare-fixes", help="Run stock and patched side by side.")
-    ] = False,
-    patch: opt.Patch = None,
-    revert: opt.Revert = None,
-    measure: Annotated[
-        list[str] | None,
-        Option(
-            "--measure",
-            metavar="METRIC",
-            help="Also take compile-calls, compile-time, time, memory or gpu-memory.",
-        ),
-    ] = None,
-    keep: Annotated[
-        bool, Option("--keep", help="Keep the working folder and generated code.")
-    ] = False,
-    plain: Annotated[
-        bool, Option("--plain", help="Run `python FILE` with no hook, and go by its exit status.")
-    ] = False,
-    repeat: Annotated[
-        int, Option(min=1, max=10000, metavar="N", help="Run N times, to find flakiness.")
-    ] = 1,
-    missing: Annotated[bool, Option("--missing", help="Only what has no stored result.")] = False,
-    shard: Annotated[str | None, Option(metavar="I/N", help="Only this machine's share.")] = None,
-    check: Annotated[
-        bool, Option("--check", help="Exit 1 if one that should pass does not.")
-    ] = False,
-    git_bisect: Annotated[
-        bool, Option("--git-bisect", help="Exit 0, 1 or 125, for `git bisect run`.")
-    ] = False,
-    repo: opt.Repo = None,
-    as_json: opt.Json = False,
-) -> None:
+@opt.shared(opt.of(RunOptions), opt.TRIALS, opt.CLUSTER)
+def run(ctx: typer.Context, names: opt.Repros = None, as_json: opt.Json = False) -> None:
     """Run repros on builds of torch and store the outcomes."""
+    git_bisect = ctx.params["git_bisect"]
     try:
-        data = session_of(ctx).run(
-            names,
-            all=everything,
-            tags=tags,
-            torch=torch,
-            compare_fixes=compare_fixes,
-            patch=patch,
-            revert=revert,
-            measure=measure,
-            keep=keep,
-            plain=plain,
-            repeat=repeat,
-            missing=missing,
-            shard=shard,
-            check=check,
-            git_bisect=git_bisect,
-            repo=repo,
-            **trial_options(ctx),
-        )
+        data = session_of(ctx).run(names, **given(ctx, RunOptions))
     except UnusableBuildError as error:
         if not git_bisect:
             raise
@@ -116,4 +61,12 @@ def run(
     if batch.unusable:
         raise typer.Exit(3)
     # A gate that passes while a repro could not even be read would be a wrong answer.
-    raise typer.Exit(2 if batch.unreadable and check else 0)
+    raise typer.Exit(2 if batch.unreadable and ctx.params["check"] else 0)
+
+
+@opt.shared(opt.of(ExecOptions), opt.VARIANT, opt.WHEELS)
+def execute(
+    ctx: typer.Context, command: Annotated[list[str], Argument(metavar="-- COMMAND...")]
+) -> None:
+    """Run any command in a build, attached to the terminal."""
+    raise typer.Exit(session_of(ctx).exec(command, **given(ctx, ExecOptions)))

@@ -4,7 +4,7 @@ import shutil
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -13,8 +13,9 @@ from regtrack.cli import completion
 from regtrack.cli import options as opt
 from regtrack.cli.console import note, out_json, paint
 from regtrack.cli.context import session_of
-from regtrack.model.devices import Device
 from regtrack.support.errors import InputError
+from regtrack.tracker.model.devices import Device
+from regtrack.tracker.status.options import StatusFilters
 
 
 class Format(StrEnum):
@@ -37,32 +38,10 @@ Names = Annotated[
         autocompletion=completion.repros,
     ),
 ]
-States = Annotated[
-    list[str] | None,
-    Option("--state", metavar="STATE", help="Only repros in this state, such as back-again."),
-]
 OnDevice = Annotated[
     Device, Option("--device", case_sensitive=False, help="Only this device. auto is all.")
 ]
-Builds = Annotated[
-    list[str] | None,
-    Option("--torch", metavar="BUILD", help="Only this build, or a range such as 2.10..2.16."),
-]
-Since = Annotated[
-    str | None, Option("--since", metavar="BUILD", help="Only what changed after this build.")
-]
-Refresh = Annotated[bool, Option("--refresh", help="First ask GitHub which issues are open.")]
-
-Scripts = Annotated[bool, Option("--scripts", help="Include one-off scripts.")]
-_FILTERS: dict[str, tuple[Any, object]] = {
-    "tags": (opt.Tags, None),
-    "states": (States, None),
-    "device": (OnDevice, Device.AUTO),
-    "torch": (Builds, None),
-    "since": (Since, None),
-    "refresh": (Refresh, False),
-    "scripts": (Scripts, False),
-}
+_FILTERS = opt.of(StatusFilters) | {"device": (OnDevice, Device.AUTO)}
 
 
 @opt.shared(_FILTERS)

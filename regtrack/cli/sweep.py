@@ -5,16 +5,17 @@ from typing import Annotated
 
 import msgspec
 import typer
-from typer import Argument, Option
+from typer import Argument
 
 from regtrack.cli import options as opt
 from regtrack.cli.console import note, out_json, out_table
-from regtrack.cli.context import session_of
+from regtrack.cli.context import given, session_of
+from regtrack.tools.sweep.options import SweepOptions
 
 _LIMITS = {name: opt.TRIALS[name] for name in ("jobs", "gpus", "timeout", "memory")}
 
 
-@opt.shared(_LIMITS, opt.WHEELS, opt.CONTAINMENT, opt.CLUSTER)
+@opt.shared(opt.of(SweepOptions), _LIMITS, opt.WHEELS, opt.CONTAINMENT, opt.CLUSTER)
 def sweep(
     ctx: typer.Context,
     query: Annotated[
@@ -25,30 +26,16 @@ def sweep(
             " or saved reports: a folder or a JSON list.",
         ),
     ],
-    limit: Annotated[
-        int | None, Option(min=1, metavar="N", help="Only the newest N issues.")
-    ] = None,
-    start: opt.Start = None,
-    end: opt.End = None,
-    budget: opt.Budget = 3600,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FOLDER", help="[default: sweep]")
-    ] = None,
-    yes: Annotated[
-        bool, Option("--yes", "-y", help="Accept the packages that the scripts import.")
-    ] = False,
     as_json: opt.Json = False,
 ) -> None:
     """Sort a backlog into live, fixed and unclear issues, and draft each one's next step.
 
     It posts nothing. A second sweep runs only what is new.
     """
-    from regtrack.model.results.sweep import Sweep
-    from regtrack.report.sweep_views import sweep_table
+    from regtrack.tools.sweep.result import Sweep
+    from regtrack.tools.sweep.view import sweep_table
 
-    data = session_of(ctx).sweep(
-        query, limit=limit, start=start, end=end, budget=budget, output=output, yes=yes
-    )
+    data = session_of(ctx).sweep(query, **given(ctx, SweepOptions))
     if as_json:
         out_json(data)
         return

@@ -23,8 +23,16 @@ class Budget:
     def left(self) -> float:
         return max(self.seconds - self.spent, 0)
 
+    def part(self, share: float = 1, most: float = math.inf) -> "Budget":
+        """A budget for one step: a share of what is left, up to so many seconds."""
+        return Budget(min(self.left * share, most))
+
     def allows_more(self) -> bool:
         """Whether another piece of work may begin. A refusal is recorded in `ending`."""
         if self.ending == "done" and not self.left:
             self.ending = "budget"
         return self.ending == "done"
+
+
+class HaltError(Exception):
+    """No more trials may run: the time is up, or Ctrl-C came. A search ends with what it knows."""

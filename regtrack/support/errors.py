@@ -64,3 +64,7 @@ def from_os(error: OSError) -> ToolError:
         f" ({os.fsdecode(error.filename)})" if isinstance(error.filename, str | os.PathLike) else ""
     )
     return ToolError(f"{error.strerror or error}{where}", "Check the disk and its permissions.")
+
+
+class GitVerdict(BaseException):
+    """The exit code for `git bisect run`. Any other way of ending aborts that."""

@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from regtrack.support.errors import InputError
 from regtrack.support.files import digest, file_digest, write_whole
 
@@ -84,3 +86,9 @@ class Outputs:
     def unused(self, path: Path, kind: str) -> Output:
         """The same, for a result that should not replace an earlier one either."""
         return self.at(next(each for each in _numbered(path) if not os.path.lexists(each)), kind)
+
+
+class Written(msgspec.Struct):
+    """A file that a command made."""
+
+    file: str

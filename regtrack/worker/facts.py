@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import gc
-import importlib.util
 import json
 import os
 import platform
-import runpy
 import sys
-from types import SimpleNamespace
 from typing import Any
 
 MARKER = "regtrack-facts:"
@@ -31,28 +28,10 @@ def _triton() -> str | None:
     return None
 
 
-def _unloaded() -> Any:
-    """As much of torch as its version.py tells, if it has one."""
-    spec: Any = importlib.util.find_spec("torch")
-    try:
-        file = spec.origin
-        version = SimpleNamespace(
-            **runpy.run_path(os.path.join(os.path.dirname(file), "version.py"))
-        )
-        return SimpleNamespace(__version__=version.__version__, __file__=file, version=version)
-    except Exception:
-        return None
-
-
-def _imported() -> Any:
-    import torch
-
-    return torch
-
-
 def main() -> None:
     gc.disable()  # with the teardown, it is a third of the time
-    torch = ("--unloaded" in sys.argv and _unloaded()) or _imported()
+    import torch
+
     version = getattr(torch, "version", None)
     facts = dict(
         loaded(torch),

@@ -45,7 +45,7 @@ def main() -> None:
     rank = keeper.keep(job, line)
     if job["plain"]:
         trial.enter(job, rank)
-        plain.become_script(job, trial.report_of(job, rank), shared[0])
+        plain.become_script(job, trial.report_of(job, rank))
     running = trial.Trial(job, rank)
     code = running.run(forked=mode == "warm")
     if mode == "warm" or running.hasty:

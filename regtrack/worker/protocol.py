@@ -5,7 +5,12 @@ from __future__ import annotations
 from typing import Any, Literal, TypedDict
 
 # Raise this whenever what a trial observes changes. An older worker's trials confirm nothing.
-VERSION = 1
+VERSION = 2
+# The eager oracle reports a MISMATCH whose message begins with what differs, such as these.
+MISMATCH = "EagerMismatch"
+THE_CALL = "the call"  # it raises in eager alone
+GRADIENT = "gradient of"
+DIFFERS = "differs from eager"
 # Why the eager oracle asks for another attempt: Inductor is to draw or to round as eager does.
 Retry = Literal["same draws", "same casts"]
 # What makes everything outside a view of copies read-only.

@@ -26,12 +26,14 @@ from .observe import chain
 from .observe.calls import Call, Interceptor
 from .observe.conduct import tell_gpu, wait_for_gpus
 from .observe.measuring import Meter
+from .observe.reads import installed_folders
 from .observe.suites import Suite
 from .process import patching
 from .process.children import Watch
 from .protocol import Job
 from .report import Report
 from .speedups import patterns, shadows, warm
+from .speedups.fidelity import Fidelity
 
 leave = os._exit  # the real one
 
@@ -96,6 +98,7 @@ class Trial:
         self.interceptor: Interceptor | None = None
         self.eager: Any = None
         self.observer: Any = None
+        self.fidelity: Fidelity | None = None  # only in a fork
         self._error: BaseException | None = None
         self._ended = False
         # Whether to skip torch's own teardown, where a crash could not change what is concluded.
@@ -138,7 +141,9 @@ class Trial:
         path = main.__file__ = self.job["path"]
         vars(main)["__builtins__"] = builtins
         sys.modules["__main__"] = main
-        exec(compile(self.job["source"], path, "exec", dont_inherit=True), vars(main))
+        code = compile(self.job["source"], path, "exec", dont_inherit=True)
+        self.watch.reads.on_code(code)
+        exec(code, vars(main))
 
     def _script(self) -> None:
         # The stored source runs, not the file, which may have been edited since it was read.
@@ -165,6 +170,8 @@ class Trial:
     def _end(self, error: BaseException | None) -> int:
         """Report how the script ended. Returns the status that plain Python would exit with."""
         self._ended = True
+        if self.fidelity:
+            self.fidelity.finish()
         if not _is_failure(error):
             try:
                 wait_for_gpus()
@@ -229,6 +236,13 @@ class Trial:
         self.suite.watch()
         self.watch = Watch(job, self.report)
         self.watch.start(self._on_exit)
+        self.report.add(installed=installed_folders(job))
+        if forked:
+            self.fidelity = Fidelity(self.watch.reads.is_users, self._run_cold)
+            self.watch.reads.on_variable = self.fidelity.on_variable
+            self.watch.reads.on_code = self.fidelity.on_code
+            # A new process would by then have collected its garbage, while importing the compiler.
+            self.watch.conduct.before_first_work = gc.collect
         shadows.forget(beside)
         when_imported("numpy.random", lambda module: module.seed(seed))
         when_imported("torch", lambda torch: self._on_torch(torch, seed))

@@ -107,7 +107,7 @@ def test_an_interrupted_merge_leaves_nothing_behind(world, session, monkeypatch)
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("regtrack.store.upkeep._count", interrupt)
+    monkeypatch.setattr("regtrack.tracker.store.upkeep._count", interrupt)
     with pytest.raises(KeyboardInterrupt):
         session.merge("other.db")
     assert {p.name for p in world.folder.iterdir() if p.suffix[:4] != ".db-"} <= before

@@ -6,11 +6,12 @@ import time
 from contextlib import closing
 from datetime import date, timedelta
 
-from regtrack.catalog.repro import load_repro
-from regtrack.model.build import Build, Facts
-from regtrack.model.failures import Failure, Link
-from regtrack.model.trial import BuildInfo, Details, FixResult, Trial
-from regtrack.store.store import Store
+from regtrack.tracker.catalog.repro import load_repro
+from regtrack.tracker.model.build import Build, Facts
+from regtrack.tracker.model.failures import Failure, Link
+from regtrack.tracker.model.trial import BuildInfo, Details, FixResult, Trial
+from regtrack.tracker.store.store import Store
+from regtrack.worker.protocol import VERSION
 
 _clock = itertools.count()
 RELEASES = [f"2.{minor}.0" for minor in range(9, 20)]
@@ -23,7 +24,10 @@ def nightlies(count, base="2.14.0"):
 def record(
     db, path, outcomes, versions=RELEASES, *, device="cpu", fix="", overlay="", text="", age=0
 ):
-    """`outcomes` has a letter for each version: p, b, o, s, f for both p and b, or . for none."""
+    """`outcomes` has a letter for each version: p, b, o, s, f for both p and b, or . for none.
+
+    P and B are so many trials that they confirm a side of a transition.
+    """
     repro = load_repro(path, listed=True)
     failures = {
         "p": None,
@@ -37,7 +41,7 @@ def record(
             build = Build(
                 version + overlay, version, "python", "", facts, None, 0, overlay, overlay
             )
-            for code in {"f": "pbp", ".": ""}.get(letter, letter):
+            for code in {"f": "pbp", ".": "", "P": "pppp", "B": "bbbb"}.get(letter, letter):
                 trial = Trial(
                     repro=repro.name,
                     revision=repro.revision,
@@ -49,6 +53,8 @@ def record(
                     duration=1,
                     mode="cold",
                     failure=failures[code],
-                    details=Details(fixes=(FixResult(fix, "applied", "", "1"),) if fix else ()),
+                    details=Details(
+                        fixes=(FixResult(fix, "applied", "", "1"),) if fix else (), worker=VERSION
+                    ),
                 )
                 store.add_trial(repro, build, trial, f"log of {version} {text}")

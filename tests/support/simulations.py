@@ -3,10 +3,10 @@
 import json
 from pathlib import Path
 
-from regtrack.model.verdict import Sample
-from regtrack.search import noise
-from regtrack.search.line import Line, Policy, search
-from regtrack.search.steps import StepSearch
+from regtrack.tracker.bisect import noise
+from regtrack.tracker.bisect.line import Line, Policy, search
+from regtrack.tracker.bisect.steps import StepSearch
+from regtrack.tracker.model.sample import Sample
 
 BUILDS = 60
 NOISE = Path(__file__).with_name("noise.json")  # `python -m benchmarks.metrics record` writes it

@@ -57,10 +57,13 @@ class Conduct:
         self._report = report
         self._is_users = is_users
         self._compiled = 0
+        self.before_first_work: Callable[[], object] = lambda: None
         self._answering = threading.local()
         self.places: list[tuple[str, int]] = []  # of the questions
 
     def _on_work(self, kind: str, call: Intercepted) -> Any:
+        if not self._compiled:
+            self.before_first_work()
         if self._compiled < _MAX_EVENTS:
             self._compiled += 1
             self._report.share(work=[kind])
@@ -108,11 +111,11 @@ class Conduct:
 def wait_for_gpus() -> None:
     """Kernels run behind the script's back, so a fault in the last one is raised only here."""
     cuda: Any = getattr(sys.modules.get("torch"), "cuda", None)
-    for index in _used_gpus(cuda):
+    for index in used_gpus(cuda):
         getattr(cuda, "synchronize", bool)(index)
 
 
-def _used_gpus(cuda: Any) -> list[int]:
+def used_gpus(cuda: Any) -> list[int]:
     """Those on which memory was ever taken, since Dynamo initialises CUDA even for CPU work."""
     used = []
     with contextlib.suppress(Exception):  # a broken context must not hide the ending
@@ -126,7 +129,7 @@ def _used_gpus(cuda: Any) -> list[int]:
 
 def tell_gpu(report: Report) -> None:
     cuda: Any = getattr(sys.modules.get("torch"), "cuda", None)
-    for index in _used_gpus(cuda):
+    for index in used_gpus(cuda):
         name = "a GPU"
         with contextlib.suppress(Exception):
             name = str(cuda.get_device_name(index))

@@ -12,7 +12,8 @@ import stat
 import sys
 import threading
 from importlib.machinery import SourceFileLoader
-from typing import Any, cast
+from types import CodeType, FrameType
+from typing import Any, Callable, cast
 
 from ..hooking import untraced
 from ..protocol import Job
@@ -65,6 +66,15 @@ def _torch_is_loading() -> bool:
     return getattr(getattr(sys.modules.get("torch"), "__spec__", None), "_initializing", False)
 
 
+def installed_folders(job: Job) -> tuple[str, ...]:
+    """Those whose files are not the user's. Each ends in a slash."""
+    home = os.path.dirname(job["path"][len(job["prefix"]) :])
+    tools = [sys.prefix + "/lib", sys.base_prefix + "/lib", job["folder"], *job["installed"]]
+    folders = {form(path) for path in (*_SYSTEM, *tools) for form in (str, os.path.realpath)}
+    # A script may lie anywhere, also inside one of these.
+    return tuple(folder + "/" for folder in folders if not _under(home, (folder + "/",)))
+
+
 class Reads:
     """Notes the trial's inputs. The keeper adds those that only native code opened."""
 
@@ -72,12 +82,12 @@ class Reads:
         self._job = job
         self._report = report
         self._home = os.path.dirname(self._original(job["path"]))
-        tools = [sys.prefix + "/lib", sys.base_prefix + "/lib", job["folder"], *job["installed"]]
-        folders = {form(path) for path in (*_SYSTEM, *tools) for form in (str, os.path.realpath)}
-        # A script may lie anywhere, also inside one of these.
-        self._theirs = tuple(f + "/" for f in folders if not _under(self._home, (f + "/",)))
+        self._theirs = installed_folders(job)
         self._seen = {self._original(job["path"]), *filter(None, job["fixes"].values())}
         self._busy = threading.local()
+        # Told of each variable that is set, with the frame that did, and of the user's modules.
+        self.on_variable: Callable[[str, FrameType], None] = lambda name, frame: None
+        self.on_code: Callable[[CodeType], None] = lambda code: None
 
     def _original(self, path: str) -> str:
         """The user's file that a path in the trial's view stands for; others as they are."""
@@ -150,7 +160,9 @@ class Reads:
         def get_code(loader: Any, name: str) -> Any:
             if not self.is_users(loader.path):
                 return stock(loader, name)
-            return loader.source_to_code(loader.get_data(loader.path), loader.path)
+            code = loader.source_to_code(loader.get_data(loader.path), loader.path)
+            self.on_code(code)
+            return code
 
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
 
@@ -179,9 +191,12 @@ class Reads:
             "subprocess.Popen": self._started,
             "os.system": lambda command: self._started(None, command, None, None),
             "os.rename": self._renamed,
+            "os.putenv": lambda name, value: self.on_variable(os.fsdecode(name), sys._getframe(2)),
+            "os.unsetenv": lambda name: self.on_variable(os.fsdecode(name), sys._getframe(2)),
         }
-        # A compile raises events by the hundred thousand. As attributes set on this object, only
-        # those with a handler run any Python.
+        # A compile raises events by the hundred thousand, so a hook in Python would slow it. Each
+        # event is instead set as an attribute of an object, which runs Python only for a handler.
         events = {name: handler(method) for name, method in methods.items()}
         events.update(dict.fromkeys(_DROPPED.split(), property(None, cast(Any, operator.is_))))
-        sys.addaudithook(functools.partial(setattr, type("Events", (), events)()))
+        receiver = type("Events", (), events)()
+        sys.addaudithook(functools.partial(setattr, receiver))

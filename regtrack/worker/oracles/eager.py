@@ -13,6 +13,7 @@ from .. import torch_hooks
 from ..hooking import AbsentHookError, is_present, lookup, place_of, untraced
 from ..observe import chain
 from ..observe.calls import Call, Interceptor, being, where
+from ..protocol import DIFFERS, GRADIENT, MISMATCH, THE_CALL
 from . import gradients, layout, locating, references
 from .closeness import Difference, differ
 from .evidence import Evidence, Precision
@@ -151,8 +152,8 @@ class EagerOracle:
 
     def _object(self, check: _Check, name: str, text: str, causes: Any = ()) -> None:
         self._objected = True
-        message = _shown(f"{name} differs from eager: {text}")
-        link = {"type": "EagerMismatch", "bases": ["AssertionError"], "message": message}
+        message = _shown(f"{name} {DIFFERS}: {text}")
+        link = {"type": MISMATCH, "bases": ["AssertionError"], "message": message}
         print(f"regtrack: {message}", file=sys.__stderr__)
         self._setting.asides.add("eager", [{**link, "frames": check.place}, *causes])
 
@@ -222,7 +223,7 @@ class EagerOracle:
                     call.original(*call.args, **call.kwargs)
                 raise CannotJudge(f"eager raises {said}")
         self._compared += 1
-        self._object(check, "the call", f"it returns, where eager raises {said}", error)
+        self._object(check, THE_CALL, f"it returns, where eager raises {said}", error)
 
     def _is_chance(self, check: _Check, name: str, got: Any, evidence: Evidence) -> bool:
         """Whether other random numbers may explain a difference. Only Inductor reorders draws."""
@@ -253,9 +254,9 @@ class EagerOracle:
                 if found is None:
                     continue
                 if found.verdict in ("rounding", "notable"):
-                    if not self._rounding or (
-                        found.verdict == "notable" != self._rounding[1].verdict
-                    ):
+                    kept = self._rounding[1].verdict if self._rounding else ""
+                    is_first_notable = found.verdict == "notable" and kept != "notable"
+                    if not kept or is_first_notable:
                         self._rounding = name, found
                         self._low_precision = check.precision.bits <= 16
                 elif found.of_values and self._is_chance(check, name, got[name], evidence):
@@ -373,7 +374,7 @@ class EagerOracle:
                 module = _shown(name).rpartition(".")[0]
                 if "." in module:
                     text = f"going backward, first in or just after {module}; {text}"
-                self._object(check, f"gradient of {name}", text)
+                self._object(check, f"{GRADIENT} {name}", text)
 
     def _check_example(self, make: Callable[[], Call]) -> None:
         """Run a program that the script only exported, on the inputs that it was exported with."""

@@ -14,6 +14,7 @@ from typing import Any, Callable, Iterator
 
 from ..hooking import lookup
 from ..observe.calls import Call
+from ..protocol import GRADIENT
 from ..torch_hooks import IS_TRANSFORMED
 from .snapshots import flatten, key_name
 
@@ -101,7 +102,7 @@ class Reach(contextlib.ExitStack):
         for name, tensor in self.tensors.items():
             found[f"{name} after the call"] = tensor
             if name in self._leaves:
-                found[f"gradient of {name}"] = tensor.grad
+                found[f"{GRADIENT} {name}"] = tensor.grad
         return found
 
     def stored(self, *, new: bool = True) -> dict[str, Any]:

@@ -9,7 +9,6 @@ import ast
 import contextlib
 import fcntl
 import functools
-import glob
 import hashlib
 import os
 import platform
@@ -22,7 +21,6 @@ from .. import torch_hooks
 from ..hooking import AbsentHookError, Intercepted, attach, is_present, lookup, place_of, wrap
 from .lazy_isa import probe_lazily
 
-PROBES = "probes"  # a folder in `isa`: what probing put into Inductor's cache
 _MAX_KERNELS = 5000
 
 
@@ -93,29 +91,6 @@ def _hash_once(package: str, folders: list[str], call: Intercepted) -> Any:
     return answer
 
 
-def _check_and_keep(folder: str, call: Intercepted) -> bool:
-    """The files of a check that succeeds are kept for plain trials, which have no shortcuts.
-
-    Up to 2.12, torch loads each probe in a new Python that starts in the probe's folder and imports
-    torch. A `torch.py` there makes that the quick way, and the script's own process never sees it.
-    """
-    cache = os.environ.get("TORCHINDUCTOR_CACHE_DIR") or os.devnull
-    libraries = os.path.join(glob.escape(cache), "*", "*.so*")
-    before = set(glob.glob(libraries))
-    is_quick = _check_quickly(call)
-    if not (is_quick or call.proceed()):
-        return False
-    for path in set(glob.glob(libraries)) - before:
-        kept = os.path.join(folder, PROBES, os.path.relpath(path, cache))
-        with contextlib.suppress(OSError):
-            os.makedirs(os.path.dirname(kept), exist_ok=True)
-            _copy_whole(path, kept)
-            if is_quick:
-                with open(os.path.join(os.path.dirname(kept), "torch.py"), "w") as file:
-                    file.write(_quick_import())
-    return True
-
-
 def _check_isa_once(folders: list[str], call: Intercepted) -> bool:
     isa, *more = call.args
     flags = lookup(torch_hooks.ISA_KEY)(isa.build_arch_flags())
@@ -128,7 +103,7 @@ def _check_isa_once(folders: list[str], call: Intercepted) -> bool:
     with open(marker + ".lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         # Only success is kept: a failure may have been a full disk or a killed compiler.
-        if os.path.exists(marker) or _check_and_keep(folders[-1], call):
+        if os.path.exists(marker) or _check_quickly(call) or call.proceed():
             open(marker, "w").close()
             return True
     return False

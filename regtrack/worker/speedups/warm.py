@@ -108,7 +108,8 @@ def _fork_on(requests: socket.socket) -> socket.socket:
                     os._exit(0)
                 return _fork_on(theirs)
             theirs.close()
-        if not (deputy and data == WITH_PATTERNS and _forward(deputy, attached)) and os.fork() == 0:
+        forwarded = deputy and data == WITH_PATTERNS and _forward(deputy, attached)
+        if not forwarded and os.fork() == 0:
             for held in filter(None, (requests, deputy)):
                 held.close()
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)

@@ -1,1 +1,0 @@
-"""From a transition down to the functions behind it."""

@@ -1,1 +1,0 @@
-"""Code to put before a script, so that it runs today with the compiler still on."""

@@ -1,1 +1,0 @@
-"""What each command answers, as it is stored and as --json prints it."""

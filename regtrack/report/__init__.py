@@ -1,1 +1,0 @@
-"""Views of the status and of each command's result."""

@@ -1,1 +1,0 @@
-"""Pure search over outcomes; no I/O."""

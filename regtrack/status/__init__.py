@@ -1,1 +1,0 @@
-"""The one status model that `status` and `export` show: repros against builds."""

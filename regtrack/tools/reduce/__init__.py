@@ -1,0 +1,1 @@
+"""`regtrack reduce`: the smallest readable script with the same bug."""

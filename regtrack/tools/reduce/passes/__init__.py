@@ -1,0 +1,1 @@
+"""Rewrites that make a script smaller or plainer. They run nothing."""

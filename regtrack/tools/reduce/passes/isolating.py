@@ -1,0 +1,245 @@
+"""Edits that compile one function alone, on inputs like the recorded ones.
+
+A trial of a whole model under Inductor can take a minute, which leaves time for few deletions.
+These candidates are small from the start, so a miss is cheap and a hit removes nearly everything.
+"""
+
+import ast
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from regtrack.tools.reduce.passes.cutting import FIRST
+from regtrack.tools.reduce.passes.tidying import registers
+from regtrack.tools.reduce.passes.values import literal_of, tensor_makers
+from regtrack.tools.scripts.script import Edit, Script
+from regtrack.tools.scripts.syntax import (
+    Changes,
+    Definition,
+    assign,
+    bound,
+    expression,
+    fresh,
+    last_name,
+    reads,
+    rewritten,
+    size,
+    snake_case,
+    statements,
+)
+
+_Import = ast.Import | ast.ImportFrom
+_MOST_KEPT = 0.4  # of the script; above that, deleting does as well
+_LONGEST = 25  # statements
+
+
+def _bound_by(statement: ast.stmt) -> set[str]:
+    return bound(ast.Module([statement], []))
+
+
+def _needed(script: Script, new: list[ast.stmt]) -> list[ast.stmt]:
+    """The imports, definitions and globals of the script that these statements lead to."""
+    simple = [n for n in script.tree.body if isinstance(n, _Import | Definition | ast.Assign)]
+    kept = [node for node in simple if isinstance(node, _Import) or registers(node)]
+    own = bound(ast.Module(new, []))
+    while True:
+        wanted = {name.id for name in reads(ast.Module([*kept, *new], []))} - own
+        if not (more := [n for n in simple if n not in kept and _bound_by(n) & wanted]):
+            return [node for node in simple if node in kept]
+        kept += more
+
+
+def settings_of(script: Script) -> list[ast.stmt]:
+    """Statements, wherever they stand, that only configure an imported package."""
+    imported = {name for n in script.tree.body if isinstance(n, _Import) for name in _bound_by(n)}
+    return [
+        node
+        for node in ast.walk(script.tree)
+        if (
+            (isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Attribute))
+            or (
+                isinstance(node, ast.Expr)
+                and last_name(getattr(node.value, "func", None)).startswith("set_")
+            )
+        )
+        and {name.id for name in reads(node)} <= imported
+    ]
+
+
+def _options(script: Script, call: ast.AST | None, only: tuple[str, ...] = ()) -> str:
+    """A call's keywords, as far as their values are known."""
+    pairs = (
+        (k.arg, literal_of(script, k.value) or (k.value if not [*reads(k)] else None))
+        for k in getattr(call, "keywords", ())
+        if k.arg and (k.arg in only or not only)
+    )
+    return "".join(f", {name}={ast.unparse(value)}" for name, value in pairs if value)
+
+
+def compile_options(script: Script) -> str:
+    """The keywords of its first call of torch.compile, each after a comma."""
+    calls = (node for node in ast.walk(script.tree) if isinstance(node, ast.Call))
+    return _options(
+        script, next((c for c in calls if ast.unparse(c.func) == "torch.compile"), None)
+    )
+
+
+@dataclass
+class _Outside:
+    """What a function takes from its callers and its object, as values that stand for it."""
+
+    script: Script
+    taken: set[str]
+    changes: Changes = field(default_factory=dict)
+    inputs: dict[str, ast.expr] = field(default_factory=dict)
+    layers: dict[str, ast.expr] = field(default_factory=dict)
+    _names: dict[str, str] = field(default_factory=dict)  # by the text of what they stand for
+
+    def _stand_in(self, node: ast.expr) -> ast.expr | None:
+        value = self.script.values.get(node) or self.script.captured.get(node, {})
+        text = ast.unparse(node)
+        literal = literal_of(self.script, node)
+        if isinstance(node, ast.Name) and value.get("literal"):
+            literal = expression(value["literal"])
+        if literal and not isinstance(node, ast.Name):
+            return literal
+        if value.get("kind") == "Tensor":
+            kept = self.inputs
+            made = expression(next(tensor_makers(value)))
+        elif value.get("layer"):
+            kept = self.layers
+            made = expression(value["layer"])
+        elif literal:
+            kept = self.inputs
+            made = literal
+        else:
+            return None
+        if text not in self._names:
+            wanted = last_name(getattr(node, "func", node)) or "value"
+            self._names[text] = text if isinstance(node, ast.Name) else fresh(wanted, self.taken)
+            self.taken.add(self._names[text])
+            kept[self._names[text]] = made
+        return ast.Name(self._names[text], ast.Load())
+
+    def replace(self, name: ast.Name) -> bool:
+        """The name, or the shortest chain of attributes, items and calls on it that has a value."""
+        if name.id in self._names or any(up in self.changes for up in self.script.around(name)):
+            return True
+        node: ast.expr = name
+        while (new := self._stand_in(node)) is None:
+            parent = self.script.parents[node]
+            if not isinstance(parent, ast.Attribute | ast.Subscript | ast.Call):
+                return False
+            if node is not (parent.func if isinstance(parent, ast.Call) else parent.value):
+                return False
+            node = parent
+        if node is not name:
+            self.changes[node] = new
+        return True
+
+
+def _driver(script: Script, name: str, arguments: str, results: list[ast.AST]) -> str:
+    """Compile and use it as the script does."""
+    calls = [node for node in ast.walk(script.tree) if isinstance(node, ast.Call)]
+    run = f"torch.compile({name}{compile_options(script)})({arguments})"
+    if (
+        all(script.kind(result) == "Tensor" for result in results)
+        and any(script.values[result].get("requires_grad") for result in results)
+        and any(last_name(c.func) == "backward" for c in calls)
+    ):
+        total = f"{run}.sum()" if len(results) == 1 else f"sum(each.sum() for each in {run})"
+        return f"{total}.backward()"
+    if check := next((c for c in calls if last_name(c.func) == "assert_close"), None):
+        tolerances = _options(script, check, ("rtol", "atol", "equal_nan"))
+        return f"torch.testing.assert_close({run}, {name}({arguments}){tolerances})"
+    return run
+
+
+def _outside_of(script: Script, function: ast.FunctionDef, part: slice) -> _Outside | None:
+    """For these statements of the function. None if one needs what cannot be made."""
+    scopes = (s for s in script.around(function) if isinstance(s, ast.FunctionDef))
+    foreign = {name for scope in scopes for name in bound(scope)} - bound(function)
+    foreign |= {n.arg for n in ast.walk(function.args) if isinstance(n, ast.arg)}
+    foreign |= bound(ast.Module(function.body[: part.start], []))
+    outside = _Outside(script, bound(function) | bound(script.tree) | foreign)
+    uses = sorted(
+        reads(ast.Module(function.body[part], [])), key=lambda n: (n.lineno, n.col_offset)
+    )
+    return outside if all(outside.replace(n) for n in uses if n.id in foreign) else None
+
+
+def _parts(script: Script, function: ast.FunctionDef) -> Iterator[tuple[slice, _Outside]]:
+    """The longest runs of its statements that can stand alone; mostly that is all of them."""
+    start = 0
+    end = len(function.body)
+    while start < end:
+        runs = (slice(start, stop) for stop in range(min(end, start + _LONGEST), start, -1))
+        found = next(((r, o) for r in runs if (o := _outside_of(script, function, r))), None)
+        yield from filter(None, [found])
+        start = found[0].stop if found else start + 1
+
+
+def _alone(
+    script: Script,
+    function: ast.FunctionDef,
+    part: slice,
+    outside: _Outside,
+    settings: list[ast.stmt],
+) -> ast.Module:
+    body = ast.Module(function.body[part], [])
+    returned = getattr(body.body[-1], "value", body)
+    results: list[ast.AST] = getattr(returned, "elts", [returned])
+    if later := function.body[part.stop :]:
+        made = [n for n in reads(ast.Module(later, [])) if n.id in bound(body)]
+        results = [*{n.id: n for n in made if script.kind(n) == "Tensor"}.values()]
+        body.body += statements(f"return {', '.join(map(ast.unparse, results))}")
+    tracked = any(script.values.get(n, {}).get("requires_grad") for n in ast.walk(body))
+    owner = snake_case(getattr(script.scope(function), "name", ""))
+    wanted = owner if owner and function.name == "forward" else function.name
+    name = fresh(wanted, outside.taken - {function.name})
+    arguments = ", ".join(outside.inputs)
+    (alone,) = statements(f"def {name}({arguments}): pass")
+    vars(alone)["body"] = rewritten(body, outside.changes).body
+    if outside.layers and not tracked:
+        settings = [*settings, *statements("torch.set_grad_enabled(False)")]
+    new = [
+        *settings,
+        *(assign(key, value) for key, value in outside.layers.items()),
+        alone,
+        *(assign(key, value) for key, value in outside.inputs.items()),
+        *statements(_driver(script, name, arguments, results)),
+    ]
+    return ast.Module([*_needed(script, new), *new], [])
+
+
+def _computes(script: Script, nodes: list[ast.stmt], outside: _Outside) -> bool:
+    """Whether an operation on tensors is left in them."""
+    return any(
+        script.kind(n) == "Tensor"
+        and isinstance(n, ast.Call | ast.BinOp | ast.Subscript)
+        and not any(each in outside.changes for each in (n, *script.around(n)))
+        for node in nodes
+        for n in ast.walk(node)
+    )
+
+
+def functions_alone(script: Script) -> Iterator[Edit]:
+    if "torch.compile" not in script.source:
+        return
+    settings = settings_of(script)
+    for function in ast.walk(script.tree):
+        if not isinstance(function, ast.FunctionDef) or function.name == "__init__":
+            continue
+        if re.search(r"torch\.compile\b|\byield\b", ast.unparse(ast.Module(function.body, []))):
+            continue
+        # A script can report anything as a value.
+        with suppress(SyntaxError, ValueError, TypeError, KeyError):
+            for part, outside in _parts(script, function):
+                nodes = function.body[part]
+                if not _computes(script, nodes, outside):
+                    continue
+                alone = _alone(script, function, part, outside, settings)
+                if size(alone) < script.size * _MOST_KEPT:
+                    gain = 3 * FIRST + sum(map(size, nodes))
+                    yield Edit(script.key("alone", nodes[0]), gain, {script.tree: alone})

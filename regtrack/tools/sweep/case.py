@@ -1,0 +1,122 @@
+"""One issue's script on one device, and what its trials allow a sweep to say."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from packaging.version import Version
+
+from regtrack.tools.sweep.result import Finding, Swept
+from regtrack.tracker.comments import claims
+from regtrack.tracker.evidence.history import History
+from regtrack.tracker.evidence.standing import Doubt, Standing, standing_of
+from regtrack.tracker.evidence.trials import Trials
+from regtrack.tracker.model.build import Candidate, public
+from regtrack.tracker.model.devices import Device
+from regtrack.tracker.model.judging import decide, judge
+from regtrack.tracker.model.names import order
+from regtrack.tracker.model.request import Request
+from regtrack.tracker.model.trial import Trial
+
+
+def timed_out(trial: Trial) -> bool:
+    return trial.failure is not None and trial.failure.kind == "timeout"
+
+
+@dataclass
+class Case:
+    """`trials` are those on stock builds up to the `newest` of the sweep."""
+
+    issue: Swept
+    request: Request
+    newest: Candidate
+    trials: list[Trial] = field(default_factory=list)
+    trouble: str = ""  # why some trial could not be had
+    is_witnessed: bool = False  # its bug on the newest build is confirmed
+
+    def load(self, trials: Trials) -> None:
+        stored = (trial for trial in trials.current(self.request) if trial.build.is_stock)
+        self.trials = [
+            t for t in stored if Version(order(t.build.version).public) <= public(self.newest)
+        ]
+
+    def on(self, build: Candidate) -> list[Trial]:
+        """Its hooked trials of one build."""
+        return [t for t in self.trials if t.build.version == build.version and t.mode != "plain"]
+
+    @property
+    def standing(self) -> Standing:
+        repro = self.request.repro
+        return standing_of(self._history, repro, self.device, repro.signature)
+
+    @property
+    def _history(self) -> History:
+        return History.of(self.trials, self.request.repro.signature)
+
+    @property
+    def device(self) -> str:
+        """A script that never touched the GPU ran on the CPU, whatever was asked."""
+        used = {trial.device for trial in self.trials if trial.mode != "plain"}
+        return "cpu" if used == {"cpu"} else self.request.device
+
+    @property
+    def failing(self) -> list[str]:
+        """The versions that have shown the bug, oldest first."""
+        return [build for build, outcome in self._history.outcomes().items() if outcome == "bug"]
+
+    @property
+    def outcome(self) -> str:
+        """That of the newest build. Empty if it could not be tried."""
+        return self._history.outcomes().get(self.newest.version, "")
+
+    def _failure(self, version: str, outcome: str) -> str:
+        """The words of the last trial behind a build's outcome. A plain one knows the least."""
+        for trial in sorted(self.trials, key=lambda trial: (trial.mode == "plain", -trial.id)):
+            judged, why = decide(trial.failure, self.request.repro.signature)
+            if why and (trial.build.version, judged) == (version, outcome):
+                return why.summary()
+        return ""
+
+    def _finding(self, standing: Standing) -> tuple[Finding, str]:
+        """With its detail."""
+        outcome = self.outcome
+        failure = self._failure(self.newest.version, outcome)
+        if outcome == "bug" and self.is_witnessed:
+            return "reproduces", failure
+        if outcome == "bug":
+            return "unconfirmed", self.trouble or failure
+        if outcome == "pass" and self.failing:
+            is_fixed = standing.state == "fixed" and standing.doubt != Doubt.UNCONFIRMED
+            return "fixed" if is_fixed else "unconfirmed", self._failure(self.failing[-1], "bug")
+        if outcome == "pass":
+            return "not reproduced", ""
+        ended = [trial.failure for trial in self.on(self.newest) if not timed_out(trial)]
+        # An error that any script would count as a bug, as against a missing module.
+        crashes = any(judge(each, None) == "bug" for each in ended)
+        if outcome == "other" and (self.failing or crashes):
+            return "fails differently", failure
+        return "not testable", failure or self.trouble
+
+    def _untested(self, outcomes: Mapping[str, str]) -> Iterator[str]:
+        yield from self.request.repro.header.warnings
+        for version, outcome in outcomes.items():
+            if self.issue.finding == "not reproduced" and outcome != "pass":
+                yield f"On {version}: {self._failure(version, outcome)}"
+        for trial in self.on(self.newest)[-1:]:
+            if trial.failure and timed_out(trial):
+                yield f"Whether it ends after more than {trial.failure.limit:.0f} s."
+        if self.trouble and self.issue.detail != self.trouble:
+            yield self.trouble
+        if self.device != Device.CUDA:
+            yield Device(self.device).not_tested
+
+    def conclude(self) -> None:
+        """Fill in the issue. It is not closable until a bisection has placed its fix."""
+        issue = self.issue
+        standing = self.standing
+        issue.finding, issue.detail = self._finding(standing)
+        issue.outcomes = standing.history.outcomes()
+        issue.device = self.device
+        issue.verdict = claims.verdict(standing, self.request.repro, self.device)
+        issue.regressed = claims.regression(standing) if issue.finding == "reproduces" else ""
+        issue.doubt = str(standing.doubt or "")
+        issue.untested = list(self._untested(issue.outcomes))

@@ -1,0 +1,184 @@
+"""The trials that give each issue its finding. They go build by build, to install each once."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from regtrack.support import lanes
+from regtrack.support.budget import Budget, HaltError
+from regtrack.support.errors import RegtrackError, UnconfinedError
+from regtrack.support.progress import Progress
+from regtrack.tools.sweep.case import Case, timed_out
+from regtrack.tools.sweep.options import SweepOptions
+from regtrack.tools.sweep.result import Swept
+from regtrack.tracker.bench.bench import Bench
+from regtrack.tracker.bisect.probing import contrast
+from regtrack.tracker.bisect.timeline import Timeline
+from regtrack.tracker.evidence.point import Point
+from regtrack.tracker.model.build import Build, Candidate, public
+from regtrack.tracker.model.devices import Device
+from regtrack.tracker.model.judging import judge
+from regtrack.tracker.model.needs import is_for_cuda, needs_cuda
+from regtrack.tracker.model.options import word
+from regtrack.tracker.model.repro import Repro
+from regtrack.tracker.model.request import Request
+from regtrack.tracker.model.sample import EVIDENCE
+from regtrack.worker.simulation import card
+
+_SHORT_SECONDS = 90  # what runs out of this is tried again last, with three times as long
+
+
+class FirstPass:
+    """Runs the trials that the database does not hold yet."""
+
+    def __init__(
+        self, bench: Bench, runnable: Sequence[tuple[Swept, Repro]], options: SweepOptions
+    ) -> None:
+        self._bench = bench
+        self._seconds = bench.settings.timeout or _SHORT_SECONDS
+        # Its notes on each of a thousand issues would bury the rest.
+        self._learner = replace(bench.learner, progress=Progress())
+        gpu = Device.CUDA if bench.trials.has_gpu else Device.CUDA_SIM
+        devices = [gpu.value if is_for_cuda(repro) else "cpu" for _, repro in runnable]
+        if Device.CUDA_SIM in devices:
+            bench.resolver.use_cuda_wheels(card.CARDS[card.DEFAULT].capability)
+        bench.trials.admit([repro for _, repro in runnable], "auto", own_build=False)
+        end = word(options["end"])
+        bounds = map(bench.finder.bound, (word(options["start"]), end))
+        first = Timeline(bench.resolver, *bounds).main.first.build
+        self._newest = bench.finder.one(end) if end else bench.resolver.newest()
+        self._oldest = min(first, self._newest, key=public)
+        self._cases = [
+            Case(issue, Request(repro, device, cold=True, timeout=self._seconds), self._newest)
+            for (issue, repro), device in zip(runnable, devices, strict=True)
+        ]
+
+    def _run(self, build: Build, cases: Sequence[Case], seconds: float) -> None:
+        pending = dict(enumerate(cases))
+        requests = [replace(case.request, timeout=seconds) for case in cases]
+        try:
+            for number, trial in self._bench.trials.run(build, requests):
+                case = pending.pop(number)
+                case.trials.append(trial)
+                outcome = judge(trial.failure, case.request.repro.signature)
+                self._bench.progress.say(f"  {build.label} {outcome:<5} {trial.repro}")
+        except UnconfinedError:
+            raise
+        except RegtrackError as error:
+            if len(cases) == 1:
+                cases[0].trouble = f"{error} {error.tip}"
+                return
+            rest = [*pending.values()]  # one issue's trouble must not stop the others
+            for half in filter(None, (rest[: len(rest) // 2], rest[len(rest) // 2 :])):
+                self._run(build, half, seconds)
+
+    def _on(self, candidate: Candidate, cases: Sequence[Case], seconds: float) -> None:
+        if not cases:
+            return
+        try:
+            with self._bench.provider.use(candidate) as build:
+                self._run(build, cases, seconds)
+        except UnconfinedError:
+            raise
+        except RegtrackError as error:
+            for case in cases:
+                case.trouble = str(error)
+
+    def _has_tried(self, case: Case, candidate: Candidate) -> bool:
+        """A timeout counts too, though it was under another limit than today's."""
+        build = self._bench.provider.installed(candidate)
+        request = case.request
+        stored = self._bench.trials.results(candidate.slot, build, request, request.repro.signature)
+        return bool(stored) or any(map(timed_out, case.on(candidate)))
+
+    def _once(self, candidate: Candidate, cases: Sequence[Case]) -> None:
+        untried = [case for case in cases if not self._has_tried(case, candidate)]
+        self._on(candidate, untried, self._seconds)
+
+    def _older(self, case: Case) -> Candidate:
+        """The reported build, as near as the range of the sweep allows."""
+        reported = self._learner.reported_build(case.request.repro)
+        if reported and public(self._oldest) <= public(reported) < public(self._newest):
+            return reported
+        return self._oldest
+
+    def _learn(self, case: Case, build: Candidate) -> None:
+        """From the build that should show the bug, so that another failure later is `other`."""
+        repro = case.request.repro
+        ended = [trial for trial in case.on(build) if not timed_out(trial)]
+        if ended and not repro.header.reviewed:
+            case.request = replace(case.request, repro=self._learner.from_trial(repro, ended[-1]))
+
+    def _glance(self, cases: Sequence[Case]) -> None:
+        """One trial on the build that should show each bug, and one on the newest."""
+        by_build: dict[str, list[Case]] = defaultdict(list)
+        for case in cases:
+            case.load(self._bench.trials)
+            by_build[self._older(case).slot].append(case)
+        for group in by_build.values():
+            build = self._older(group[0])
+            self._once(build, group)
+            for case in group:
+                self._learn(case, build)
+        self._once(self._newest, cases)
+        self._once(self._oldest, [case for case in cases if not case.failing])
+
+    def _retry_slow(self, cases: Sequence[Case], budget: Budget) -> None:
+        """What ran out of time gets three times as long, if the budget has room for that."""
+        seconds = 3 * self._seconds
+        builds = [self._newest, *map(self._older, cases), self._oldest]
+        for build in {build.slot: build for build in builds}.values():
+            slow = [case for case in cases if [*map(timed_out, case.on(build))] == [True]]
+            slow = [case for case in slow if build.version not in case.failing]  # that is its bug
+            if build != self._newest:  # it adds nothing to a script that never ends today
+                slow = [case for case in slow if not all(map(timed_out, case.on(self._newest)))]
+            if budget.left >= seconds:
+                self._on(build, slow, seconds)
+
+    def _build_of(self, case: Case, version: str) -> Candidate:
+        """A build of the user's own is known only as an end of the range."""
+        near = (build for build in (self._older(case), self._oldest) if build.version == version)
+        return next(near, None) or self._bench.finder.one(version)
+
+    def _confirm(self, case: Case) -> None:
+        """Whatever the budget, since without these trials nothing may be claimed."""
+        bench = self._bench
+        request = case.request
+        if any(trial.duration > self._seconds and not timed_out(trial) for trial in case.trials):
+            request = replace(request, timeout=3 * self._seconds)
+        prober = bench.prober(request, request.repro.signature, budget := Budget())
+        prober.progress = Progress()
+        newest = Point(self._newest.label, self._newest)
+        try:
+            if case.outcome == "pass":
+                older = self._build_of(case, case.failing[-1])
+                contrast(prober, Point(older.label, older), newest)
+            case.is_witnessed = prober.state(newest) == "bug" and prober.witness(newest)
+        except RegtrackError as error:
+            case.trouble = str(error)
+        except HaltError:
+            pass
+        if budget.ending == "interrupted":
+            raise KeyboardInterrupt
+        case.load(bench.trials)
+
+    def run(self, budget: Budget) -> list[Case]:
+        """The case that speaks for each issue. One that hides on the GPU is tried on the CPU."""
+        self._glance(self._cases)
+        on_cpu = {
+            case.issue.source: Case(case.issue, replace(case.request, device="cpu"), self._newest)
+            for case in self._cases
+            if case.request.device != "cpu" and not (case.failing or needs_cuda(case.request.repro))
+        }
+        self._glance([*on_cpu.values()])
+        self._retry_slow([*self._cases, *on_cpu.values()], budget)
+        chosen = []
+        for case in self._cases:
+            both = [case, *filter(None, [on_cpu.get(case.issue.source)])]
+            chosen.append(max(both, key=lambda each: (each.outcome == "bug", bool(each.failing))))
+        shown = [case for case in chosen if case.failing and case.outcome in EVIDENCE]
+        width = self._bench.executor.width
+        for start in range(0, len(shown), width):
+            lanes.together(*(partial(self._confirm, case) for case in shown[start : start + width]))
+        return chosen

@@ -1,0 +1,106 @@
+"""A sweep from start to end: list, import, the first pass, deeper steps, and the drafts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import get_args
+
+from regtrack.support.budget import Budget
+from regtrack.support.errors import InputError
+from regtrack.support.progress import Progress
+from regtrack.support.text import counted
+from regtrack.tools.importing.draft import count_scripts
+from regtrack.tools.importing.importing import Importer
+from regtrack.tools.sweep import view as sweep_views
+from regtrack.tools.sweep.backlog import Listed, list_backlog
+from regtrack.tools.sweep.case import Case
+from regtrack.tools.sweep.deeper import go_deeper
+from regtrack.tools.sweep.first_pass import FirstPass
+from regtrack.tools.sweep.ledger import Ledger
+from regtrack.tools.sweep.options import SweepOptions
+from regtrack.tools.sweep.outbox import KIND, Outbox
+from regtrack.tools.sweep.result import Finding, Sweep, Swept
+from regtrack.tracker.bench.bench import Bench
+from regtrack.tracker.catalog.folders import Catalog
+from regtrack.tracker.catalog.repro import load_repro
+from regtrack.tracker.evidence.standing import Doubt
+from regtrack.tracker.model.repro import Repro
+from regtrack.tracker.status.duplicates import LIKELY, Duplicates
+from regtrack.tracker.status.loading import Filters, load_status
+
+
+def _place_in_table(listed: Listed) -> tuple[int, bool]:
+    return get_args(Finding).index(listed.issue.finding), not listed.issue.regressed
+
+
+def _import(
+    bench: Bench, backlog: list[Listed], output: Path, *, yes: bool
+) -> list[tuple[Swept, Repro]]:
+    """The issues that have a script."""
+    folder = next(iter(bench.settings.repros), output / "repros")
+    importer = Importer(bench, Progress())
+    listed = {each.resolve() for each in bench.settings.repros}
+    runnable = []
+    for issue, report in backlog:
+        if report is None:
+            continue
+        try:
+            path = importer.repro_of(report, folder, yes=yes)
+            repro = load_repro(path, listed=path.resolve().parent in listed)
+        except InputError as error:
+            issue.finding = "not testable" if report.may_grow else "no script"
+            issue.detail = " ".join(report.unread) if report.may_grow else str(error)
+            continue
+        issue.title = issue.title or repro.header.title
+        issue.repro = repro.argument
+        bench.posting.add(repro)
+        runnable.append((issue, repro))
+    bench.progress.say(f"{counted(len(backlog), 'issue')}, {len(runnable)} with a script")
+    return runnable
+
+
+def _find_duplicates(bench: Bench, cases: Sequence[Case]) -> None:
+    shown = [case for case in cases if case.failing]
+    if not shown:
+        return
+    status = load_status(bench.store, Catalog(bench.settings.repros), Filters(scripts=True))
+    duplicates = Duplicates(status)
+    sources = {case.request.repro.name: case.issue.source for case in cases}
+    for case in shown:
+        found = duplicates.of(case.request.repro, LIKELY)
+        case.issue.duplicates = [sources.get(each.repro, each.repro) for each in found]
+
+
+def _heed_reports(backlog: Sequence[Listed]) -> None:
+    """A thread may have more scripts than when its repro was written."""
+    for issue, report in backlog:
+        if report and issue.finding == "fixed" and (report.may_grow or count_scripts(report) > 1):
+            issue.closable = False
+            issue.doubt = Doubt.OTHER_SCRIPTS.value
+
+
+def _write(bench: Bench, query: str, backlog: list[Listed], folder: Path) -> Sweep:
+    ledger = Ledger(bench.settings.data / "posted")
+    script = Outbox(folder, ledger, bench.outputs, bench.posting, bench.progress).write(backlog)
+    sweep = Sweep(query=query, folder=str(folder), issues=[i for i, _ in backlog])
+    shown = bench.posting.fit_result(sweep)
+    for ending, view in sweep_views.VIEWS.items():
+        file = bench.outputs.near(folder / f"sweep.{ending}", KIND)
+        file.write(view(shown))
+        sweep.files.append(str(file.path))
+    sweep.files.append(script)
+    return sweep
+
+
+def sweep(bench: Bench, query: str, options: SweepOptions) -> Sweep:
+    budget = Budget(options["budget"])
+    folder = Path(options["output"] or "sweep")
+    backlog = list_backlog(query, options["limit"], bench.settings, bench.progress)
+    if runnable := _import(bench, backlog, folder, yes=options["yes"]):
+        cases = FirstPass(bench, runnable, options).run(budget)
+        for case in cases:
+            case.conclude()
+        go_deeper(bench, cases, options, budget)
+        _find_duplicates(bench, cases)
+    _heed_reports(backlog)
+    backlog.sort(key=_place_in_table)
+    return _write(bench, query, backlog, folder)

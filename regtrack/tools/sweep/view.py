@@ -1,0 +1,103 @@
+"""A sweep as one table: for the terminal, and as Markdown, CSV and HTML."""
+
+import csv
+import io
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from html import escape
+
+from regtrack.support.markup import plain, safe_url, table
+from regtrack.support.text import one_line
+from regtrack.tools.sweep.drafts import name_of
+from regtrack.tools.sweep.result import Sweep, Swept
+from regtrack.tracker.status.records import csv_cell
+
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>regtrack sweep</title>
+<style>
+  :root {{ color-scheme: light dark; font: 14px system-ui; }}
+  table {{ border-collapse: collapse; }}
+  th, td {{ padding: 4px 10px; text-align: left; border-bottom: 1px solid #8884; }}
+</style>
+<h1>{query}</h1>
+<table>
+<thead><tr>{head}</tr></thead>
+<tbody>
+{rows}
+</tbody>
+</table>
+</html>
+"""
+
+
+def _age(issue: Swept) -> str:
+    with suppress(ValueError, TypeError):
+        return f"{(datetime.now(UTC) - datetime.fromisoformat(issue.created)).days} d"
+    return ""
+
+
+def _finding(issue: Swept) -> str:
+    return (
+        "fixed (unconfirmed)" if issue.finding == "fixed" and not issue.closable else issue.finding
+    )
+
+
+def _history(issue: Swept) -> str:
+    if issue.fixed_in:
+        return f"fixed in {issue.fixed_in}"
+    if issue.regressed:
+        return f"regressed {issue.regressed}"
+    return ", ".join(f"{build} {outcome}" for build, outcome in issue.outcomes.items())
+
+
+_COLUMNS: dict[str, Callable[[Swept], str]] = {
+    "issue": name_of,
+    "finding": _finding,
+    "device": lambda issue: issue.device,
+    "history": _history,
+    "duplicates": lambda issue: " ".join(name_of(Swept(source=each)) for each in issue.duplicates),
+    "labels": lambda issue: ", ".join(issue.labels),
+    "assignee": lambda issue: ", ".join(issue.assignees),
+    "age": _age,
+    "title": lambda issue: one_line(issue.title, 70),
+    "detail": lambda issue: one_line(issue.detail, 100),
+}
+
+
+def sweep_table(sweep: Sweep) -> tuple[list[str], list[list[str]]]:
+    """The head and the rows, without the columns that are empty."""
+    columns = {name: [cell(issue) for issue in sweep.issues] for name, cell in _COLUMNS.items()}
+    used = {name: cells for name, cells in columns.items() if any(cells) or name == "issue"}
+    return [*used], [[*row] for row in zip(*used.values(), strict=True)]
+
+
+def render_markdown(sweep: Sweep) -> str:
+    head, rows = sweep_table(sweep)
+    return table(head, ([plain(cell) for cell in row] for row in rows)) + "\n"
+
+
+def render_csv(sweep: Sweep) -> str:
+    head, rows = sweep_table(sweep)
+    output = io.StringIO()
+    csv.writer(output).writerows([head, *([csv_cell(cell) for cell in row] for row in rows)])
+    return output.getvalue()
+
+
+def render_html(sweep: Sweep) -> str:
+    head, rows = sweep_table(sweep)
+    lines = []
+    for issue, row in zip(sweep.issues, rows, strict=True):
+        cells = [escape(cell) for cell in row]
+        if url := safe_url(issue.source):
+            cells[0] = f'<a href="{escape(url)}">{cells[0]}</a>'
+        lines.append("<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>")
+    names = "".join(f"<th>{name}</th>" for name in head)
+    return _PAGE.format(query=escape(sweep.query), head=names, rows="\n".join(lines))
+
+
+VIEWS = {"md": render_markdown, "csv": render_csv, "html": render_html}

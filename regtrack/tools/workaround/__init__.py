@@ -1,0 +1,1 @@
+"""`regtrack workaround`: changes that avoid a bug and keep the compiler on."""

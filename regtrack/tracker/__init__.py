@@ -1,0 +1,1 @@
+"""Repros, builds, trials and their history. Nothing here imports a tool."""

@@ -1,0 +1,1 @@
+"""The parts that commands share, and the way from a user's words to repros and builds."""

@@ -1,0 +1,311 @@
+"""Find the transitions in one line of builds, oldest first, asking only for trials."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+
+from regtrack.support.budget import HaltError
+from regtrack.tracker.bisect import picking
+from regtrack.tracker.evidence import odds
+from regtrack.tracker.evidence.ledger import Ledger, Standard
+from regtrack.tracker.model.bisection import Kind
+from regtrack.tracker.model.sample import EVIDENCE, Sample
+
+Probe = Callable[[int, int, bool], Sequence[Sample]]  # position, how many trials, whether cold
+
+# Runs trials of several positions at once: how many of each, and whether cold.
+Fan = Callable[[Mapping[int, int], bool], Mapping[int, Sequence[Sample]]]
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How sure a search must be, and how many trials it may spend on that."""
+
+    confidence: float = odds.CONFIDENCE
+    repeat: int = 1  # passes before any build counts as passing
+    max_repeat: int = 100  # trials of one build before giving up
+    samples: int = 15  # builds tried between ends that agree, on a line without landmarks
+    scan: bool = False  # try every build
+    insist: bool = True  # repeat the ends before concluding that nothing fails
+    batch: int = 1  # trials that can run at once
+
+    def standard(self, builds: int = 2) -> Standard:
+        return Standard(self.confidence, self.repeat, builds)
+
+
+@dataclass(frozen=True)
+class Line:
+    """The positions 0 to `size` - 1, and how to get trials of them."""
+
+    size: int
+    probe: Probe
+    known: Mapping[int, Sequence[Sample]] = field(default_factory=dict)
+    landmarks: Sequence[int] | None = None  # tried first, and all of them unless the ends differ
+    cheap: Callable[[int], bool] = lambda place: False
+    expect: Callable[[list[int]], None] = lambda places: None  # told what may be probed next
+    here: str = ""  # the machine that `probe` runs on
+    fan: Fan | None = None
+    width: int = 1  # positions that `fan` can try in the time of one
+    cores: int = 1  # the same, for positions that are cheap
+    # Whether trials are so slow that it pays to fetch builds which may never be tried.
+    is_slow: Callable[[], bool] = lambda: True
+    # Told of a boundary before it is confirmed, and of the trials that this will take.
+    announce: Callable[["Boundary", int], None] = lambda boundary, trials: None
+    # Entered for the whole search, so that it can turn an interruption into a HaltError.
+    halting: Callable[[], AbstractContextManager[None]] = nullcontext
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """Two positions with different outcomes, and no evidence between them."""
+
+    kind: Kind
+    before: int
+    after: int
+    confirmed: bool
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The result of searching one line."""
+
+    boundaries: list[Boundary]
+    ledger: Ledger
+    decided: bool  # False when the bug is too rare to place, or the search was halted
+
+
+class _Search:
+    """The state of one search. Each step returns whether it ran a trial."""
+
+    def __init__(self, line: Line, policy: Policy) -> None:
+        self.line = line
+        self.policy = policy
+        self.ledger = Ledger(line.known, line.here, policy.standard(line.size))
+        self.last = line.size - 1
+        self.hunches = self.beside_known_bugs()
+
+    def run(self) -> Finding:
+        halted = False
+        try:
+            with self.line.halting():
+                while self.step():
+                    pass
+        except HaltError:
+            halted = True
+        self.line.expect([])
+        pairs = self.ledger.boundaries() if self.decided else []
+        boundaries = [self.boundary(before, after) for before, after in pairs]
+        return Finding(boundaries, self.ledger, self.decided and not halted)
+
+    def step(self) -> bool:
+        """Take the first step that has work to do. After it, all starts over on what is known."""
+        ends = [self.last, 0]
+        if self.visit_together([*ends, *self.hunches]):
+            return True
+        if self.visit(next((end for end in ends if end not in self.ledger), None), ends):
+            return True
+        if self.estimate_rate():
+            return True
+        if not self.decided:
+            return False
+        return self.explore() or self.narrow() or self.confirm() or self.redo() or self.insist()
+
+    def boundary(self, before: int, after: int) -> Boundary:
+        kind: Kind = "fixed" if self.ledger.state(before) == "bug" else "regressed"
+        all_tried = all(place in self.ledger for place in range(before, after))
+        return Boundary(kind, before, after, all_tried and self.ledger.differ(before, after))
+
+    def visit(self, place: int | None, upcoming: Sequence[int | None] = ()) -> bool:
+        if place is None:
+            return False
+        self.line.expect(
+            [p for p in (place, *upcoming) if p is not None and p not in self.ledger][:3]
+        )
+        self.ledger.add(place, self.line.probe(place, 1, False))
+        while self.ledger.state(place) == "pass" and self.repeat(place, self.policy.repeat):
+            pass
+        return True
+
+    def beside_known_bugs(self) -> list[int]:
+        """What to try first on the cores that the ends leave idle.
+
+        A bug tends to be reported soon after it came, and fixed soon after that.
+        """
+        idle = self.line.cores - sum(end not in self.ledger for end in (0, self.last))
+        nearest: list[int] = []
+        for low, high in self.ledger.boundaries():
+            between = range(low + 1, high)
+            nearest += between if self.ledger.state(low) == "bug" else reversed(between)
+        return nearest[: max(idle, 0)]
+
+    def visit_together(self, landmarks: Sequence[int]) -> bool:
+        """Of landmarks that must all be tried, the cheap ones go at once, to fill the cores."""
+        line = self.line
+        if (
+            not line.fan
+            or line.landmarks is None
+            or self.policy.batch < 2
+            or self.policy.repeat > 1
+        ):
+            return False
+        places = [p for p in dict.fromkeys(landmarks) if p not in self.ledger and line.cheap(p)]
+        if len(places) < 2:
+            return False
+        self.fan_out(dict.fromkeys(places, 1), cold=False)
+        return True
+
+    def fan_out(self, counts: Mapping[int, int], *, cold: bool) -> None:
+        """Run so many trials of each position, all at once, and record them."""
+        assert self.line.fan
+        for place, samples in self.line.fan(counts, cold).items():
+            self.ledger.add(place, samples)
+
+    def due(self, place: int, target: int, owed: int | None = None) -> int:
+        """How many trials to run next towards `target`. None, if the build gives no evidence."""
+        samples = self.ledger.samples[place]
+        blank = sum(s.outcome not in EVIDENCE and s.machine == self.line.here for s in samples)
+        if owed is None:
+            owed = target - self.ledger.proofs(place)
+        if owed <= 0 or samples[-1].outcome == "unusable" or blank > 2 * target:
+            return 0
+        return min(owed, max(self.policy.batch, 1))
+
+    def repeat(self, place: int, target: int, owed: int | None = None) -> bool:
+        """Run cold trials that bring a position nearer to `target` that give evidence."""
+        if count := self.due(place, target, owed):
+            self.ledger.add(place, self.line.probe(place, count, True))
+        return bool(count)
+
+    @property
+    def decided(self) -> bool:
+        return not self.ledger.flaky() or self.ledger.passes_needed <= max(
+            self.policy.max_repeat, self.policy.repeat
+        )
+
+    def estimate_rate(self) -> bool:
+        if not (flaky := self.ledger.flaky()) or (
+            self.ledger.rate()[1] >= odds.RATE_TRIALS and self.decided
+        ):
+            return False
+        most_tried = max(flaky, key=lambda place: len(self.ledger.samples[place]))
+        return self.repeat(most_tried, self.policy.max_repeat)
+
+    def is_bracketed(self, place: int) -> bool:
+        """Whether it lies between the oldest and the newest evidence, and those two differ."""
+        evidence = self.ledger.evidence()
+        if not evidence or self.ledger.state(evidence[0]) == self.ledger.state(evidence[-1]):
+            return False
+        return evidence[0] < place < evidence[-1]
+
+    def explore(self) -> bool:
+        """Look between the ends, unless they already hold a transition between them."""
+        state = self.ledger.state
+        landmarks = self.line.landmarks
+        places: Sequence[int] = ()
+        if self.policy.scan:
+            places = range(self.line.size)
+        elif landmarks is not None:
+            places = [place for place in reversed(landmarks) if not self.is_bracketed(place)]
+        else:
+            for end, other in ((self.last, 0), (0, self.last)):
+                for place in (end, *picking.inward(end, other)):
+                    if place not in self.ledger:
+                        return self.visit(place)
+                    if state(place) in EVIDENCE:
+                        break
+            if not self.ledger.boundaries():
+                places = picking.spread(self.line.size, self.policy.samples)
+        untried = [place for place in places if place not in self.ledger]
+        if not untried:
+            return False
+        return self.visit_together(untried) or self.visit(untried[0], untried[1:2])
+
+    def pick(self, low: int, high: int) -> int | None:
+        marks = [place for place in self.line.landmarks or () if low < place < high]
+        found = picking.middle(marks, self.ledger, self.line.cheap)
+        return (
+            picking.middle(range(low + 1, high), self.ledger, self.line.cheap)
+            if found is None
+            else found
+        )
+
+    def edges(self) -> list[tuple[int, int]]:
+        """Where evidence gives out towards an end: a new error begins, or a transition hides."""
+        evidence = self.ledger.evidence()
+        tried = sorted(self.ledger.samples)
+        if not evidence:
+            return []
+        later = [(evidence[-1], place) for place in tried if place > evidence[-1]][:1]
+        earlier = [(place, evidence[0]) for place in tried if place < evidence[0]][-1:]
+        skip_earlier = self.ledger.boundaries() and self.line.landmarks is not None
+        return later if skip_earlier else later + earlier
+
+    def spread(self, low: int, high: int) -> bool:
+        """With several workers, or cores and cheap builds, cut the stretch in several places."""
+        line = self.line
+        untried = [place for place in range(low + 1, high) if place not in self.ledger]
+        count = line.width
+        if count < 2:
+            untried = [place for place in untried if place in (line.landmarks or ())]
+            count = line.cores if all(map(line.cheap, untried)) else 1
+        count = min(count, len(untried))
+        if line.fan is None or count < 2 or self.policy.repeat > 1:
+            return False
+        self.fan_out(dict.fromkeys(picking.dividing(untried, count), 1), cold=False)
+        return True
+
+    def narrow(self) -> bool:
+        for low, high in self.ledger.boundaries() + self.edges():
+            passing = [end for end in (low, high) if self.ledger.state(end) == "pass"]
+            if self.ledger.flaky() and any(
+                self.repeat(end, self.ledger.passes_needed) for end in passing
+            ):
+                return True
+            if (place := self.pick(low, high)) is not None:
+                if self.spread(low, high):
+                    return True
+                either = [self.pick(low, place), self.pick(place, high)]
+                return self.visit(place, either if self.line.is_slow() else [])
+        return False
+
+    def confirm(self) -> bool:
+        """Both sides of a boundary go at once where they can, so that no core is idle."""
+        for pair in self.ledger.boundaries():
+            due = {
+                side: self.due(side, self.ledger.passes_needed, self.ledger.owed(side))
+                for side in pair
+            }
+            if not any(due.values()):
+                continue
+            self.line.announce(self.boundary(*pair), sum(map(self.ledger.owed, pair)))
+            if self.line.fan and self.policy.batch > 1 and all(due.values()):
+                self.fan_out(due, cold=True)
+                return True
+            return any(
+                self.repeat(side, self.ledger.passes_needed, self.ledger.owed(side))
+                for side in pair
+            )
+        return False
+
+    def redo(self) -> bool:
+        """What the answer rests on is run here: builds within a boundary, or else the ends."""
+        pairs = self.ledger.boundaries()
+        places = [p for a, b in pairs for p in range(a + 1, b)] if pairs else [self.last, 0]
+        doubted = (p for p in places if p in self.ledger and self.ledger.hearsay(p))
+        return self.visit(next(doubted, None))
+
+    def insist(self) -> bool:
+        """Before "it does not reproduce": the releases that were sampled past, then the repeats."""
+        evidence = self.ledger.evidence()
+        if not self.policy.insist or any(self.ledger.state(place) == "bug" for place in evidence):
+            return False
+        untried = [place for place in reversed(range(self.line.size)) if place not in self.ledger]
+        if evidence and untried and self.line.landmarks is not None:
+            return self.visit_together(untried) or self.visit(untried[0], untried[1:2])
+        target = min(odds.passes_if_unseen(self.policy.confidence), self.policy.max_repeat)
+        suspects = [*filter(self.ledger.disagrees, evidence), *evidence[-1:], *evidence[:1]]
+        return any(self.repeat(place, target) for place in suspects)
+
+
+def search(line: Line, policy: Policy) -> Finding:
+    return _Search(line, policy).run()

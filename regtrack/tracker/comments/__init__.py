@@ -1,0 +1,1 @@
+"""The one writer of comments for issues, and the words for claims."""

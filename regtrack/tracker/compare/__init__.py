@@ -1,0 +1,1 @@
+"""`regtrack compare`: what differs when one repro runs on two builds."""

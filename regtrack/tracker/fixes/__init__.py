@@ -1,0 +1,1 @@
+"""`regtrack fixes`: what each fix does, and making and exporting fixes."""

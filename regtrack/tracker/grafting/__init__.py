@@ -1,0 +1,1 @@
+"""Torch's source as functions, and moving them from one tree into another."""

@@ -1,0 +1,1 @@
+"""`regtrack list`, `show`, `log`, `new` and `forget`."""

@@ -1,0 +1,1 @@
+"""`regtrack run` and `exec`: scripts and commands on builds."""

@@ -1,0 +1,1 @@
+"""`regtrack status` and `export`: the standing of every repro, in each format."""

@@ -1,0 +1,264 @@
+"""Put the status together from the database and the repro files as they are now."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from regtrack.support.errors import InputError, did_you_mean
+from regtrack.tracker.catalog.folders import Catalog
+from regtrack.tracker.catalog.header import read_header
+from regtrack.tracker.catalog.inputs import unchanged
+from regtrack.tracker.catalog.repro import load_repro
+from regtrack.tracker.evidence.findings import findings_of
+from regtrack.tracker.evidence.history import BUG, FLAKY, NOT_RUN, OTHER, PASS, SKIP, History
+from regtrack.tracker.evidence.standing import standing_of
+from regtrack.tracker.model.findings import Findings
+from regtrack.tracker.model.header import Header
+from regtrack.tracker.model.judging import decide, is_settled, judge
+from regtrack.tracker.model.machine import Environment, differing
+from regtrack.tracker.model.repro import Repro
+from regtrack.tracker.model.signatures import learn
+from regtrack.tracker.model.trial import Trial
+from regtrack.tracker.status.cells import Cells
+from regtrack.tracker.status.columns import column_since, columns_of, select_columns
+from regtrack.tracker.status.table import (
+    CLOSED_BUT_FAILING,
+    FAILING,
+    OPEN_BUT_FIXED,
+    OPEN_BUT_PASSING,
+    SHOWN_STATES,
+    STATES,
+    Row,
+    Status,
+    Track,
+)
+from regtrack.tracker.store.series import Series, StoredRepro, column_of, failures, read_all
+from regtrack.tracker.store.store import Store
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Which repros, devices and builds the status is to show."""
+
+    names: Sequence[str] = ()
+    tags: Sequence[str] = ()
+    states: Sequence[str] = ()
+    device: str | None = None
+    builds: Sequence[str] = ()
+    since: str | None = None
+    scripts: bool = False  # one-off scripts too
+
+
+def _current(stored: StoredRepro, catalog: Catalog) -> tuple[Repro, str]:
+    """The repro and its revision: from its file, or as it was stored if that cannot be read."""
+    stem, _, test = stored.name.partition("::")
+    path = Path(stored.origin) if stored.origin else catalog.paths.get(stem)
+    try:
+        if path:
+            repro = load_repro(path, test, listed=not stored.origin)
+            return repro, stored.revision if repro.source == stored.source else repro.revision
+    except InputError:
+        pass
+    try:
+        header, dependencies = read_header(stored.source, stored.name)
+    except InputError:
+        header = Header()
+        dependencies = ()
+    listed = not stored.origin
+    repro = Repro(
+        stored.name, path or Path(stem), stored.source, header, dependencies, test, listed
+    )
+    return repro, stored.revision
+
+
+def _require(kind: str, wanted: Sequence[str], known: set[str]) -> None:
+    for word in sorted(set(wanted) - known):
+        tip = did_you_mean(word, known) or f"There are: {', '.join(sorted(known)[:20]) or 'none'}."
+        raise InputError(f"No stored result has the {kind} {word!r}.", tip)
+
+
+def _wanted_states(words: Sequence[str]) -> set[str]:
+    wanted = {" ".join(word.lower().replace("_", "-").split("-")) for word in words}
+    for word in sorted(wanted - set(SHOWN_STATES)):
+        tip = did_you_mean(word, STATES) or f"The states are {', '.join(STATES)}."
+        raise InputError(f"There is no state called {word!r}.", tip)
+    return wanted
+
+
+def _chosen(
+    stored: list[StoredRepro], catalog: Catalog, filters: Filters
+) -> list[tuple[StoredRepro, Repro, str]]:
+    if filters.names:
+        known = {item.name for item in stored}
+        files = {n: catalog.find(n) for n in filters.names if n not in known}
+        _require("repro", [repro.name for repro in files.values()], known)
+        exact = {(repro.name, repro.origin) for repro in files.values()}
+        stored = [s for s in stored if s.name in filters.names or (s.name, s.origin) in exact]
+    repros = [(item, *_current(item, catalog)) for item in stored]
+    tags = [tag.lower() for tag in filters.tags]
+    _require("tag", tags, {tag for _, repro, _ in repros for tag in repro.header.tags})
+    return [item for item in repros if not tags or set(tags) & set(item[1].header.tags)]
+
+
+def _repeats(store: Store, line: Track, place: int) -> list[Trial]:
+    return store.numbered(line.repeats[place])
+
+
+def _qualify(row: Row, store: Store) -> None:
+    """Add what lies outside the standing: an edit, the report's device, and a fix that cures it."""
+    reported = row.repro.header.reported
+    if row.edited:
+        row.state = "stale"
+        row.detail = "edited since its last run"
+    elif row.state == "not reproduced" and reported and reported.device not in (None, row.device):
+        row.detail += f"; it was reported on {reported.device}, which this says nothing about"
+    elif row.newest is not None and row.standing.is_live and row.state != "flaky":
+        for patched in row.patched:
+            cured = patched.fixes_only and patched.cells[row.newest] == PASS
+            if cured and (applied := store.trial(patched.trials[row.newest]).applied):
+                row.state = "cured"
+                row.detail = (
+                    f"bug on {row.standing.label(row.newest)}, pass with {', '.join(applied)}"
+                )
+
+
+def _add_failures(rows: list[Row], store: Store) -> None:
+    """The newest failure of each row, and for a script without a signature the one it shows."""
+
+    def newest(row: Row, *codes: str) -> int:
+        place = max(map(row.stock.cells.rfind, codes))
+        return row.stock.trials[place] if place >= 0 else 0
+
+    wanted = [
+        (newest(r, BUG, FLAKY, OTHER) or newest(r, SKIP), newest(r, BUG, FLAKY)) for r in rows
+    ]
+    found = dict(failures(store, {number for pair in wanted for number in pair}))
+    for row, (last, bug) in zip(rows, wanted, strict=True):
+        newest_failure, shown = (decide(found.get(n), row.repro.signature)[1] for n in (last, bug))
+        row.failure = newest_failure.summary() if newest_failure else ""
+        row.error = str((shown and learn(shown)) or "")
+        row.signature = str(row.repro.signature) if is_settled(row.repro.signature) else row.error
+        fails_otherwise = row.newest is not None and row.stock.cells[row.newest] == OTHER
+        crashes = fails_otherwise and not row.edited and judge(found.get(last), None) == "bug"
+        if crashes and row.issue_state == "closed":
+            row.flag = CLOSED_BUT_FAILING
+        row.frame = shown.frame if shown else ""
+        row.is_of_values = bool(shown and shown.is_check)
+
+
+def _add_packages(rows: list[Row], store: Store) -> None:
+    """Name what else changed with the state, since that may be the cause. Torch pins the rest."""
+    changed = [
+        (r, r.stock.trials[r.before], r.stock.trials[r.since])
+        for r in rows
+        if r.since and r.before is not None
+    ]
+    keys = dict(column_of(store, "environment", [n for _, *both in changed for n in both]))
+    for row, *both in changed:
+        before, after = (store.context(keys.get(n, ""), Environment) for n in both)
+        changes = differing(before, after, "cpu").items()
+        names = [name for name, (was, now) in changes if was and now and "triton" not in name]
+        if names:
+            row.detail += f"; {', '.join(names[:5])} changed too"
+
+
+def _series_to_show(
+    group: list[Series], repro: Repro, current: str, store: Store
+) -> tuple[list[Series], bool]:
+    """With whether the repro or a file that it read was edited since."""
+    holds = unchanged(repro, to_show=True)
+    gone = any(series.inputs for series in group) and not repro.path.exists()
+    ours = [s for s in group if s.revision == current]
+    valid = [s for s in ours if not s.inputs or gone or holds(store.context(s.inputs, dict))]
+    # A trial that ended before it read anything says nothing about the files.
+    if valid and (
+        len(valid) == len(ours) or any(set(s.outcomes) & {PASS, BUG, OTHER} for s in valid)
+    ):
+        return valid, False
+    last = max(ours or group, key=_last_run)
+    return [
+        s
+        for s in group
+        if s.revision == last.revision and (s.inputs in (last.inputs, "") or not ours)
+    ], True
+
+
+def _flag(rows: list[Row]) -> None:
+    """For the rows of one repro. An issue cannot be closed while another device shows the bug."""
+    failing = any(row.state in FAILING for row in rows)
+    can_be_closed = any(row.state == "fixed" and row.standing.can_be_closed for row in rows)
+    for row in rows:
+        if row.issue_state == "closed" and row.state in FAILING:
+            row.flag = CLOSED_BUT_FAILING
+        elif row.issue_state == "open" and row.state == "fixed" and not failing:
+            if row.standing.can_be_closed:
+                row.flag = OPEN_BUT_FIXED
+            elif not can_be_closed:
+                row.flag = OPEN_BUT_PASSING
+                row.detail += f"; {row.standing.doubt}"
+
+
+def _last_run(series: Series) -> int:
+    return max(map(int, series.started.split(",")))
+
+
+def load_status(store: Store, catalog: Catalog, filters: Filters) -> Status:
+    wanted_states = _wanted_states(filters.states)
+    stored, builds, all_series = read_all(store)
+    everything, places = columns_of(builds)
+    kept = {old: new for new, old in enumerate(select_columns(everything, filters.builds))}
+    columns = [everything[place] for place in kept]
+    shown = {build: kept[place] for build, place in places.items() if place in kept}
+    lines = Cells(store, len(columns), shown, {b.id: b.overlay for b in builds if b.overlay})
+    grouped: dict[int, dict[str, list[Series]]] = defaultdict(lambda: defaultdict(list))
+    for series in all_series:
+        grouped[series.repro_id][series.device].append(series)
+    namesakes = Counter(item.name for item in stored)
+    rows: list[Row] = []
+    everyone = _chosen(stored, catalog, filters)
+    chosen = [each for each in everyone if filters.names or filters.scripts or not each[1].one_off]
+    findings = findings_of(store, {item.id: repro for item, repro, _ in chosen})
+    for item, repro, current in chosen:
+        name = repro.argument if namesakes[item.name] > 1 else item.name
+        own = []
+        for device, group in sorted(grouped[item.id].items()):
+            current_series, edited = _series_to_show(group, repro, current, store)
+            stock, patched = lines.of(current_series, repro.signature)
+            if not (patched or stock.cells.strip(NOT_RUN)):
+                continue
+            history = History(columns, stock.cells, stock.counts, partial(_repeats, store, stock))
+            standing = standing_of(history, repro, device, repro.signature)
+            row = Row(
+                name=name,
+                argument=repro.argument,
+                repro=repro,
+                repro_id=item.id,
+                device=device,
+                revision=current_series[0].revision,
+                stock=stock,
+                patched=patched,
+                issue_state=item.issue_state or repro.header.issue_state,
+                edited=edited,
+                standing=standing,
+                state=standing.state,
+                detail=standing.detail,
+                findings=findings.get(item.id, Findings()),
+            )
+            _qualify(row, store)
+            own.append(row)
+        _flag(own)
+        rows += own
+    status = Status(columns, [], column_since(columns, filters.since) if filters.since else None)
+    status.rows = [
+        row
+        for row in sorted(rows, key=lambda row: (STATES.index(row.state), row.name, row.device))
+        if (not wanted_states or {row.state, row.shown_state} & wanted_states)
+        and filters.device in (None, row.device)
+        and (status.since is None or status.news(row))
+    ]
+    status.scripts = len(everyone) - len(chosen)
+    _add_failures(status.rows, store)
+    _add_packages(status.rows, store)
+    return status

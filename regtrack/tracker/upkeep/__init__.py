@@ -1,0 +1,1 @@
+"""`regtrack builds` and `db`."""

@@ -1,1 +1,0 @@
-"""Comparing and moving pieces of torch's source. No processes, network or SQL."""

@@ -1,1 +1,0 @@
-"""Each command's work, as a short list of named steps."""

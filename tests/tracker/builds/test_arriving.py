@@ -1,0 +1,134 @@
+"""A wheel that is unpacked while it downloads."""
+
+import random
+import signal
+import threading
+import zipfile
+from contextlib import closing
+
+import msgspec
+import pytest
+
+from regtrack.support.errors import UnusableBuildError
+from regtrack.support.files import digest, file_digest
+from regtrack.support.progress import Progress
+from regtrack.tracker.builds import install
+from regtrack.tracker.builds.index import list_wheels
+from regtrack.tracker.builds.prefetch import Downloads
+from tests.support.wheels import torch_wheel
+from tests.support.world import wait_for
+
+VERSION = "2.14.0.dev20260601+cpu"
+
+
+def _wheel(folder, word="ONE"):
+    library = random.Random(0).randbytes(12 * 2**20)
+    files = {"torch/early.py": word, "torch/lib/native.so": library, "torch/late.py": word}
+    return torch_wheel(folder / word, VERSION, files=files)
+
+
+@pytest.fixture
+def wheel(world, index):
+    wheel = _wheel(world.folder)
+    index.add(wheel.name, wheel)
+    world.env["REGTRACK_NIGHTLY_INDEX"] = index.root
+    return wheel
+
+
+@pytest.fixture
+def gate(index, monkeypatch):
+    """A whole wheel stops half way until this is set."""
+    gate, send = threading.Event(), index._send
+
+    def halves(file, body):
+        send(file, body[: len(body) // 2])
+        if len(body) > 2**20:
+            gate.wait(60)
+        send(file, body[len(body) // 2 :])
+
+    monkeypatch.setattr(index, "_send", halves)
+    yield gate
+    gate.set()
+
+
+def _unpacked(world, name):
+    return [*world.home.glob(f"builds/*/unpacking/packages/torch/{name}")]
+
+
+def _assert_installed(world, wheel):
+    (packages,) = world.home.glob("builds/*/env/lib/*/site-packages")
+    with zipfile.ZipFile(wheel) as archive:
+        names = [name for name in archive.namelist() if name.startswith("torch/")]
+        assert [n for n in names if (packages / n).read_bytes() != archive.read(n)] == []
+    key = digest(VERSION, packages.parent.name.removeprefix("python"), file_digest(wheel))
+    assert key in next(world.home.glob("builds/*/build.json")).read_text()
+
+
+@pytest.mark.parametrize("listed", ["ONE", "TWO"])
+def test_it_starts_early_and_ends_as_the_wheel_that_was_downloaded(
+    world, index, wheel, gate, listed, monkeypatch
+):
+    answer, other = index.answer, _wheel(world.folder, listed)
+
+    def with_ranges_of_the_other(path, headers, method):
+        index.add(wheel.name, other if "Range" in headers else wheel)
+        return answer(path, headers, method)
+
+    monkeypatch.setattr(index, "answer", with_ranges_of_the_other)
+    with world.start("builds", "add", "nightly") as process:
+        wait_for(lambda: _unpacked(world, "early.py"))
+        assert not _unpacked(world, "late.py")
+        gate.set()
+        assert process.wait() == 0
+    _assert_installed(world, wheel)
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_transfer_that_breaks_off_gives_the_same_build(world, index, wheel, ranges, monkeypatch):
+    answer, faults = index.answer, ["truncated"]
+
+    def breaking(path, headers, method):
+        whole = method == "GET" and path.endswith(".whl") and "Range" not in headers
+        status, extra, body = answer(path, headers if ranges else {}, method)
+        if whole and faults and faults.pop():
+            return status, extra | {"Content-Length": len(body)}, body[: len(body) // 2]
+        return status, extra, body
+
+    monkeypatch.setattr(index, "answer", breaking)
+    world.run("builds", "add", "nightly")
+    assert not faults
+    _assert_installed(world, wheel)
+
+
+def test_bytecode_is_compiled_meanwhile_and_kept(world, wheel, gate):
+    with world.start("builds", "add", "nightly") as process:
+        wait_for(lambda: _unpacked(world, "__pycache__/version.*.pyc"))
+        compiled = _unpacked(world, "__pycache__/version.*.pyc")[0].stat().st_ino
+        assert not _unpacked(world, "__pycache__/early.*")  # nothing imports it
+        gate.set()
+        assert process.wait() == 0
+    (kept,) = world.home.glob("builds/*/env/lib/*/site-packages/torch/__pycache__/version.*.pyc")
+    assert kept.stat().st_ino == compiled
+
+
+def test_of_a_wheel_with_the_wrong_hash_no_requirement_but_sympy_is_installed(
+    world, index, monkeypatch
+):
+    wheel = torch_wheel(world.folder, VERSION, requires=["sidecar", "sympy>=1.13"])
+    index.add(wheel.name, wheel)
+    asked = []
+    monkeypatch.setattr(install, "_add_dependencies", lambda *given: asked.extend(given[-1]))
+    (listed,) = list_wheels(index.root, "torch")
+    wrong = msgspec.structs.replace(listed, sha256="0" * 64)
+    downloads = Downloads(world.home, Progress())
+    with closing(downloads), pytest.raises(UnusableBuildError, match="hash"):
+        install.install(world.home, wrong, world.home / "build", downloads, [])
+    assert {item.name for item in asked} == {"sympy"}
+
+
+def test_an_interrupt_does_not_wait_for_the_rest(world, wheel, gate):
+    with world.start("builds", "add", "nightly") as process:
+        wait_for(lambda: _unpacked(world, "early.py"))
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 130
+    assert not [*world.home.glob("builds/*")]
