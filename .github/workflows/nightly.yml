@@ -15,6 +15,8 @@ permissions:
 
 env:
   REGTRACK_DB: results/regtrack.db
+  # A hosted runner has room for about two CUDA builds.
+  REGTRACK_CACHE_SIZE: 10GB
 
 jobs:
   plan:
@@ -43,7 +45,13 @@ jobs:
       - name: Choose the nightlies
         id: plan
         run: |
-          previous=$(regtrack status --json | jq -r '[.builds[] | select(contains(".dev"))][-1] // ""')
+          # A day, since a whole version names a channel too. Each device has got to its own day,
+          # and the one that is furthest behind counts, for up to a week, so that no late wheel is missed.
+          previous=$(regtrack status --json | jq -r '.repros | group_by(.device)
+            | map([.[].outcomes | keys[] | capture("[.]dev(?<day>[0-9]{8})").day] | max // empty)
+            | (max // "") as $last
+            | map(select(($last | strptime("%Y%m%d") | mktime) - (strptime("%Y%m%d") | mktime) < 8 * 86400))
+            | min // ""')
           echo "previous=$previous" >> "$GITHUB_OUTPUT"
           echo "range=${previous:+$previous..}nightly" >> "$GITHUB_OUTPUT"
       - uses: actions/upload-artifact@v6
@@ -77,8 +85,6 @@ jobs:
           RANGE: ${{ needs.plan.outputs.range }}
           SHARD: ${{ matrix.shard }}/4
           DEVICE: ${{ matrix.device }}
-          # A hosted runner has room for about two CUDA builds.
-          REGTRACK_CACHE_SIZE: 10GB
         run: regtrack run --all --torch "$RANGE" --device "$DEVICE" --missing --shard "$SHARD" --check
       - uses: actions/upload-artifact@v6
         if: ${{ !cancelled() }}
@@ -99,7 +105,8 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install .
-      - run: .ci/sandbox
+      - if: runner.environment == 'github-hosted'
+        run: .ci/sandbox
       - uses: actions/download-artifact@v7
         with:
           name: start
@@ -132,9 +139,14 @@ jobs:
       - run: .ci/sandbox
       - uses: actions/download-artifact@v7
         with:
+          name: start
+          path: results
+      - uses: actions/download-artifact@v7
+        with:
           pattern: shard-*
           path: shards
       - run: |
+          mkdir -p shards
           find shards -name regtrack.db -exec regtrack db merge {} +
           regtrack db prune
       - name: Bisect what changed

@@ -20,7 +20,7 @@ _GIT_SKIP = 125
 
 def render(data: object, as_json: bool = False) -> "Batch":
     from regtrack.tracker.run.result import Batch
-    from regtrack.tracker.run.view import batch_notes, batch_table
+    from regtrack.tracker.run.view import batch_notes, batch_table, tally
 
     batch = msgspec.convert(data, Batch)
     if as_json:
@@ -28,7 +28,7 @@ def render(data: object, as_json: bool = False) -> "Batch":
         return batch
     if batch.results:
         out_table(*batch_table(batch))
-    for line in batch_notes(batch):
+    for line in (*batch_notes(batch), *tally(batch)):
         out(line)
     if failed := [result for result in batch.results if result.outcome in ("bug", "other")]:
         note(f"A trial's full log: regtrack log {failed[-1].trial}")

@@ -66,6 +66,13 @@ def one_line(text: str, width: int = 160) -> str:
     return line if len(line) <= width else line[: width - 3] + "..."
 
 
+def shortened(text: str, width: int = 160) -> str:
+    """One line that keeps both ends, since a long error often says last what is wrong."""
+    line = " ".join(printable(text).split())
+    end = width // 3
+    return line if len(line) <= width else f"{line[: width - end - 3]}...{line[-end:]}"
+
+
 def size(count: float) -> str:
     for unit in ("B", "KB", "MB", "GB"):
         if count < 1024:

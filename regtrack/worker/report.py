@@ -13,6 +13,7 @@ class Report:
     def __init__(self, path: str, *, child: bool = False) -> None:
         self.path = path
         self.muted = False  # in a process that only the worker knows of
+        self.test = ""  # the one that is running. What is told once is told once for each test
         self._pid = None if child else os.getpid()
 
     @property

@@ -93,7 +93,6 @@ class Trial:
         self.job = job
         self.rank = rank
         self.report = report_of(job, rank)
-        self.suite = Suite()
         self.meter = Meter(job["measure"])
         self.interceptor: Interceptor | None = None
         self.eager: Any = None
@@ -177,8 +176,6 @@ class Trial:
                 wait_for_gpus()
             except Exception as late:
                 error = late
-        for failed in self.suite.errors:
-            self.watch.asides.add("test", chain.describe(failed))
         if error and _left_where_it_asked(error, self.watch.conduct.places):
             self.report.add(left_where_it_asked=True)
         if error and _is_failure(error):
@@ -233,8 +230,9 @@ class Trial:
             from .observe.experiments import Observer
 
             self.observer = Observer(job["instruments"], self.report, speedups=job["speedups"])
-        self.suite.watch()
         self.watch = Watch(job, self.report)
+        self.suite = Suite(self.report, self.watch.asides)
+        self.suite.watch()
         self.watch.start(self._on_exit)
         self.report.add(installed=installed_folders(job))
         if forked:
@@ -268,7 +266,7 @@ class Trial:
             error = raised
         status = self._end(error)
         threading._shutdown()  # type: ignore[attr-defined]
-        failed = bool(self._error or self.suite.errors)
+        failed = bool(self._error or self.suite.failed)
         if "time" in self.job["measure"] and not failed:
             self.meter.time_again(lambda: self._execute(types.ModuleType("__main__")))
         self.hasty |= failed

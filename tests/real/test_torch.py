@@ -156,3 +156,34 @@ def test_a_missing_compiler_is_an_error_and_no_outcome(real):
     real.repro("mine", "import torch\ntorch.compile(lambda t: t.sin() + 1)(torch.ones(3))")
     assert "g++" in real.refuses("run", "mine", *AFFECTED, code=3)
     assert real.json("show", "mine")["trials"] == []
+
+
+GENERATED = """
+import torch
+from torch.testing._internal.common_device_type import instantiate_device_type_tests
+from torch.testing._internal.common_utils import TestCase, parametrize
+class TestSizes(TestCase):
+    @parametrize("count", [1, 2])
+    def test_count(self, device, count):
+        self.assertEqual(torch.ones(count, device=device).sum(), 1)
+    def test_count_nothing(self, device):
+        pass
+instantiate_device_type_tests(TestSizes, globals())
+"""
+
+
+def test_a_generated_test_is_named_as_it_is_written(real):
+    file = real.write("test_sizes.py", GENERATED)
+    (result,) = real.results(f"{file}::TestSizes::test_count", *FIXED)
+    assert [(test["name"], test["outcome"]) for test in result["tests"]] == [
+        ("TestSizesCPU::test_count_count_1_cpu", "pass"),
+        ("TestSizesCPU::test_count_count_2_cpu", "bug"),
+    ]
+
+
+def test_a_sweep_of_a_report_that_is_fixed(real):
+    script = (ROOT / "repros/repro_add_tensor_alpha.py").read_text().rpartition("# ///")[2]
+    real.write("reports/1.md", f"It crashes.\n```python{script}```\nPyTorch version: 2.12.1")
+    range_ = ("--start", "2.12.1", "--end", "2.13.0")
+    (issue,) = real.json("sweep", "reports", *range_, "--budget", "1", "--trust")["issues"]
+    assert (issue["finding"], [*issue["outcomes"].values()]) == ("fixed", ["bug", "pass"])

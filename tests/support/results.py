@@ -22,7 +22,17 @@ def nightlies(count, base="2.14.0"):
 
 
 def record(
-    db, path, outcomes, versions=RELEASES, *, device="cpu", fix="", overlay="", text="", age=0
+    db,
+    path,
+    outcomes,
+    versions=RELEASES,
+    *,
+    device="cpu",
+    fix="",
+    overlay="",
+    text="",
+    age=0,
+    variant="",
 ):
     """`outcomes` has a letter for each version: p, b, o, s, f for both p and b, or . for none.
 
@@ -46,7 +56,7 @@ def record(
                     repro=repro.name,
                     revision=repro.revision,
                     build=BuildInfo.of(build),
-                    variant=json.dumps({"fixes": {fix: "1"}}) if fix else "",
+                    variant=json.dumps({"fixes": {fix: "1"}}) if fix else variant,
                     asked_device=device,
                     device=device,
                     started=time.time() - age * 86400 + next(_clock) / 100,

@@ -81,7 +81,7 @@ class LayerSearch:
             return Lowest(None, notes=["The budget ran out before the layer was known."])
         if found.layer is None and not found.notes:
             found.notes.append(
-                "No rung shows the bug: the script compiles by other means,"
+                "No backend shows the bug: the script compiles by other means,"
                 " or with a backend of its own."
             )
         return found
@@ -134,7 +134,7 @@ class LayerSearch:
         if trial is None or ladder.rungs[name].outcome != "bug":
             return None
         if self._changes_counts(trial, override):
-            ladder.record(name, NOT_APPLICABLE, "its check counts what this rung takes away")
+            ladder.record(name, NOT_APPLICABLE, "its check counts what this change takes away")
             return None
         return trial
 

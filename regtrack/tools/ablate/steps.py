@@ -232,8 +232,8 @@ def ablate(ladder: Ladder, *, settings: bool) -> Ablation:
     result.passes = experimenter.passes_needed
     if result.flaky:
         result.notes.append(
-            f"The bug is flaky, so a rung counts as passing after {result.passes} passes."
+            f"The bug is flaky, so a setting counts as passing after {result.passes} passes."
         )
     if result.layer and experimenter.budget.ending != "done":
-        result.notes.append("The budget ran out before all rungs were tried.")
+        result.notes.append("The budget ran out before all settings were tried.")
     return result

@@ -283,7 +283,8 @@ class FunctionSearch:
         answer.notes.append(
             f"Time ran out with {counted(untried, 'function')} untried; --budget gives more."
             if self._trials.time_left <= 0
-            else "No transplant cures it. The cause may lie in compiled code,"
+            else "Moving Python functions between the builds does not cure it."
+            " The cause may lie in compiled code,"
             " or in a change too large to move."
         )
 

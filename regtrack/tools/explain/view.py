@@ -46,10 +46,10 @@ def _evidence(found: Explanation) -> list[str]:
         " or fall back to eager."
     ]
     if found.reverse == "bug":
-        lines.append(f"The reverse transplant brings the bug to {plain(found.passing)}.")
+        lines.append(f"The reverse change brings the bug to {plain(found.passing)}.")
     else:
         lines.append(
-            f"The reverse transplant leaves {plain(found.passing)} at {found.reverse},"
+            f"The reverse change leaves {plain(found.passing)} at {found.reverse},"
             " so the patch may only skip the code that is at fault."
         )
     if found.regressions:

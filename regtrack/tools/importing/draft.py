@@ -254,9 +254,9 @@ def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
     oracles = review.choose_oracles(
         tree, code, f"{text} {env}", signature, speaks_of_values=of_values
     )
-    notes.lines += [f"Chose the oracle {name}: {why}." for name, why in oracles.items()]
+    notes.lines += [f"Added the check `{name}` (--oracle): {why}." for name, why in oracles.items()]
     if not signature and not can_fail(tree):
-        hope = "only an oracle can make it fail" if oracles else "it can never fail"
+        hope = "regtrack adds a check of its own" if oracles else "it can never fail"
         notes.warn(f"The script checks nothing, so {hope} on a wrong result.")
     if earlier:
         code = reruns.after_programs([_complete(each.code, Notes())[0] for each in earlier], code)

@@ -14,6 +14,7 @@ from regtrack.tracker.catalog.header import without_header
 from regtrack.tracker.catalog.repro import repro_from
 from regtrack.tracker.evidence.trials import Trials
 from regtrack.tracker.model.build import Build
+from regtrack.tracker.model.devices import Device
 from regtrack.tracker.model.judging import decide, judge
 from regtrack.tracker.model.repro import Repro
 from regtrack.tracker.model.request import Request, Variant
@@ -48,7 +49,8 @@ class TestWriter:
 
     def _wordings(self, script: Script, name: str, reduced: Repro, style: Style) -> Iterator[str]:
         if style == "upstream":
-            return map(formatted, as_test.upstream_tests(script, name))
+            device = Device(self.trials.device_for(self.failing, self.request)).seen_as
+            return map(formatted, as_test.upstream_tests(script, name, device))
         reason = reduced.header.issue or reduced.header.title or "a known bug of torch"
         version = self.failing.version.partition("+")[0]
         return map(formatted, as_test.guards(script, name, version, reason))

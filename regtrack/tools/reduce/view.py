@@ -16,7 +16,7 @@ def render_reduction(found: Reduction) -> str:
     notes = [
         "It shows the bug on"
         f" {plain(found.torch)}{good}"
-        f"{'; confirmed cold' if found.confirmed else ', but was not confirmed cold'}.",
+        f"{'; confirmed in a new process' if found.confirmed else ', which is unconfirmed'}.",
         f"{_ENDINGS[found.ended]} {counted(found.trials, 'trial')} took {found.seconds:.0f} s.",
         *(plain(note, 600) for note in found.notes),
         f"Saved as {code(found.file)}.",

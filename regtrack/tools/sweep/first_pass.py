@@ -43,6 +43,8 @@ class FirstPass:
         devices = [gpu.value if is_for_cuda(repro) else "cpu" for _, repro in runnable]
         if Device.CUDA_SIM in devices:
             bench.resolver.use_cuda_wheels(card.CARDS[card.DEFAULT].capability)
+        elif Device.CUDA not in devices:
+            bench.resolver.use_any_wheels()
         bench.trials.admit([repro for _, repro in runnable], "auto", own_build=False)
         end = word(options["end"])
         bounds = map(bench.finder.bound, (word(options["start"]), end))

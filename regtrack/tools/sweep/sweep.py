@@ -101,6 +101,9 @@ def sweep(bench: Bench, query: str, options: SweepOptions) -> Sweep:
             case.conclude()
         go_deeper(bench, cases, options, budget)
         _find_duplicates(bench, cases)
+        beyond = bench.resolver.beyond_newest()
+        for case in cases:
+            case.issue.untested += beyond
     _heed_reports(backlog)
     backlog.sort(key=_place_in_table)
     return _write(bench, query, backlog, folder)

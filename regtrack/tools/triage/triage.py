@@ -179,6 +179,7 @@ def _conclude(bench: Bench, source: str, folder: Path, steps: Steps, caveats: li
         proven=bool(explained and explained.proven),
         untested=[
             *verdicts.gaps(repro, answers, standing.history.outcomes()),
+            *bench.resolver.beyond_newest(),
             *steps.skipped,
             *caveats,
         ],

@@ -27,7 +27,7 @@ def _history(answers: Answers) -> Iterator[str]:
         ordered = sorted(rows.items(), key=lambda item: order(item[0]))[-40:]
         yield table(
             ["torch", "outcome", "failure"],
-            ([plain(v), outcome, plain(why, 110)] for v, (outcome, why) in ordered),
+            ([plain(v), outcome, plain(why, 300)] for v, (outcome, why) in ordered),
         )
 
 
@@ -89,7 +89,7 @@ def render_comment(result: Triage, repro: Repro, answers: Answers) -> str:
     about = f"Device {found.device}; {plain(found.machine, 300)}." if found else ""
     about += f" Signature: {code(found.signature)}." if found and found.signature else ""
     about += (
-        f" Checked by regtrack's oracles: {', '.join(found.oracles)}."
+        f" Checks that regtrack added to the script: {', '.join(found.oracles)}."
         if found and found.oracles
         else ""
     )

@@ -165,6 +165,8 @@ class Requests:
                     self.posting.add_source(module.read_text(errors="replace"))
         if _device(options) == Device.CUDA_SIM:
             self.resolver.use_cuda_wheels(card.CARDS[_gpu_arch(options) or card.DEFAULT].capability)
+        elif _device(options) == Device.CPU:
+            self.resolver.use_any_wheels()
         self.admit(repros, options, builds)
         return requests
 

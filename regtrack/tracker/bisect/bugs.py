@@ -106,12 +106,7 @@ class BugSearch:
         places = sorted({len(axis.points) - 1, *(axis.landmarks or ())}, reverse=True)
         for place in places:
             if not prober.samples(axis.points[place]):
-                # Installed ones that may come next take the cores that would be idle.
-                older = (axis.points[each] for each in places if each < place)
-                ready = [
-                    each for each in older if prober.is_ready(each) and not prober.samples(each)
-                ]
-                prober.probe(axis.points[place], beside=ready[: prober.width - 1])
+                prober.probe(axis.points[place])
             if self._learn(axis.points[place:]):
                 return
 

@@ -60,7 +60,7 @@ def _coverage(done: Searched) -> Iterator[str]:
     yield note
     for place in filter(ledger.disagrees, sorted(ledger.samples)):
         label = axis.points[place].label
-        yield f"Warm and cold runs disagree on {label}; only the cold ones count."
+        yield f"Forked and new processes disagree on {label}; only the new ones count."
 
 
 def conclude(search: BugSearch, axis: Axis, transitions: list[Transition]) -> Bisection:

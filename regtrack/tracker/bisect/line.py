@@ -46,7 +46,6 @@ class Line:
     here: str = ""  # the machine that `probe` runs on
     fan: Fan | None = None
     width: int = 1  # positions that `fan` can try in the time of one
-    cores: int = 1  # the same, for positions that are cheap
     # Whether trials are so slow that it pays to fetch builds which may never be tried.
     is_slow: Callable[[], bool] = lambda: True
     # Told of a boundary before it is confirmed, and of the trials that this will take.
@@ -82,7 +81,6 @@ class _Search:
         self.policy = policy
         self.ledger = Ledger(line.known, line.here, policy.standard(line.size))
         self.last = line.size - 1
-        self.hunches = self.beside_known_bugs()
 
     def run(self) -> Finding:
         halted = False
@@ -100,8 +98,6 @@ class _Search:
     def step(self) -> bool:
         """Take the first step that has work to do. After it, all starts over on what is known."""
         ends = [self.last, 0]
-        if self.visit_together([*ends, *self.hunches]):
-            return True
         if self.visit(next((end for end in ends if end not in self.ledger), None), ends):
             return True
         if self.estimate_rate():
@@ -124,34 +120,6 @@ class _Search:
         self.ledger.add(place, self.line.probe(place, 1, False))
         while self.ledger.state(place) == "pass" and self.repeat(place, self.policy.repeat):
             pass
-        return True
-
-    def beside_known_bugs(self) -> list[int]:
-        """What to try first on the cores that the ends leave idle.
-
-        A bug tends to be reported soon after it came, and fixed soon after that.
-        """
-        idle = self.line.cores - sum(end not in self.ledger for end in (0, self.last))
-        nearest: list[int] = []
-        for low, high in self.ledger.boundaries():
-            between = range(low + 1, high)
-            nearest += between if self.ledger.state(low) == "bug" else reversed(between)
-        return nearest[: max(idle, 0)]
-
-    def visit_together(self, landmarks: Sequence[int]) -> bool:
-        """Of landmarks that must all be tried, the cheap ones go at once, to fill the cores."""
-        line = self.line
-        if (
-            not line.fan
-            or line.landmarks is None
-            or self.policy.batch < 2
-            or self.policy.repeat > 1
-        ):
-            return False
-        places = [p for p in dict.fromkeys(landmarks) if p not in self.ledger and line.cheap(p)]
-        if len(places) < 2:
-            return False
-        self.fan_out(dict.fromkeys(places, 1), cold=False)
         return True
 
     def fan_out(self, counts: Mapping[int, int], *, cold: bool) -> None:
@@ -218,7 +186,7 @@ class _Search:
         untried = [place for place in places if place not in self.ledger]
         if not untried:
             return False
-        return self.visit_together(untried) or self.visit(untried[0], untried[1:2])
+        return self.visit(untried[0], untried[1:2])
 
     def pick(self, low: int, high: int) -> int | None:
         marks = [place for place in self.line.landmarks or () if low < place < high]
@@ -241,14 +209,10 @@ class _Search:
         return later if skip_earlier else later + earlier
 
     def spread(self, low: int, high: int) -> bool:
-        """With several workers, or cores and cheap builds, cut the stretch in several places."""
+        """With several workers, cut the stretch in several places."""
         line = self.line
         untried = [place for place in range(low + 1, high) if place not in self.ledger]
-        count = line.width
-        if count < 2:
-            untried = [place for place in untried if place in (line.landmarks or ())]
-            count = line.cores if all(map(line.cheap, untried)) else 1
-        count = min(count, len(untried))
+        count = min(line.width, len(untried))
         if line.fan is None or count < 2 or self.policy.repeat > 1:
             return False
         self.fan_out(dict.fromkeys(picking.dividing(untried, count), 1), cold=False)
@@ -301,7 +265,7 @@ class _Search:
             return False
         untried = [place for place in reversed(range(self.line.size)) if place not in self.ledger]
         if evidence and untried and self.line.landmarks is not None:
-            return self.visit_together(untried) or self.visit(untried[0], untried[1:2])
+            return self.visit(untried[0], untried[1:2])
         target = min(odds.passes_if_unseen(self.policy.confidence), self.policy.max_repeat)
         suspects = [*filter(self.ledger.disagrees, evidence), *evidence[-1:], *evidence[:1]]
         return any(self.repeat(place, target) for place in suspects)

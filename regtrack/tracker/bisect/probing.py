@@ -53,7 +53,6 @@ def line_of(prober: Prober, axis: Axis) -> Line:
         here=prober.trials.machine.key,
         fan=fan,
         width=prober.trials.workers,
-        cores=prober.width,
         is_slow=lambda: max(prober.durations, default=0) > _SLOW_SECONDS,
         announce=announce,
         halting=prober.halting_on_ctrl_c,

@@ -51,7 +51,7 @@ def _certainty(result: Bisection) -> list[str]:
             needs += " Raise --max-repeat to go on."
         return [f"{rate} {needs}"]
     if result.transitions and all(transition.confirmed for transition in result.transitions):
-        return [f"Both sides of each boundary were run again in cold processes, for {confidence}."]
+        return [f"Both sides of each boundary were run again in new processes, for {confidence}."]
     return []
 
 

@@ -33,6 +33,16 @@ def channels(hardware: Hardware) -> list[str]:
     return ["cpu"]
 
 
+def why_held_back(hardware: Hardware) -> str:
+    """What keeps a machine on CUDA 12 or older, for which torch is built no more. Else empty."""
+    best = channels(hardware)[0]
+    if not best.startswith("cu") or int(best[2:]) >= USUAL_CUDA:
+        return ""
+    if (hardware.cuda or 0) < USUAL_CUDA:
+        return f"CUDA 13 needs driver 580 or later, and this is {hardware.driver}"
+    return "CUDA 13 needs a card of sm_75 or later"
+
+
 def has_code_for(architectures: Sequence[str], capabilities: Iterable[int]) -> bool:
     """Machine code runs on later cards of its own generation, and PTX on any later card."""
     found = [re.fullmatch(r"(sm|compute)_(\d+)([a-z]?)", name) for name in architectures]

@@ -12,7 +12,7 @@ from regtrack.support.errors import InputError, OutageError
 from regtrack.support.progress import Progress
 from regtrack.support.settings import OFF, Settings
 from regtrack.tracker.builds.cache import Cache
-from regtrack.tracker.builds.channels import USUAL_CUDA
+from regtrack.tracker.builds.channels import USUAL_CUDA, why_held_back
 from regtrack.tracker.builds.index import THIS_PYTHON, is_remote, local_wheel
 from regtrack.tracker.builds.interpreter import active_interpreter, interpreter_at, own_build
 from regtrack.tracker.builds.listings import Listing
@@ -30,6 +30,8 @@ from regtrack.tracker.model.names import (
     order,
     parse_selection,
 )
+
+_WITHOUT_GPU = "--device cpu and cuda-sim can take them."
 
 
 def _fits(name: Release | Nightly, version: Version) -> bool:
@@ -114,14 +116,40 @@ class Resolver:
         self._warned: set[str] = set()
         self.python = settings.python or THIS_PYTHON
 
+    def _choose_for(self, hardware: Hardware) -> None:
+        self._hardware = lambda: hardware
+        self._sources.clear()
+
     def use_cuda_wheels(self, capability: int) -> None:
         """From here on, choose wheels as on a machine with such a card and a current driver."""
-        if self._hardware().gpus:
+        if self._hardware().gpus and not why_held_back(self._hardware()):
             return
-        simulated = Hardware((Gpu("0", "", "", capability=capability),), cuda=USUAL_CUDA)
-        self._hardware = lambda: simulated
-        self._sources.clear()
+        self._choose_for(Hardware((Gpu("0", "", "", capability=capability),), cuda=USUAL_CUDA))
         self._progress.say("cuda-sim takes CUDA wheels. Each that is not cached needs about 5 GB.")
+
+    def use_any_wheels(self) -> None:
+        """From here on trials need no GPU, so an old driver is no reason to take an old torch."""
+        if why_held_back(self._hardware()):
+            self._choose_for(Hardware())
+
+    def out_of_reach(self, *, nightly: bool) -> str:
+        """A sentence on the newer builds that the GPU cannot run. Empty if there are none."""
+        why = "" if self.settings.channel else why_held_back(self._hardware())
+        if not why:
+            return ""
+        on_cpu = Sources(self.settings, Progress(), Hardware)
+        ours, theirs = (
+            max(each.nightlies() if nightly else each.releases(), default=Version("0"))
+            for each in (self.sources(), on_cpu)
+        )
+        if theirs <= ours:
+            return ""
+        return f"Builds after {ours}, up to {theirs}, have no wheel for this GPU: {why}."
+
+    def _warn(self, text: str) -> None:
+        if text and text not in self._warned:
+            self._warned.add(text)
+            self._progress.say(f"warning: {text} {_WITHOUT_GPU}")
 
     def sources(self, *names: Name | None) -> Sources:
         """The sources for these names: a full version such as 2.12.1+cpu chooses its channel."""
@@ -189,6 +217,8 @@ class Resolver:
                 raise outage
         if not fitting:
             raise self._unknown(name, sources, list(offers))
+        if not (name.version or _is_exact(name)):
+            self._warn(self.out_of_reach(nightly=nightly))
         return offers[fitting[-1]]
 
     def _candidate(self, name: Release, sources: Sources) -> list[Wheel]:
@@ -216,6 +246,8 @@ class Resolver:
             tip = f"{expired}The nearest: {' and '.join(map(str, near))}."
         elif known:
             tip = f"The newest are {', '.join(map(str, last_patches(known)[-6:]))}."
+        if beyond := self.out_of_reach(nightly=isinstance(name, Nightly)):
+            tip += f" {beyond} {_WITHOUT_GPU}"
         return InputError(f"There is no {what} for this machine.", tip)
 
     def one(self, name: Name) -> Candidate:
@@ -259,6 +291,12 @@ class Resolver:
         listing = self.sources().nightly_listing
         nightly = listing and not listing.outage and self.sources().nightlies()
         return self.one(Nightly(None) if nightly else Release(None))
+
+    def beyond_newest(self) -> list[str]:
+        """For a comment's list of what was not tested."""
+        has_nightlies = self.sources().nightly_index != OFF
+        beyond = has_nightlies and self.out_of_reach(nightly=True)
+        return [*filter(None, [beyond or self.out_of_reach(nightly=False)])]
 
     def default(self) -> Candidate:
         candidate: Candidate

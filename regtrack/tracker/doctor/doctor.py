@@ -65,7 +65,7 @@ def _disk(settings: Settings) -> Finding:
 
 def _sandbox() -> Finding:
     if why := sandbox.unavailable():
-        return "note", f"{why}. {sandbox.INSTALL}"
+        return "note", f"{why}. {sandbox.remedy()}"
     return "ok", "bubblewrap works"
 
 

@@ -77,6 +77,7 @@ class Batcher:
         for number, trial in self.trials.run_across([*plan] * repeat):
             build, request = plan[number % len(plan)]
             grouped[number % len(plan)].append(trial)
+            self.trials.keep_tests(build, request.repro, trial)
             outcome = judge(trial.failure, self.signature(request))
             name = f"{trial.repro} {describe_variant(trial.variant)}".rstrip()
             self.progress.say(f"  {build.label} {outcome:<5} {name} ({trial.duration:.1f} s)")
@@ -120,16 +121,6 @@ class Batcher:
             self._insist(*cold[number], ran[number])
         return [Tried(request, trials) for (_, request), trials in zip(plan, ran, strict=True)]
 
-    def _turns(self, wanted: Sequence[Candidate], *, may_share: bool) -> list[list[Candidate]]:
-        """The builds in their order. With `may_share`, installed neighbours go together."""
-        turns: list[list[Candidate]] = []
-        for candidate in wanted:
-            if may_share and turns and all(map(self.provider.is_ready, (turns[-1][-1], candidate))):
-                turns[-1].append(candidate)
-            else:
-                turns.append([candidate])
-        return turns
-
     def _open(self, candidate: Candidate, requests: Sequence[Request], stack: ExitStack) -> Build:
         """Raises UnusableBuildError."""
         build = stack.enter_context(self.provider.use(candidate))
@@ -149,24 +140,20 @@ class Batcher:
                 wanted.append(candidate)
             else:
                 tried += stored
-        # One request leaves cores idle. A timing needs that, and a check goes by the build before.
-        may_share = len(requests) == 1 and not (requests[0].measured or self.options.check)
-        for turn in self._turns(wanted, may_share=may_share):
+        for number, candidate in enumerate(wanted):
+            if number:  # the first has the network to itself
+                self.provider.expect(wanted[number : number + 2])
             with ExitStack() as stack:
-                plan = []
-                for candidate in turn:
-                    number = wanted.index(candidate)
-                    if number:  # the first has the network to itself
-                        self.provider.expect(wanted[number : number + 2])
-                    try:
-                        build = self._open(candidate, requests, stack)
-                    except UnusableBuildError as error:
-                        self.unusable[candidate.version] = str(error)
-                        continue
-                    self.provider.expect(wanted[number + 1 : number + 2])
-                    stored = [self._stored(build.slot, build, request) for request in requests]
-                    tried += [each for each in stored if each.trials]
-                    plan += [(build, each.request) for each in stored if not each.trials]
-                tried += self._carry_out(plan)
+                try:
+                    build = self._open(candidate, requests, stack)
+                except UnusableBuildError as error:
+                    self.unusable[candidate.version] = str(error)
+                    continue
+                self.provider.expect(wanted[number + 1 : number + 2])
+                stored = [self._stored(build.slot, build, request) for request in requests]
+                tried += [each for each in stored if each.trials]
+                tried += self._carry_out(
+                    [(build, each.request) for each in stored if not each.trials]
+                )
             self.trials.cool()
         return tried

@@ -261,11 +261,8 @@ class Prober:
                     raise HaltError
         return fresh
 
-    def probe(
-        self, point: Point, count: int = 1, cold: bool = False, beside: Sequence[Point] = ()
-    ) -> list[Sample]:
-        """Run trials on a point. Each of those `beside` gets one at the same time."""
-        return self._run([*(_Order(other, 1) for other in beside), _Order(point, count)], cold)[-1]
+    def probe(self, point: Point, count: int = 1, cold: bool = False) -> list[Sample]:
+        return self._run([_Order(point, count)], cold)[0]
 
     def look(self, point: Point) -> list[Sample]:
         """This machine's samples of a point. One trial is run if there are none."""

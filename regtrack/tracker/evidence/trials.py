@@ -7,6 +7,8 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from regtrack.support.budget import Budget
 from regtrack.support.errors import InputError
 from regtrack.support.progress import Progress
@@ -14,6 +16,7 @@ from regtrack.support.settings import Settings
 from regtrack.tracker.builds.layers import Layers, packages_of, versions_in
 from regtrack.tracker.builds.uv import UvRefusal
 from regtrack.tracker.catalog.inputs import unchanged
+from regtrack.tracker.catalog.repro import repro_from
 from regtrack.tracker.evidence import reuse
 from regtrack.tracker.evidence.coldness import shares_patterns, why_cold
 from regtrack.tracker.evidence.plain import why_not_plain
@@ -23,9 +26,11 @@ from regtrack.tracker.model import needs
 from regtrack.tracker.model.build import Build
 from regtrack.tracker.model.failures import Failure
 from regtrack.tracker.model.machine import Environment, Machine
+from regtrack.tracker.model.measurements import Measurements
 from regtrack.tracker.model.repro import Repro
 from regtrack.tracker.model.request import Request, TrialSpec
 from regtrack.tracker.model.signatures import Signature
+from regtrack.tracker.model.suites import by_test
 from regtrack.tracker.model.trial import Trial
 from regtrack.tracker.store.store import Store
 
@@ -229,6 +234,27 @@ class Trials:
             for number, trial, log in running:
                 build, request = plan[number]
                 yield number, self._store.add_trial(request.repro, build, trial, log)
+
+    def keep_tests(self, build: Build, repro: Repro, trial: Trial) -> None:
+        """Give each test of a file a history of its own, as FILE::TEST.
+
+        They shared a process, so each counts as a warm trial and confirms nothing.
+        """
+        tests = by_test(trial.failure)
+        if len(tests) < 2:
+            return
+        for name, failure in tests.items():
+            test = repro_from(repro.source, repro.path, name)
+            own = msgspec.structs.replace(
+                trial,
+                repro=test.name,
+                revision=test.revision,
+                mode="warm",
+                failure=failure,
+                measurements=Measurements(),
+            )
+            log = f"It ran with the other tests of its file: regtrack log {trial.id}\n"
+            self._store.add_trial(replace(test, recalled=repro.recalled), build, own, log)
 
     def run(self, build: Build, requests: Sequence[Request], *, more_to_come: bool = False) -> Ran:
         return self.run_across(

@@ -8,7 +8,7 @@ from regtrack.support.files import digest, file_digest, write_whole
 from regtrack.support.progress import Progress
 from regtrack.support.settings import GRANTS, OFF, Settings
 from regtrack.tracker.catalog.repro import neighbours
-from regtrack.tracker.execution.local.sandbox import INSTALL
+from regtrack.tracker.execution.local.sandbox import remedy
 from regtrack.tracker.model.repro import Repro
 from regtrack.tracker.model.request import Containment
 from regtrack.worker.observe.reads import is_unreviewed
@@ -90,7 +90,7 @@ class Trust:
             own = [path for path in beside if not _is_link_out(path, repro.path.parent)]
             return "sandbox", tuple(map(str, (*own, *self._settings.allow_read)))
         if self._sandbox:
-            raise InputError(f"There is no sandbox: {reason}.", INSTALL)
+            raise InputError(f"There is no sandbox: {reason}.", remedy())
         what = f"imports {strangers[0].name}, which" if strangers else "was imported and"
         self._progress.say(
             f"{repro.name} {what} is not reviewed, and it would run uncontained: {reason}."
@@ -102,7 +102,7 @@ class Trust:
             if not self._progress.ask(f"Run {repro.path} with your own rights?"):
                 tip = "Read it and delete `reviewed = false` from its header, or pass --trust."
                 if self._sandbox is None:
-                    tip += f" {INSTALL}"
+                    tip += f" {remedy()}"
                 raise InputError(f"{repro.name} was not run.", tip)
             write_whole(consent, b"")
         return "trust", ()

@@ -1,6 +1,10 @@
 """What a script did in a trial, apart from failing. The rules in `judging` read these facts."""
 
+from typing import Literal
+
 import msgspec
+
+TestEnding = Literal["", "passed", "skipped", "failed"]  # of several for one test, the later wins
 
 
 class Question(msgspec.Struct, frozen=True):
@@ -21,6 +25,17 @@ class Tests(msgspec.Struct, frozen=True, omit_defaults=True):
     unprompted: bool = False  # the worker ran them, since the script itself does not
 
 
+class TestRun(msgspec.Struct, omit_defaults=True):
+    """How one test of a script went. Its errors are the Asides that bear its name."""
+
+    name: str
+    ended: TestEnding = ""  # empty if the process ended first
+    reason: str = ""  # for a skip
+    unjudged: str = ""  # this and the next two are as for a whole trial
+    kernel_not_run: str = ""
+    beyond_simulation: str = ""
+
+
 class Rounding(msgspec.Struct, frozen=True, omit_defaults=True):
     """A difference from eager that the oracle put down to rounding."""
 
@@ -38,6 +53,7 @@ class Conduct(msgspec.Struct, frozen=True, omit_defaults=True):
     offered_gpu: bool = False
     used_gpu: bool = False
     tests: Tests | None = None
+    test_runs: tuple[TestRun, ...] = ()
     rounding: Rounding | None = None
     simulated: bool = False  # the GPU was
     kernel_not_run: str = ""  # why the simulation could only compile one
@@ -46,7 +62,7 @@ class Conduct(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def is_unremarkable(self) -> bool:
         """Whether no rule could find fault with a script that ended well after this."""
-        if self.kernel_not_run or self.beyond_simulation:
+        if self.kernel_not_run or self.beyond_simulation or self.test_runs:
             return False
         return not (self.questions or self.tests or (self.rounding and self.rounding.notable))
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from regtrack.support.text import one_line
+from regtrack.support.text import one_line, shortened
 from regtrack.tracker.model.conduct import Conduct
 from regtrack.tracker.model.frames import Frame, Owner, Places, guessed_owner
 from regtrack.worker.protocol import MISMATCH as MISMATCH
@@ -14,6 +14,18 @@ Outcome = Literal["pass", "bug", "other", "skip"]
 
 # The line with which Dynamo wraps a backend's error.
 _RAISED = re.compile(r"backend=.* raised:$")
+# The words with which torch hands on another error in the same line.
+WRAPPER = re.compile(
+    r"(?:.{0,80} doesn't work unless it is captured completely with torch\.compile\. Got "
+    r"|Consider annotating your code using torch\._check\*\(\)\. "
+    r"|(?:Failed running|Dynamo failed to run FX node with fake tensors:) .*?: got \w+\(['\"])+"
+    r"(?=\w)"
+)
+_ASIDE_ON_SYMBOLS = re.compile(r" \(unhinted: .*|\s*\(Size-like symbols: .*")
+# Later lines of a message whose first line many bugs share.
+_PARTICULAR = re.compile(
+    r"(?m)^\s*(?:Developer debug context: |(?=target: |Mismatched elements: |Error in op: ))(\S.*)"
+)
 # Frames of torch that nearly every traceback passes, and so tell no bug from another.
 _COMMON = re.compile(
     r"/(symbolic_shapes|sym_node|recording|_ops|exc|utils|_stats|_compile|fake_tensor|wrappers|proxy_tensor"
@@ -111,6 +123,7 @@ class Aside(msgspec.Struct, frozen=True, omit_defaults=True):
     chain: tuple[Link, ...]
     grave: bool = False  # its source said that torch's work was lost, as a log of a fall back does
     natural: bool = False  # the same call raises in eager too
+    test: str = ""  # the one that was running
 
 
 class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -185,8 +198,15 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
         return msgspec.structs.replace(self, chain=label(self.chain), asides=asides)
 
     def summary(self) -> str:
-        """The failure in one line, for tables and progress."""
-        if root := self.root:
-            words = _PACKAGES.sub("", root.first_line[:2000])
-            return one_line(f"{root.type}: {words}" if words else root.type)
-        return one_line(f"killed by {self.detail}" if self.kind == "signal" else self.detail)
+        """The failure in one line, with what tells it from others that begin alike."""
+        root = self.root
+        if root is None:
+            return one_line(f"killed by {self.detail}" if self.kind == "signal" else self.detail)
+        words = WRAPPER.sub("", root.first_line[:20_000], count=1)
+        words = _ASIDE_ON_SYMBOLS.sub("", _PACKAGES.sub("", words[:2000]))
+        line = shortened(f"{root.type}: {words}" if words else root.type)
+        particulars = _PARTICULAR.findall(root.message[:20_000])[:1]
+        particulars = [one_line(_PACKAGES.sub("", each), 60) for each in particulars]
+        if self.frame:
+            particulars.append(f"in {self.frame.partition(':')[2]}")
+        return f"{line} [{'; '.join(particulars)}]" if particulars else line

@@ -128,6 +128,12 @@ def is_transient(failure: Failure) -> bool:
     )
 
 
+def lacks_api(failure: Failure) -> bool:
+    """Whether the script uses a module or a name that the build does not have."""
+    root = failure.root
+    return bool(root and ("ImportError" in root.kinds or _NO_ATTRIBUTE.search(root.first_line)))
+
+
 def _is_incidental(failure: Failure) -> bool:
     """Whether this says more about the script's fit to the build or machine than about a bug."""
     root = failure.root
@@ -137,8 +143,7 @@ def _is_incidental(failure: Failure) -> bool:
     return bool(
         ("SyntaxError" in root.kinds and not root.frames)
         or (root.type == "NameError" and in_script and not root.is_deliberate)
-        or "ImportError" in root.kinds
-        or _NO_ATTRIBUTE.search(root.first_line)
+        or lacks_api(failure)
         or is_transient(failure)
     )
 

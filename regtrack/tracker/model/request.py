@@ -51,11 +51,17 @@ class Variant:
             "oracle": sorted(set(self.oracles)),
             "args": self.args,
             "with": sorted({*self.packages, *self.forced}),
+            "control": bool(self.forced),
             "plain": self.plain,
             "gpu_arch": self.gpu_arch,
         }
         used = {name: part for name, part in parts.items() if part}
         return json.dumps(used, sort_keys=True) if used else ""
+
+
+def is_control(key: str) -> bool:
+    """Whether a stored variant is a bisection's own, with another build's version of a package."""
+    return bool(key) and "control" in json.loads(key)
 
 
 def _described(name: str, value: str) -> str:

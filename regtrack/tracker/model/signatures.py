@@ -9,7 +9,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from regtrack.support.errors import InputError
-from regtrack.tracker.model.failures import UNKNOWN_BASES, Failure, Link, tells_of_wrong_value
+from regtrack.tracker.model.failures import (
+    UNKNOWN_BASES,
+    WRAPPER,
+    Failure,
+    Link,
+    tells_of_wrong_value,
+)
 from regtrack.tracker.model.frames import Owner
 from regtrack.worker.protocol import MISMATCH
 
@@ -33,12 +39,6 @@ _VARYING = re.compile(
     r"|(?P<path>(?<![\w)/])(?:/[\w.+@-]+){2,})"
     r"|\b(?P<symbol>u|s|zuf|zf|buf|arg|primals_|tmp|ps|ks|op)\d+"
     r"|(?P<number>(?<![\w.])-?(?:\d+\.\d+(?:e[-+]?\d+)?|\d+\.(?=[,\]])|\d+e[-+]\d+|\d{3,}\b))"
-)
-_WRAPPER = re.compile(
-    r"(?:.{0,80} doesn't work unless it is captured completely with torch\.compile\. Got "
-    r"|Consider annotating your code using torch\._check\*\(\)\. "
-    r"|(?:Failed running|Dynamo failed to run FX node with fake tensors:) .*?: got \w+\(['\"])+"
-    r"(?=\w)"
 )
 _INTERNAL = re.compile(
     r'(.*?) ?INTERNAL ASSERT FAILED at "?(?:\S*/)?([\w.-]+)"?:\d+'
@@ -213,7 +213,7 @@ def generalise(type_: str, line: str) -> Signature:
         type_ = wrapped[1]
         line = line[wrapped.end() :]
     type_ = type_.rpartition(".")[2]
-    if wrapped := _WRAPPER.match(line):  # its own words and its type change between releases
+    if wrapped := WRAPPER.match(line):  # its own words and its type change between releases
         type_ = ""
         line = line[wrapped.end() :]
     if re.match(DEVICE_FAULT, line):  # newer releases raise a subclass, and Triton does not

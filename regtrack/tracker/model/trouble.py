@@ -72,7 +72,7 @@ _TROUBLES = (
     Trouble(
         r"Error 80[234]\b|system not yet initialized|unsupported display driver"
         r"|Driver/library version mismatch|forward compatibility was attempted"
-        r"|compiled with an unsupported toolchain",
+        r"|compiled with an unsupported toolchain|device kernel image is invalid",
         "The GPU's driver is not in a state to run this build.",
         _DOCTOR,
     ),

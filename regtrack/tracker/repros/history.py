@@ -9,9 +9,10 @@ from msgspec.structs import asdict
 from regtrack.support.errors import InputError, did_you_mean
 from regtrack.tracker.catalog.inputs import unchanged
 from regtrack.tracker.evidence.findings import current_bisections, findings_of
-from regtrack.tracker.model.judging import decide
+from regtrack.tracker.model.judging import decide, judge
 from regtrack.tracker.model.names import order
 from regtrack.tracker.model.repro import Repro
+from regtrack.tracker.model.suites import by_test
 from regtrack.tracker.repros.result import Forgotten, JudgedTrial, LoggedTrial, Revision, Shown
 from regtrack.tracker.store import identities
 from regtrack.tracker.store.series import stored_repros
@@ -45,6 +46,10 @@ def _judged_trials(store: Store, repro: Repro) -> list[JudgedTrial]:
                 summary=why.summary() if why else None,
                 current=same_code and holds(trial.inputs),
                 checks_nothing=same_code and trial.unchecked(repro),
+                tests={
+                    name: judge(each, repro.signature)
+                    for name, each in by_test(trial.failure).items()
+                },
             )
         )
     return judged
@@ -95,4 +100,9 @@ def forget(store: Store, text: str) -> Forgotten:
         near = did_you_mean(text, [row.name for row in rows])
         tip = near or "`regtrack status --scripts` lists them."
         raise InputError(f"Nothing is stored of {text}.", tip)
-    return Forgotten(found[0].name, identities.forget(store, found[0].id))
+    file_row = found[0]
+    for row in rows:
+        is_its_test = row.name.startswith(f"{file_row.name}::")
+        if is_its_test and row.origin == (file_row.origin or file_row.path):
+            identities.forget(store, row.id)
+    return Forgotten(file_row.name, identities.forget(store, file_row.id))

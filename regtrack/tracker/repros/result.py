@@ -32,6 +32,7 @@ class JudgedTrial(Trial, frozen=True, kw_only=True):
     summary: str | None
     current: bool  # it ran the repro and its files as they are now
     checks_nothing: bool = msgspec.field(name="unchecked")
+    tests: dict[str, Outcome]  # by name
 
 
 class Revision(msgspec.Struct):

@@ -75,7 +75,7 @@ def _trial_row(trial: JudgedTrial, variant: str, current_revision: str) -> list[
         variant or "stock",
         revision,
         trial.outcome,
-        one_line(failure, 90),
+        failure,
     ]
 
 
@@ -84,6 +84,9 @@ def trial_table(shown: Shown) -> tuple[list[str], list[list[str]]]:
     head = ["trial", "torch", "device", "with", "revision", "outcome", "failure"]
     keys = dict.fromkeys(trial.variant for trial in sorted(shown.trials, key=lambda t: t.id))
     labels = dict(zip(keys, numbered(map(describe_variant, keys)), strict=True))
-    return head, [
-        _trial_row(trial, labels[trial.variant], shown.revision) for trial in shown.trials
-    ]
+    rows = []
+    for trial in shown.trials:
+        rows.append(_trial_row(trial, labels[trial.variant], shown.revision))
+        if len(trial.tests) > 1:
+            rows += [["", "", "", "", "", outcome, name] for name, outcome in trial.tests.items()]
+    return head, rows

@@ -6,6 +6,14 @@ from regtrack.tracker.evidence.gate import Check
 from regtrack.tracker.model.trial import FixResult
 
 
+class TestResult(msgspec.Struct):
+    """One test of a script, as FILE::NAME would run it."""
+
+    name: str
+    outcome: str
+    failure: str | None
+
+
 class Result(msgspec.Struct):
     """One trial of `run`, with its outcome."""
 
@@ -34,6 +42,7 @@ class Result(msgspec.Struct):
     measured: list[str] = []  # those of the metrics that were asked for
     wants_gpu: bool = False  # it is `skip` for want of one
     wrong_value: bool = False  # its failure is a difference between two results
+    tests: list[TestResult] = []
 
 
 class Flaky(msgspec.Struct):

@@ -19,7 +19,7 @@ from regtrack.tracker.model.request import Request
 from regtrack.tracker.model.trial import Trial
 from regtrack.tracker.run.options import RunOptions
 from regtrack.tracker.run.result import Batch
-from regtrack.tracker.run.summing import run_batch
+from regtrack.tracker.run.summing import run_batch, tests_of
 
 
 def _in_shard(repros: Sequence[Repro], shard: str | None) -> list[Repro]:
@@ -120,5 +120,7 @@ def _learn(bench: Bench, repro: Repro, trial: Trial, batch: Batch) -> None:
         batch.learned[repro.name] = str(signature)
     for result in batch.results:
         if (result.repro, result.revision) == (repro.name, repro.revision):
-            result.outcome, why = decide(bench.store.trial(result.trial).failure, signature)
+            stored = bench.store.trial(result.trial)
+            result.tests = tests_of(stored, signature)
+            result.outcome, why = decide(stored.failure, signature)
             result.failure = why.summary() if why else None

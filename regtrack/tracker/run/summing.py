@@ -12,14 +12,16 @@ from regtrack.tracker.model.build import Candidate
 from regtrack.tracker.model.failures import Failure
 from regtrack.tracker.model.judging import decide, wants_gpu
 from regtrack.tracker.model.request import Request, describe_variant
+from regtrack.tracker.model.signatures import Signature
+from regtrack.tracker.model.suites import by_test
 from regtrack.tracker.model.trial import Trial
-from regtrack.tracker.run.result import Batch, Disagreement, Flaky, Result, Unusable
+from regtrack.tracker.run.result import Batch, Disagreement, Flaky, Result, TestResult, Unusable
 
 
 def _hooked_objection(batcher: Batcher, request: Request, plain: Trial) -> str:
     """Why a plain exit 0 is no pass: it cannot see what made other trials skip or fail."""
     if request.oracles:
-        return f"it exits 0, but only an oracle ({', '.join(request.oracles)}) can see its bug"
+        return f"it exits 0, but its bug shows only with --oracle {','.join(request.oracles)}"
     hooked = replace(request, variant=replace(request.variant, plain=False))
     for trial in reversed(batcher.history(hooked, plain)):
         outcome, why = decide(trial.failure, batcher.signature(request))
@@ -27,6 +29,14 @@ def _hooked_objection(batcher: Batcher, request: Request, plain: Trial) -> str:
         if same and why and outcome in ("bug", "skip"):
             return f"it exits 0, but trial {trial.id} was {outcome}: {why.summary()}"
     return ""
+
+
+def tests_of(trial: Trial, signature: Signature | None) -> list[TestResult]:
+    results = []
+    for name, failure in by_test(trial.failure).items():
+        outcome, why = decide(failure, signature)
+        results.append(TestResult(name, outcome, why.summary() if why else None))
+    return results
 
 
 def _result(batcher: Batcher, request: Request, trial: Trial) -> Result:
@@ -63,6 +73,7 @@ def _result(batcher: Batcher, request: Request, trial: Trial) -> Result:
         measured=list(request.measure),
         wants_gpu=bool(why and outcome == "skip" and wants_gpu(why)),
         wrong_value=bool(why and why.is_wrong_value),
+        tests=tests_of(trial, batcher.signature(request)),
     )
 
 

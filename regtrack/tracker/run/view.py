@@ -1,11 +1,16 @@
 """The results of one `run`, for a terminal."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from regtrack.support.text import counted, one_line
 from regtrack.tracker.model.devices import Device
 from regtrack.tracker.model.measurements import in_words
 from regtrack.tracker.run.result import Batch, Result
+
+_TALLIED = ("bug", "other", "skip", "pass")
 
 
 def _cell(results: list[Result]) -> str:
@@ -21,29 +26,57 @@ def _build(result: Result) -> str:
     return f"{result.torch} + {result.patch}" if result.patch else result.torch
 
 
+def _with_tests(results: list[Result]) -> Iterator[Result]:
+    """After a file of several tests comes each of them, as a result of its own."""
+    for result in results:
+        yield result
+        if len(result.tests) < 2:
+            continue
+        for test in result.tests:
+            name = f"{result.repro.partition('::')[0]}::{test.name}"
+            yield replace(result, repro=name, outcome=test.outcome, failure=test.failure)
+
+
 def batch_table(batch: Batch) -> tuple[list[str], list[list[str]]]:
     """One row for each repro and build, with stock and patched outcomes side by side."""
     variants = list(dict.fromkeys(result.variant for result in batch.results))
-    patched = any(result.fix_status for result in batch.results)
     groups: dict[tuple[str, ...], list[Result]] = defaultdict(list)
-    for result in batch.results:
+    for result in _with_tests(batch.results):
         groups[result.repro, result.revision, _build(result), result.device].append(result)
     rows = []
     for (repro, _, build, device), results in groups.items():
         row = [repro, build, device]
         for variant in variants:
             row.append(_cell([result for result in results if result.variant == variant]))
-        if patched:
-            row.append(", ".join(results[-1].fixes) or "none needed")
         shown = next((result for result in reversed(results) if result.failure), results[-1])
         failure = shown.failure or ("(the script checks nothing)" if shown.unchecked else "")
-        rows.append([*row, str(shown.trial), one_line(failure, 100)])
+        rows.append([*row, str(shown.trial), failure])
     base = "patch alone" if any(result.patch for result in batch.results) else "stock"
     head = ["repro", "torch", "device"]
     head += [variant or base for variant in variants] if len(variants) > 1 else ["outcome"]
-    if patched:
-        head.append("applied")
     return [*head, "trial", "failure"], rows
+
+
+def _counts(outcomes: list[str], noun: str) -> str:
+    counts = [f"{outcomes.count(each)} {each}" for each in _TALLIED if each in outcomes]
+    return f"{counted(len(outcomes), noun)}: {', '.join(counts)}."
+
+
+def tally(batch: Batch) -> list[str]:
+    """The last lines of a run: how its trials ended, for each way in which they ran."""
+    by_variant: dict[str, list[Result]] = defaultdict(list)
+    for result in batch.results:
+        by_variant[result.variant].append(result)
+    lines = []
+    for variant, results in by_variant.items():
+        line = _counts([result.outcome for result in results], "trial")
+        tests = [test.outcome for result in results for test in result.tests]
+        if len(tests) > 1:
+            line += f" {_counts(tests, 'test')}"
+        if len(by_variant) > 1:
+            line = f"With {variant}, {line}" if variant else f"Stock, {line}"
+        lines.append(line)
+    return lines
 
 
 def batch_notes(batch: Batch) -> list[str]:
@@ -53,7 +86,8 @@ def batch_notes(batch: Batch) -> list[str]:
         for f in batch.flaky
     ]
     notes += [
-        f"{d.repro} is {d.warm} warm but {d.cold} cold on {d.torch}; the cold runs count."
+        f"{d.repro} is {d.warm} in a forked process but {d.cold} in new ones on {d.torch};"
+        " the new ones count."
         " It is flaky, or needs `cold = true` in its header."
         for d in batch.disagreements
     ]
@@ -63,6 +97,8 @@ def batch_notes(batch: Batch) -> list[str]:
     if any(result.wants_gpu and result.device != Device.CUDA_SIM for result in batch.results):
         notes.append("What needs a GPU may run with --device cuda-sim.")
     for result in batch.results:
+        if result.fix_status:
+            notes.append(f"Fixes on {_build(result)}: {', '.join(result.fixes) or 'none needed'}.")
         for metric in result.measured:
             value = in_words(metric, result.metrics.get(metric))
             notes.append(
@@ -76,7 +112,7 @@ def batch_notes(batch: Batch) -> list[str]:
         if result.unchecked:
             notes.append(
                 f"{result.repro} checks nothing, so its pass shows only that it ran."
-                " Try --oracle eager, caught or logged."
+                " --oracle eager compares its compiled calls with eager."
             )
         notes += [
             f"{result.repro} on {_build(result)}: {one_line(note, 300)}." for note in result.notes

@@ -62,6 +62,8 @@ def _clues(status: Status, ours: _Suspect, other: _Suspect) -> Iterator[tuple[in
         yield 4, f"the same culprit, {shared[0].name}"
     if ours.row.frame and ours.row.frame == other.row.frame:
         yield 2, f"it fails in {ours.row.frame.partition(':')[2]} too"
+    elif ours.row.frame and other.row.frame:
+        yield -2, "but they fail in different functions"
     if ours.error and ours.row.signature == other.row.signature:
         yield 1, "the same signature"
     if ours.error and ours.error == other.error:
@@ -95,7 +97,9 @@ class Duplicates:
         near = chain.from_iterable(bucket[:_MOST_COMPARED] for bucket in buckets)
         matches = []
         for other in islice(dict.fromkeys(near), _MOST_COMPARED):
-            clues = list(_clues(self._status, ours, other)) if other is not ours else []
+            if other.row.repro.path == ours.row.repro.path:  # itself, or a test of the same file
+                continue
+            clues = list(_clues(self._status, ours, other))
             if (weight := sum(weight for weight, _ in clues)) >= least:
                 matches.append(_Match(weight, other.row, "; ".join(text for _, text in clues)))
         return sorted(matches, key=lambda match: (-match.weight, match.row.name))

@@ -1,6 +1,7 @@
 """The status in any of its formats."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from regtrack.support.errors import InputError
 from regtrack.tracker.status.posted import fit_status, posting_for
@@ -34,6 +35,9 @@ def render(
     from regtrack.tracker.status import markdown, records
 
     if form == "comment":
+        files = [row for row in status.rows if not row.repro.test]
+        if len({row.repro.path for row in status.rows}) == 1:  # the file speaks for its tests
+            status = replace(status, rows=files or status.rows)
         if len({row.repro_id for row in status.rows}) != 1:
             tip = "Name it, as in: regtrack export REPRO --format comment"
             raise InputError("A comment is about exactly one repro that has results.", tip)

@@ -1,7 +1,7 @@
 """Put the status together from the database and the repro files as they are now."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,10 +15,12 @@ from regtrack.tracker.evidence.findings import findings_of
 from regtrack.tracker.evidence.history import BUG, FLAKY, NOT_RUN, OTHER, PASS, SKIP, History
 from regtrack.tracker.evidence.standing import standing_of
 from regtrack.tracker.model.findings import Findings
-from regtrack.tracker.model.header import Header
-from regtrack.tracker.model.judging import decide, is_settled, judge
+from regtrack.tracker.model.header import Header, expected_outcome
+from regtrack.tracker.model.judging import decide, is_settled, judge, lacks_api
 from regtrack.tracker.model.machine import Environment, differing
+from regtrack.tracker.model.names import order
 from regtrack.tracker.model.repro import Repro
+from regtrack.tracker.model.request import is_control
 from regtrack.tracker.model.signatures import learn
 from regtrack.tracker.model.trial import Trial
 from regtrack.tracker.status.cells import Cells
@@ -37,6 +39,8 @@ from regtrack.tracker.status.table import (
 from regtrack.tracker.store.series import Series, StoredRepro, column_of, failures, read_all
 from regtrack.tracker.store.store import Store
 
+_FAR_FUTURE = "99.0"  # a version after all fixes that a header knows of
+
 
 @dataclass(frozen=True)
 class Filters:
@@ -48,7 +52,8 @@ class Filters:
     device: str | None = None
     builds: Sequence[str] = ()
     since: str | None = None
-    scripts: bool = False  # one-off scripts too
+    scripts: bool = False  # one-off scripts too, and the controls of bisections
+    patches: bool = True  # trials with a patch or a commit laid over the build
 
 
 def _current(stored: StoredRepro, catalog: Catalog) -> tuple[Repro, str]:
@@ -95,7 +100,12 @@ def _chosen(
         files = {n: catalog.find(n) for n in filters.names if n not in known}
         _require("repro", [repro.name for repro in files.values()], known)
         exact = {(repro.name, repro.origin) for repro in files.values()}
-        stored = [s for s in stored if s.name in filters.names or (s.name, s.origin) in exact]
+
+        def is_named(item: StoredRepro) -> bool:
+            return item.name in filters.names or (item.name, item.origin) in exact
+
+        paths = {s.origin or s.path for s in stored if "::" not in s.name and is_named(s)}
+        stored = [s for s in stored if is_named(s) or ("::" in s.name and s.origin in paths)]
     repros = [(item, *_current(item, catalog)) for item in stored]
     tags = [tag.lower() for tag in filters.tags]
     _require("tag", tags, {tag for _, repro, _ in repros for tag in repro.header.tags})
@@ -112,8 +122,12 @@ def _qualify(row: Row, store: Store) -> None:
     if row.edited:
         row.state = "stale"
         row.detail = "edited since its last run"
-    elif row.state == "not reproduced" and reported and reported.device not in (None, row.device):
-        row.detail += f"; it was reported on {reported.device}, which this says nothing about"
+    elif row.state == "not reproduced":
+        row.is_expected = _is_expected(row)
+        if row.is_expected and row.newest is not None:
+            row.detail += ", as its header expects"
+        if reported and reported.device not in (None, row.device):
+            row.detail += f"; it was reported on {reported.device}, which this says nothing about"
     elif row.newest is not None and row.standing.is_live and row.state != "flaky":
         for patched in row.patched:
             cured = patched.fixes_only and patched.cells[row.newest] == PASS
@@ -122,6 +136,23 @@ def _qualify(row: Row, store: Store) -> None:
                 row.detail = (
                     f"bug on {row.standing.label(row.newest)}, pass with {', '.join(applied)}"
                 )
+
+
+def _is_closed_too_soon(row: Row) -> bool:
+    """For a row that fails. On an old build that is no news, and says nothing of a newer one."""
+    if row.issue_state != "closed" or not row.is_current or row.newest is None:
+        return False
+    header = row.repro.header
+    version = str(row.standing.history.columns[row.newest].version)
+    is_known = expected_outcome(header, row.device, version) in ("bug", "other")
+    return not (is_known and expected_outcome(header, row.device, _FAR_FUTURE) == "pass")
+
+
+def _is_expected(row: Row) -> bool:
+    """For a row that has only passed: whether its header says that those builds lack the bug."""
+    ran = zip(row.standing.history.columns, row.stock.cells, strict=True)
+    versions = (str(column.version) for column, cell in ran if cell == PASS)
+    return all(expected_outcome(row.repro.header, row.device, each) == "pass" for each in versions)
 
 
 def _add_failures(rows: list[Row], store: Store) -> None:
@@ -142,8 +173,9 @@ def _add_failures(rows: list[Row], store: Store) -> None:
         row.signature = str(row.repro.signature) if is_settled(row.repro.signature) else row.error
         fails_otherwise = row.newest is not None and row.stock.cells[row.newest] == OTHER
         crashes = fails_otherwise and not row.edited and judge(found.get(last), None) == "bug"
-        if crashes and row.issue_state == "closed":
+        if crashes and _is_closed_too_soon(row):
             row.flag = CLOSED_BUT_FAILING
+        row.lacks_api = bool(newest_failure and lacks_api(newest_failure))
         row.frame = shown.frame if shown else ""
         row.is_of_values = bool(shown and shown.is_check)
 
@@ -190,7 +222,7 @@ def _flag(rows: list[Row]) -> None:
     failing = any(row.state in FAILING for row in rows)
     can_be_closed = any(row.state == "fixed" and row.standing.can_be_closed for row in rows)
     for row in rows:
-        if row.issue_state == "closed" and row.state in FAILING:
+        if row.state in FAILING and _is_closed_too_soon(row):
             row.flag = CLOSED_BUT_FAILING
         elif row.issue_state == "open" and row.state == "fixed" and not failing:
             if row.standing.can_be_closed:
@@ -204,21 +236,50 @@ def _last_run(series: Series) -> int:
     return max(map(int, series.started.split(",")))
 
 
+def _builds_used(series: Iterable[Series]) -> set[int]:
+    return set(map(int, {build for each in series for build in each.builds.split(",")}))
+
+
+def _without_one_offs(
+    everyone: list[tuple[StoredRepro, Repro, str]],
+) -> list[tuple[StoredRepro, Repro, str]]:
+    """A test of a file is shown where the file is."""
+    kept = {repro.path for _, repro, _ in everyone if not repro.one_off}
+    return [each for each in everyone if each[1].path in kept]
+
+
 def load_status(store: Store, catalog: Catalog, filters: Filters) -> Status:
     wanted_states = _wanted_states(filters.states)
     stored, builds, all_series = read_all(store)
+    everyone = _chosen(stored, catalog, filters)
+    chosen = everyone if filters.names or filters.scripts else _without_one_offs(everyone)
+    hidden = {item.id for item, _, _ in everyone} - {item.id for item, _, _ in chosen}
+    all_series = [each for each in all_series if each.repro_id not in hidden]
+    if not filters.scripts:
+        all_series = [each for each in all_series if not is_control(each.variant)]
+    devices = {each.device for each in all_series}
+    used = {d: _builds_used(s for s in all_series if s.device == d) for d in devices}
+    builds = [build for build in builds if any(build.id in each for each in used.values())]
+    builds = [build for build in builds if filters.patches or not build.overlay]
     everything, places = columns_of(builds)
     kept = {old: new for new, old in enumerate(select_columns(everything, filters.builds))}
     columns = [everything[place] for place in kept]
     shown = {build: kept[place] for build, place in places.items() if place in kept}
+    newest = {
+        device: max(
+            (columns[shown[b]].version.public for b in used[device] & shown.keys()),
+            key=order,
+            default="",
+        )
+        for device in devices
+    }
     lines = Cells(store, len(columns), shown, {b.id: b.overlay for b in builds if b.overlay})
     grouped: dict[int, dict[str, list[Series]]] = defaultdict(lambda: defaultdict(list))
     for series in all_series:
         grouped[series.repro_id][series.device].append(series)
+    whole_files = {repro.path for _, repro, _ in everyone if not repro.test}
     namesakes = Counter(item.name for item in stored)
     rows: list[Row] = []
-    everyone = _chosen(stored, catalog, filters)
-    chosen = [each for each in everyone if filters.names or filters.scripts or not each[1].one_off]
     findings = findings_of(store, {item.id: repro for item, repro, _ in chosen})
     for item, repro, current in chosen:
         name = repro.argument if namesakes[item.name] > 1 else item.name
@@ -230,6 +291,9 @@ def load_status(store: Store, catalog: Catalog, filters: Filters) -> Status:
                 continue
             history = History(columns, stock.cells, stock.counts, partial(_repeats, store, stock))
             standing = standing_of(history, repro, device, repro.signature)
+            last_run = "" if standing.newest is None else columns[standing.newest].version.public
+            # One test of a file says nothing of the file's issue.
+            is_part = bool(repro.test) and repro.path in whole_files
             row = Row(
                 name=name,
                 argument=repro.argument,
@@ -239,7 +303,8 @@ def load_status(store: Store, catalog: Catalog, filters: Filters) -> Status:
                 revision=current_series[0].revision,
                 stock=stock,
                 patched=patched,
-                issue_state=item.issue_state or repro.header.issue_state,
+                issue_state=None if is_part else item.issue_state or repro.header.issue_state,
+                is_current=last_run == newest[device],
                 edited=edited,
                 standing=standing,
                 state=standing.state,
@@ -247,18 +312,22 @@ def load_status(store: Store, catalog: Catalog, filters: Filters) -> Status:
                 findings=findings.get(item.id, Findings()),
             )
             _qualify(row, store)
+            if standing.is_live and not row.is_current:
+                row.detail += f"; not run on {newest[device]}"
             own.append(row)
         _flag(own)
         rows += own
+    _add_failures(rows, store)
     status = Status(columns, [], column_since(columns, filters.since) if filters.since else None)
     status.rows = [
         row
-        for row in sorted(rows, key=lambda row: (STATES.index(row.state), row.name, row.device))
+        for row in sorted(
+            rows, key=lambda row: (SHOWN_STATES.index(row.shown_state), row.name, row.device)
+        )
         if (not wanted_states or {row.state, row.shown_state} & wanted_states)
         and filters.device in (None, row.device)
         and (status.since is None or status.news(row))
     ]
-    status.scripts = len(everyone) - len(chosen)
-    _add_failures(status.rows, store)
+    status.scripts = len({repro.path for item, repro, _ in everyone if item.id in hidden})
     _add_packages(status.rows, store)
     return status

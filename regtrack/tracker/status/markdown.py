@@ -82,7 +82,7 @@ def _names(status: Status, room: int) -> Iterator[str]:
 def render_markdown(status: Status) -> str:
     repros = counted(len({row.repro_id for row in status.rows}), "repro")
     top = [
-        f"### regtrack: {repros} on {counted(len(status.columns), 'build')}\n",
+        f"### regtrack: {repros} on {counted(len(status.with_results()), 'build')}\n",
         *_answers(status),
     ]
     whole = "\n".join(chain(top, _table(status)))

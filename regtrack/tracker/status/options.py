@@ -18,4 +18,4 @@ class StatusFilters(TypedDict, total=False):
     torch: Annotated[Names | None, Flag("Only this build, or a range such as 2.10..2.16.", "BUILD")]
     since: Annotated[str | None, Flag("Only what changed after this build.", "BUILD")]
     refresh: Annotated[bool, Flag("First ask GitHub which issues are open.")]
-    scripts: Annotated[bool, Flag("Include one-off scripts.")]
+    scripts: Annotated[bool, Flag("Include one-off scripts and patches, and bisections' controls.")]

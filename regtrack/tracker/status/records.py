@@ -99,7 +99,8 @@ def render_csv(status: Status) -> str:
         "issue",
         "failure",
     ]
-    writer.writerow([*about, *(csv_cell(column.label) for column in status.columns)])
+    places = status.with_results()
+    writer.writerow([*about, *(csv_cell(status.columns[place].label) for place in places)])
     for row in status.rows:
         header = row.repro.header
         for line in row.lines:
@@ -115,7 +116,7 @@ def render_csv(status: Status) -> str:
                 "" if line.variant else failure,
             ]
             cells = map(csv_cell, [row.name, row.device, line.variant or "stock", *state, *texts])
-            writer.writerow([*cells, *map(OUTCOMES.__getitem__, line.cells)])
+            writer.writerow([*cells, *(OUTCOMES[line.cells[place]] for place in places)])
     return output.getvalue()
 
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from regtrack.support.errors import InputError
@@ -33,7 +34,7 @@ def _filters(names: Sequence[str], given: StatusFilters) -> Filters:
 
 
 def report(bench: Bench, names: Sequence[str], given: StatusFilters) -> StatusReport:
-    status = _load(bench, names, given)
+    status = _load(bench, names, given, patches=True)
     return status_report(fit_status(status, posting_for(status), bench.store, paths=True))
 
 
@@ -47,18 +48,22 @@ def export(
     output: str | None,
 ) -> str:
     place = bench.outputs.named(Path(output), "export") if output else None
-    text = render(_load(bench, names, given), bench.store, form, width, paint)
+    status = _load(bench, names, given, patches=form in ("text", "json"))
+    text = render(status, bench.store, form, width, paint)
     if place:
         place.write(text)
     return text
 
 
-def _load(bench: Bench, names: Sequence[str], given: StatusFilters) -> Status:
+def _load(bench: Bench, names: Sequence[str], given: StatusFilters, *, patches: bool) -> Status:
+    """A patch is its author's own business, so what is published leaves it out unless asked."""
+
     def in_sight() -> list[Repro]:
         files = [bench.catalog.find(name) for name in names if os.path.isfile(name)]
         return [*bench.catalog.all(lambda problem: None), *files]
 
     filters = _filters(names, filled(StatusFilters, given))
+    filters = replace(filters, patches=patches or filters.scripts)
     follow_moves(bench.store, bench.catalog, in_sight, bench.progress)
     if given.get("refresh"):
         _refresh(bench, load_status(bench.store, bench.catalog, filters).rows)

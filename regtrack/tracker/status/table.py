@@ -22,8 +22,11 @@ STATES = (
     "fixed",
     "not reproduced",
 )
-NEVER_RAN = "not run"  # for people. Programs get the released value, "not reproduced"
-SHOWN_STATES = (*STATES, NEVER_RAN)
+# These three are for people. Programs get the state that each is a kind of.
+CANNOT_RUN = "cannot run"  # stale
+NOT_AFFECTED = "not affected"  # not reproduced
+NEVER_RAN = "not run"  # not reproduced
+SHOWN_STATES = (*STATES, CANNOT_RUN, NOT_AFFECTED, NEVER_RAN)
 FAILING = ("back again", "regressed", "flaky", "open", "cured")
 _DATED = ("regressed", "fixed", "back again", "newly failing")
 OPEN_BUT_FIXED = "open but fixed"
@@ -77,6 +80,7 @@ class Row:
     state: str  # the standing's, unless the repro was edited or a fix cures it
     detail: str
     findings: Findings
+    is_current: bool  # it ran on the newest build that anything has on its device
     failure: str = ""  # the newest one
     signature: str = ""
     flag: str = ""
@@ -84,6 +88,8 @@ class Row:
     source: str = ""  # of the revision that these trials ran; only views fill it in
     frame: str = ""  # the function of torch in which the bug was last raised
     is_of_values: bool = False  # that bug is a failed check, which all such bugs word alike
+    is_expected: bool = False  # its header foretells each of its outcomes
+    lacks_api: bool = False  # its newest failure is for want of a name of torch's
 
     @property
     def since(self) -> int | None:
@@ -117,7 +123,13 @@ class Row:
 
     @property
     def shown_state(self) -> str:
-        return NEVER_RAN if self.never_ran else self.state
+        if self.never_ran:
+            return NEVER_RAN
+        if self.state == "not reproduced" and self.is_expected:
+            return NOT_AFFECTED
+        if self.state == "stale" and self.lacks_api and not self.edited and not self.changes:
+            return CANNOT_RUN
+        return self.state
 
     @property
     def lines(self) -> list[Track]:
@@ -136,6 +148,9 @@ class Status:
     def headline(self, row: Row, *, short: bool = False) -> str:
         if row.since is None or row.state not in _DATED:
             plain = "cured by a fix" if row.state == "cured" else row.shown_state
+            if plain in (CANNOT_RUN, NOT_AFFECTED) and row.newest is not None:
+                first = len(row.stock.cells) - len(row.stock.cells.lstrip(NOT_RUN))
+                plain += f" on {self.span(first, row.newest)}"
             return f"{plain} (checks nothing)" if row.unchecked else plain
 
         def name(place: int) -> str:
@@ -159,6 +174,11 @@ class Status:
         before = self.columns[change.before].short
         after = self.columns[change.after].short
         return f"{change.was} on {before}, {change.now} on {after}"
+
+    def with_results(self) -> list[int]:
+        """The columns in which any row has an outcome."""
+        down = zip(*(line.cells for row in self.rows for line in row.lines), strict=True)
+        return [place for place, cells in enumerate(down) if "".join(cells).strip(NOT_RUN)]
 
     def collapsed(self, rows: Sequence[Row]) -> list[tuple[int, int]]:
         """The first and last column of each stretch in which none of these rows changes."""

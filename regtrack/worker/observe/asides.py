@@ -34,7 +34,7 @@ class Asides:
         return (links[0]["type"], links[0]["message"]) in self.natural
 
     def add(self, source: str, links: list[dict[str, Any]], *, grave: bool = False) -> None:
-        told = self._told[source, links[0]["type"], grave]
+        told = self._told[self._report.test, source, links[0]["type"], grave]
         message = hash(links[0]["message"])
         if message not in told and len(told) < _MAX_OF_A_TYPE:
             told.add(message)

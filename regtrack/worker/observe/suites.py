@@ -14,14 +14,19 @@ from typing import Any, Callable
 from .. import torch_hooks
 from ..hooking import AbsentHookError, lookup
 from ..importing import when_imported
+from ..report import Report
+from . import chain
+from .asides import Asides
 
 
 class Suite:
     """What the tests came to, whichever runner ran them."""
 
-    def __init__(self) -> None:
+    def __init__(self, report: Report, asides: Asides) -> None:
+        self._report = report
+        self._asides = asides
         self.passed = 0
-        self.errors: list[BaseException] = []
+        self.failed = 0
         self.skips: list[str] = []
         self.notes: list[str] = []
         self.started = False
@@ -39,6 +44,24 @@ class Suite:
             "unprompted": self.unprompted,
         }
 
+    def begin(self, name: str) -> None:
+        """What is reported from now on belongs to this test. With an empty name, to none."""
+        self._report.test = name
+        self._report.add(test=name[:300])
+
+    def passes(self) -> None:
+        self.passed += 1
+        self._report.add(test_ended=["passed", ""])
+
+    def fails(self, error: BaseException) -> None:
+        self.failed += 1
+        self._asides.add("test", chain.describe(error))
+        self._report.add(test_ended=["failed", ""])
+
+    def is_skipped(self, reason: str) -> None:
+        self.skips.append(reason)
+        self._report.add(test_ended=["skipped", reason[:300]])
+
     def watch(self) -> None:
         when_imported("unittest.result", self._watch_unittest)
         when_imported("pytest", self._watch_pytest)
@@ -54,20 +77,23 @@ class Suite:
 
             setattr(module.TestResult, name, method)
 
-        def passed(test: object) -> None:
-            self.passed += 1
-
         def failed(*args: Any) -> None:
             if args[-1]:
-                # unittest cuts the traceback as it formats it.
-                self.errors.append(args[-1][1].with_traceback(args[-1][2]))
+                self.fails(args[-1][1].with_traceback(args[-1][2]))
+
+        def skipped(test: Any, reason: object) -> None:
+            if not self._report.test and hasattr(test, "_testMethodName"):
+                self.begin(_name(test))  # Python 3.12.1 starts no test that it skips
+            self.is_skipped(str(reason))
 
         on("startTestRun", lambda: None)
-        on("addSuccess", passed)
-        on("addUnexpectedSuccess", passed)
+        on("startTest", lambda test: self.begin(_name(test)))
+        on("stopTest", lambda test: self.begin(""))
+        for name in ("addSuccess", "addUnexpectedSuccess"):
+            on(name, lambda test: self.passes())
         for name in ("addError", "addFailure", "addSubTest", "addExpectedFailure"):
             on(name, failed)
-        on("addSkip", lambda test, reason: self.skips.append(str(reason)))
+        on("addSkip", skipped)
 
     def _watch_pytest(self, pytest: Any) -> None:
         from .pytest_node import Watcher
@@ -84,8 +110,10 @@ class Suite:
         folder = os.path.dirname(path)
         # A project's own pytest settings name plugins that the build does not have.
         options = ["-c", os.devnull, "--rootdir", folder, "--confcutdir", folder, "--assert=plain"]
-        target = f"{path}::{node}" if node else path
-        importlib.import_module("pytest").main([target, "-sq", "-p", "no:cacheprovider", *options])
+        from .pytest_node import Chooser
+
+        arguments = [path, "-sq", "-p", "no:cacheprovider", *options]
+        importlib.import_module("pytest").main(arguments, [Chooser(node, self)] if node else [])
         if node and self.skips:  # the one test that was asked for
             self.passed = 0
 
@@ -125,13 +153,23 @@ class Suite:
             return []
         given = {"device": device} if "device" in needed else {}
         if "self" not in needed:
-            return [unittest.FunctionTestCase(functools.wraps(function)(lambda: function(**given)))]
+            call = functools.wraps(function)(lambda: function(**given))
+            call.__name__ = function.__qualname__  # unittest takes this for the test's name
+            return [unittest.FunctionTestCase(call)]
         base: Any = unittest.TestCase
         with contextlib.suppress(ImportError, AbsentHookError):  # its assertEqual knows tensors
             base = lookup(torch_hooks.TEST_CASE)
         test = functools.wraps(function)(lambda case: function(case, **given))
         members = {"test": test, "device": device, "device_type": device, "common": _common}
+        members["id"] = lambda case: function.__qualname__
         return [type("Pasted", (base,), members)("test")]
+
+
+def _name(test: Any) -> str:
+    """As pytest would name it within its file: Class::test."""
+    name: str = test.id()
+    module = f"{type(test).__module__}."
+    return (name[len(module) :] if name.startswith(module) else name).replace(".", "::", 1)
 
 
 def _common(case: Any, function: Any, inputs: Any, **_: Any) -> None:

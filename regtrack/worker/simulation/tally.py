@@ -11,11 +11,11 @@ class Tally:
     def __init__(self, report: Report, seconds: float) -> None:
         self.seconds_left = seconds  # for running kernels
         self._report = report
-        self._told: set[str] = set()
+        self._told: set[tuple[str, str]] = set()
 
     def _tell(self, fact: str, value: object) -> None:
-        if fact not in self._told:
-            self._told.add(fact)
+        if (self._report.test, fact) not in self._told:
+            self._told.add((self._report.test, fact))
             self._report.share(**{fact: value})
 
     def ran(self) -> None:

@@ -134,7 +134,7 @@ torch._dynamo.config.capture_scalar_outputs = True
 def work(t): return t[: t.sum().item()]
 torch.compile(work)(torch.ones(2))
 """
-    first = next(upstream_tests(Script(source), "slice"))
+    first = next(upstream_tests(Script(source), "slice", "cpu"))
     assert (
         "@torch._dynamo.config.patch('capture_scalar_outputs', True)\n    def test_slice" in first
     )
@@ -147,7 +147,7 @@ def test_a_test_runs_what_the_script_keeps_under_its_main_guard():
     script = Script("import torch\nif __name__ == '__main__':\n    torch.work()")
     for source in guards(script, "a", "2.9.0", "why"):
         assert "__main__" not in source and "torch.work()" in source
-    assert all(source.count("__main__") == 1 for source in upstream_tests(script, "a"))
+    assert all(source.count("__main__") == 1 for source in upstream_tests(script, "a", "cpu"))
 
 
 def test_a_random_input_stays_outside_and_a_lower_backend_stays():
@@ -159,3 +159,11 @@ def test_a_random_input_stays_outside_and_a_lower_backend_stays():
     made = [each.source for edit in edits if (each := applied(script, edit, thorough=False))]
     assert any("dynamic" not in source for source in made)
     assert all("x = torch.randn" in source and "aot_eager" in source for source in made)
+
+
+def test_a_pasted_test_hides_no_class_and_runs_only_where_it_can():
+    script = Script("import torch\nx = torch.randn(3).cuda()\ntorch.compile(abs)(x.to('cuda'))")
+    generic, *literal = upstream_tests(script, "lost_sign", "cuda")
+    assert "class TestLostSignRegression(" in generic and "_inductor.test_case" in generic
+    assert "cuda" not in generic and ".to(device=device)" in generic
+    assert all("only_for=('cuda',)" in source for source in literal)

@@ -53,20 +53,6 @@ def test_without_gaps_it_takes_about_log2_builds(size, data):
     assert len(probes) <= math.ceil(math.log2(size)) + 2
 
 
-@given(st.integers(1, 9), st.booleans())
-def test_idle_cores_try_several_releases_at_once_but_only_installed_ones(first_bug, installed):
-    rounds = []
-
-    def fan(counts, cold):
-        rounds.append(counts)
-        return {p: [Sample(EVIDENCE[p >= first_bug], cold)] * n for p, n in counts.items()}
-
-    options = {"landmarks": range(10), "cheap": lambda _: installed, "fan": fan, "cores": 2}
-    found, _ = run(10, lambda place, _: EVIDENCE[place >= first_bug], **options)
-    assert [(b.before, b.after) for b in found.boundaries] == [(first_bug - 1, first_bug)]
-    assert [len(counts) for counts in rounds] == ([2, 2] if installed else [])
-
-
 def _from_a_report(history, reported):
     """The search of installed releases, of which the reported and the newest have been tried."""
     tried = {reported, len(history) - 1}
@@ -82,17 +68,8 @@ def _from_a_report(history, reported):
         landmarks=range(len(history)),
         cheap=lambda _: True,
         fan=fan,
-        cores=2,
     )
     return [(b.before, b.after) for b in search(line, Policy(batch=3)).boundaries], tried
-
-
-def test_the_release_after_a_reported_one_is_tried_beside_the_oldest():
-    assert _from_a_report(["bug"] * 3 + ["pass"] * 7, 2) == ([(2, 3)], {0, 2, 3, 9})
-
-
-def test_an_oldest_release_without_evidence_adds_only_those_before_the_report():
-    assert _from_a_report(["other", "bug", "bug"] + ["pass"] * 7, 2) == ([(2, 3)], {0, 1, 2, 3, 9})
 
 
 @given(st.integers(0, 3), st.data())

@@ -1,4 +1,4 @@
-"""A wheel that is unpacked while it downloads."""
+"""A wheel on its way from the index."""
 
 import random
 import signal
@@ -51,10 +51,6 @@ def gate(index, monkeypatch):
     gate.set()
 
 
-def _unpacked(world, name):
-    return [*world.home.glob(f"builds/*/unpacking/packages/torch/{name}")]
-
-
 def _assert_installed(world, wheel):
     (packages,) = world.home.glob("builds/*/env/lib/*/site-packages")
     with zipfile.ZipFile(wheel) as archive:
@@ -62,25 +58,6 @@ def _assert_installed(world, wheel):
         assert [n for n in names if (packages / n).read_bytes() != archive.read(n)] == []
     key = digest(VERSION, packages.parent.name.removeprefix("python"), file_digest(wheel))
     assert key in next(world.home.glob("builds/*/build.json")).read_text()
-
-
-@pytest.mark.parametrize("listed", ["ONE", "TWO"])
-def test_it_starts_early_and_ends_as_the_wheel_that_was_downloaded(
-    world, index, wheel, gate, listed, monkeypatch
-):
-    answer, other = index.answer, _wheel(world.folder, listed)
-
-    def with_ranges_of_the_other(path, headers, method):
-        index.add(wheel.name, other if "Range" in headers else wheel)
-        return answer(path, headers, method)
-
-    monkeypatch.setattr(index, "answer", with_ranges_of_the_other)
-    with world.start("builds", "add", "nightly") as process:
-        wait_for(lambda: _unpacked(world, "early.py"))
-        assert not _unpacked(world, "late.py")
-        gate.set()
-        assert process.wait() == 0
-    _assert_installed(world, wheel)
 
 
 @pytest.mark.parametrize("ranges", [True, False])
@@ -100,20 +77,7 @@ def test_a_transfer_that_breaks_off_gives_the_same_build(world, index, wheel, ra
     _assert_installed(world, wheel)
 
 
-def test_bytecode_is_compiled_meanwhile_and_kept(world, wheel, gate):
-    with world.start("builds", "add", "nightly") as process:
-        wait_for(lambda: _unpacked(world, "__pycache__/version.*.pyc"))
-        compiled = _unpacked(world, "__pycache__/version.*.pyc")[0].stat().st_ino
-        assert not _unpacked(world, "__pycache__/early.*")  # nothing imports it
-        gate.set()
-        assert process.wait() == 0
-    (kept,) = world.home.glob("builds/*/env/lib/*/site-packages/torch/__pycache__/version.*.pyc")
-    assert kept.stat().st_ino == compiled
-
-
-def test_of_a_wheel_with_the_wrong_hash_no_requirement_but_sympy_is_installed(
-    world, index, monkeypatch
-):
+def test_of_a_wheel_with_the_wrong_hash_no_requirement_is_installed(world, index, monkeypatch):
     wheel = torch_wheel(world.folder, VERSION, requires=["sidecar", "sympy>=1.13"])
     index.add(wheel.name, wheel)
     asked = []
@@ -123,12 +87,12 @@ def test_of_a_wheel_with_the_wrong_hash_no_requirement_but_sympy_is_installed(
     downloads = Downloads(world.home, Progress())
     with closing(downloads), pytest.raises(UnusableBuildError, match="hash"):
         install.install(world.home, wrong, world.home / "build", downloads, [])
-    assert {item.name for item in asked} == {"sympy"}
+    assert not asked
 
 
-def test_an_interrupt_does_not_wait_for_the_rest(world, wheel, gate):
+def test_an_interrupt_does_not_wait_for_the_rest(world, index, wheel, gate):
     with world.start("builds", "add", "nightly") as process:
-        wait_for(lambda: _unpacked(world, "early.py"))
+        wait_for(index.downloads)
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 130
     assert not [*world.home.glob("builds/*")]

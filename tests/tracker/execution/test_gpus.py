@@ -241,3 +241,15 @@ def test_the_gpu_checks_say_why_they_cannot_run(box):
 def test_the_gpu_checks_pass_on_hardware(real):
     torch = ["--torch", own] if (own := os.environ.get("REGTRACK_TEST_TORCH")) else []
     assert len(real.json("doctor", "--gpu", *torch)["checks"]) >= 8
+
+
+def test_an_old_driver_holds_back_only_what_runs_on_the_gpu(box, index):
+    fit(box, "H100", 90, 12080, 0)
+    serve(box, index, [("cu126", "20260908"), ("cu130", "20261230"), ("cpu", "20261230")])
+    box.repro("mine", "import torch")
+    for device, build in (("cpu", "20261230+cpu"), ("cuda-sim", "20261230+cu130")):
+        (result,) = box.results("mine", "--torch", "nightly", "--device", device)
+        assert result["torch"].endswith(build)
+    said = box.run("builds", "add", "nightly").stderr
+    assert "up to 2.17.0.dev20261230" in said and "driver 580" in said
+    assert "driver 580" in box.refuses("builds", "add", "2026-12-30")

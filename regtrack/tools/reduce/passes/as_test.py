@@ -21,13 +21,13 @@ from regtrack.tools.scripts.syntax import (
 _UPSTREAM = """\
 {imports}
 from torch.testing._internal.common_device_type import instantiate_device_type_tests
-from torch.testing._internal.common_utils import TestCase, run_tests
+from {base} import TestCase, run_tests
 {outside}
 
-class ReproTests(TestCase):
+class {suite}(TestCase):
 {method}
 
-instantiate_device_type_tests(ReproTests, globals())
+instantiate_device_type_tests({suite}, globals(){only_for})
 
 if __name__ == "__main__":
     run_tests()
@@ -122,6 +122,8 @@ def _on_any_device(script: Script) -> Changes:
     changes: Changes = {}
     device = ast.keyword("device", expression("device"))
     for node in ast.walk(script.tree):
+        if isinstance(node, ast.Constant) and node.value in ("cuda", "cuda:0"):
+            changes[node] = device.value
         if not isinstance(node, ast.Call):
             continue
         called = ast.unparse(node.func)
@@ -129,6 +131,9 @@ def _on_any_device(script: Script) -> Changes:
         if _FACTORY.fullmatch(called):
             others = [each for each in node.keywords if each.arg != "device"]
             changes[node] = ast.Call(node.func, node.args, [*others, device])
+        elif isinstance(node.func, ast.Attribute) and node.func.attr == "cuda" and not node.args:
+            changes[node.func] = ast.Attribute(node.func.value, "to", ast.Load())
+            changes[node] = ast.Call(node.func, [device.value], [])
         elif makes_layer:
             changes[node] = ast.Call(ast.Attribute(node, "to", ast.Load()), [device.value], [])
     return changes
@@ -158,14 +163,30 @@ def _compared_with_eager(script: Script) -> Changes:
     return changes
 
 
-def upstream_tests(script: Script, name: str) -> Iterator[str]:
-    """The most idiomatic first. Later ones stay closer to the script, in case the bug needs it."""
+def upstream_tests(script: Script, name: str, device: str) -> Iterator[str]:
+    """The most idiomatic first. Later ones stay closer to the script, in case the bug needs it.
+
+    The class is named after the bug, since a namesake in the file that it is pasted into would
+    vanish. A wording that does not follow the test's device runs only for the bug's `device`.
+    """
     script = _without_main_guard(script)
     comparing = _compared_with_eager(script)
     generic = _on_any_device(script)
+    suite = f"Test{name.title().replace('_', '')}Regression"
+    is_inductors = upstream_file(script.source).startswith("test/inductor/")
+    # Inductor's own base class gives each test a fresh cache.
+    base = "torch._inductor.test_case" if is_inductors else "torch.testing._internal.common_utils"
     for changes, nested in ((comparing | generic, True), (comparing, False), ({}, False)):
-        parts = _parts(rewritten(script.tree, changes), nested=nested)
-        yield parts.filled(_UPSTREAM, f"def test_{name}(self, device):", "    ")
+        tree = rewritten(script.tree, changes)
+        is_generic = nested and "cuda" not in ast.unparse(tree)
+        yield _parts(tree, nested=nested).filled(
+            _UPSTREAM,
+            f"def test_{name}(self, device):",
+            "    ",
+            suite=suite,
+            base=base,
+            only_for="" if is_generic else f", only_for=({device!r},)",
+        )
 
 
 def guards(script: Script, name: str, version: str, reason: str) -> Iterator[str]:

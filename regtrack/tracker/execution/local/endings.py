@@ -97,6 +97,7 @@ def _conduct(spec: TrialSpec, reports: list[Report]) -> Conduct:
         offered_gpu=spec.device != "cpu",
         used_gpu=any(report.gpu for report in reports),
         tests=next((report.tests for report in reports if report.tests), None),
+        test_runs=tuple(reports[0].test_runs.values()) if len(reports) == 1 else (),
         rounding=next((report.rounding for report in reports if report.rounding), None),
         simulated=spec.device == Device.CUDA_SIM,
         kernel_not_run=max(report.kernel_not_run for report in reports),

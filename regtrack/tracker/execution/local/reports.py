@@ -1,10 +1,10 @@
 """What the processes of a trial said of it. The script could have written any of this."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import msgspec
 
-from regtrack.tracker.model.conduct import Question, Rounding, Tests
+from regtrack.tracker.model.conduct import Question, Rounding, TestEnding, TestRun, Tests
 from regtrack.tracker.model.failures import Aside, Link
 from regtrack.tracker.model.judging import is_grave
 from regtrack.tracker.model.measurements import Measurements
@@ -13,7 +13,8 @@ from regtrack.tracker.model.trial import FixResult, Use
 from regtrack.worker.protocol import Retry
 
 _GROWING = ("asides", "inputs", "written", "notes", "work", "questions", "faults", "uses")
-_MAX_EVENTS = 20_000
+_LIMITS = ("unjudged", "kernel_not_run", "beyond_simulation")
+_MAX_EVENTS = 100_000
 _MAX_ASIDES = 200
 Text = Annotated[str, msgspec.Meta(max_length=4096, pattern=r"^[^\x00]*$")]
 
@@ -47,6 +48,9 @@ class Report(msgspec.Struct, forbid_unknown_fields=True):
     questions: list[Question] = []
     left_where_it_asked: bool = False
     tests: Tests | None = None
+    test: Text = ""  # the one that is running
+    test_ended: tuple[TestEnding, Text] = ("", "")
+    test_runs: dict[str, TestRun] = {}  # what lies outside all tests is under an empty name
     rounding: Rounding | None = None
     hooks: dict[Text, Text] = {}
     faults: dict[Text, Text] = {}  # of hooks, with the reason
@@ -64,6 +68,18 @@ class Report(msgspec.Struct, forbid_unknown_fields=True):
     malformed: bool = False
 
 
+def _note_for_test(report: Report, event: Report) -> None:
+    """Put an event down to the test that is running."""
+    name = event.test or report.test
+    run = report.test_runs.setdefault(name, TestRun(name))
+    event.asides = [msgspec.structs.replace(aside, test=name) for aside in event.asides]
+    for limit in _LIMITS:
+        setattr(run, limit, getattr(run, limit) or getattr(event, limit))
+    endings = get_args(TestEnding)
+    if endings.index(event.test_ended[0]) > endings.index(run.ended):
+        run.ended, run.reason = event.test_ended
+
+
 def _read(text: str) -> Report:
     report = Report()
     *lines, _ = text.split("\n", _MAX_EVENTS)  # a kill may have cut the last one short
@@ -74,6 +90,7 @@ def _read(text: str) -> Report:
         except (msgspec.MsgspecError, RecursionError, OverflowError):
             report.malformed = True
             continue
+        _note_for_test(report, event)
         for key in given:
             old = getattr(report, key)
             new = getattr(event, key)
@@ -81,6 +98,10 @@ def _read(text: str) -> Report:
                 old.update(new) if isinstance(old, dict) else old.extend(new)
             elif not (old and key in ("unjudged", "malformed")):
                 setattr(report, key, new)
+    outside = report.test_runs.pop("", TestRun(""))
+    for run in report.test_runs.values():
+        for limit in _LIMITS:
+            setattr(run, limit, getattr(run, limit) or getattr(outside, limit))
     asides = [aside for aside in report.asides if aside.chain]
     report.asides = sorted(asides, key=lambda aside: not is_grave(aside))[:_MAX_ASIDES]
     return report

@@ -15,10 +15,12 @@ from regtrack.support.errors import ToolError
 from regtrack.support.text import one_line
 from regtrack.tracker.builds.runtime import machine_variables
 
-INSTALL = (
+_INSTALL = (
     "To get the sandbox, install bubblewrap: `sudo apt install bubblewrap`,"
     " `sudo dnf install bubblewrap` or `conda install -c conda-forge bubblewrap`."
 )
+_APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_PROFILE = "profile bwrap {} flags=(unconfined) {{ userns, }}"
 _SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /sys /nix/store"
 _ALWAYS_THERE = ("/usr/", "/bin/", "/lib/", "/lib64/", "/sbin/")
 _LIBRARY = re.compile(r"\.(so(\.\d+)*|a|o|bc)$")
@@ -147,6 +149,24 @@ def unavailable() -> str:
         [*command(), "true"], capture_output=True, text=True, stdin=subprocess.DEVNULL
     )
     return f"bubblewrap does not work here ({done.stderr.strip()})" if done.returncode else ""
+
+
+def remedy(restriction: Path = _APPARMOR) -> str:
+    """What would give this machine a sandbox."""
+    program = shutil.which("bwrap")
+    if not program:
+        return _INSTALL
+    if restriction.exists() and restriction.read_text().strip() == "1":
+        profile = shlex.quote("abi <abi/4.0>, " + _PROFILE.format(os.path.realpath(program)))
+        return (
+            "AppArmor denies bubblewrap its user namespace, as on Ubuntu 24.04. To allow it:"
+            f" `echo {profile} | sudo tee /etc/apparmor.d/bwrap && sudo systemctl reload apparmor`."
+        )
+    return (
+        "bubblewrap needs user namespaces. In Docker, give `--security-opt seccomp=unconfined"
+        " --security-opt apparmor=unconfined --security-opt systempaths=unconfined`;"
+        " elsewhere, see `sysctl user.max_user_namespaces`."
+    )
 
 
 @cache

@@ -208,11 +208,11 @@ def _refuse_if_unsafe(spec: TrialSpec, plan: ViewPlan, why_no_overlay: str) -> N
             f" large to copy (the limit is {limit}), and {lack}."
         )
         tip = "Move the script to a folder of its own, and name its data by absolute paths."
-        raise UnconfinedError(cause, f"{tip} {sandbox.INSTALL}")
+        raise UnconfinedError(cause, f"{tip} {sandbox.remedy()}")
     if not (spec.request.once or spec.granted or repro.is_bundled):
         cause = (
             f"{repro.name} would run many times, and each run could change your files by an"
             f" absolute path: {lack}."
         )
         tip = "If that does no harm, give --allow-write with the folder that it writes to."
-        raise UnconfinedError(cause, f"{tip} {sandbox.INSTALL}")
+        raise UnconfinedError(cause, f"{tip} {sandbox.remedy()}")
