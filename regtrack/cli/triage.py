@@ -87,4 +87,4 @@ def workaround(ctx: typer.Context, name: opt.OneRepro, as_json: opt.Json = False
     session = session_of(ctx)
     data = session.workaround(name, **given(ctx, WorkaroundOptions))
     found = answer(data, Workarounds, render_workarounds, as_json, session.posting)
-    raise typer.Exit(0 if found.workarounds or found.fixes or found.release else 1)
+    raise typer.Exit(0 if found.edits or found.workarounds or found.fixes or found.release else 1)

@@ -11,6 +11,9 @@ MISMATCH = "EagerMismatch"
 THE_CALL = "the call"  # it raises in eager alone
 GRADIENT = "gradient of"
 DIFFERS = "differs from eager"
+# What the tool calls in a script that it has marked for `observe/rivalry.py`.
+COMPARE = "_regtrack_compare"
+NOTE = "_regtrack_note"
 # Why the eager oracle asks for another attempt: Inductor is to draw or to round as eager does.
 Retry = Literal["same draws", "same casts"]
 # What makes everything outside a view of copies read-only.

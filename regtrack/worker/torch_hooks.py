@@ -59,11 +59,29 @@ GPU_QUESTIONS = (
 WHEN_CUDA_STARTS = _row("cuda-start", "needed", "", "cuda._lazy_call", "callable")
 TEST_CASE = _row("test-case", "optional", "_dynamo.test_case", "TestCase")
 
+# Unbacked symbols
+_SHAPES = "fx.experimental.symbolic_shapes"
+FAILED_GUARD = _row("failed-guard", "measure", _SHAPES, "GuardOnDataDependentSymNode.__init__")
+GIVING_UP = (
+    _row("unsupported", "measure", "_dynamo.exc", "Unsupported.__init__"),
+    _row(
+        "data-as-result",
+        "measure",
+        "_subclasses.fake_tensor",
+        "DataDependentOutputException.__init__",
+    ),
+)
+NEW_SYMBOLS = tuple(
+    _row(f"new-{kind}", "measure", _SHAPES, f"ShapeEnv.create_unbacked_sym{kind}")
+    for kind in ("int", "float", "bool")
+)
+
 # The script's own calls of the compiler
 COMPILE = _row("compile", "optional", "", "compile", "model")
 OPTIMIZE = _row("optimize", "optional", "_dynamo", "optimize")
 EXPORT = _row("export", "optional", "export", "export", "mod args kwargs")
 EXPORT_FOR_TRAINING = _row("export-for-training", "optional", "export", "export_for_training")
+ONNX_EXPORT = _row("onnx-export", "optional", "onnx", "export", "model args")
 SAVE = _row("export-save", "optional", "export", "save", "ep f")
 LOAD = _row("export-load", "optional", "export", "load", "f")
 AS_MODULE = _row("export-module", "optional", "export", "ExportedProgram.module")

@@ -11,6 +11,7 @@ from regtrack.tracker.evidence.history import History
 from regtrack.tracker.evidence.standing import Doubt, Standing, standing_of
 from regtrack.tracker.evidence.trials import Trials
 from regtrack.tracker.model.build import Candidate, public
+from regtrack.tracker.model.dependence import data_dependence
 from regtrack.tracker.model.devices import Device
 from regtrack.tracker.model.judging import decide, judge
 from regtrack.tracker.model.names import order
@@ -116,7 +117,10 @@ class Case:
         issue.finding, issue.detail = self._finding(standing)
         issue.outcomes = standing.history.outcomes()
         issue.device = self.device
-        issue.verdict = claims.verdict(standing, self.request.repro, self.device)
+        bug = standing.history.newest_bug(self.request.repro.signature)
+        issue.data_dependence = data_dependence(bug)
+        issue.is_compiler_bug = claims.is_compilers(standing, issue.data_dependence)
+        issue.verdict = claims.verdict(standing, self.request.repro, self.device, bug)
         issue.regressed = claims.regression(standing) if issue.finding == "reproduces" else ""
         issue.doubt = str(standing.doubt or "")
         issue.untested = list(self._untested(issue.outcomes))

@@ -7,6 +7,7 @@ from pathlib import Path
 from regtrack.support.markup import code, plain, safe_url, table
 from regtrack.tools.sweep.result import Swept
 from regtrack.tracker.comments.comment import Comment
+from regtrack.tracker.comments.ownership import origins
 
 _ISSUE = re.compile(r"https://github\.com/(\w[\w.-]*/\w[\w.-]*)/issues/(\d+)", re.A)
 
@@ -39,7 +40,9 @@ def _opening(issue: Swept) -> str:
     if issue.finding == "fixed":
         return _fixed(issue)
     if issue.finding == "reproduces":
-        return f"**{plain(issue.verdict, 400)}** It fails with {code(issue.detail)}."
+        made = origins(issue.data_dependence) if issue.data_dependence else []
+        failure = f"It fails with {code(issue.detail)}."
+        return " ".join([f"**{plain(issue.verdict, 800)}**", *map(plain, made), failure])
     if issue.finding == "unconfirmed":
         return f"**Unconfirmed:** it has failed, but too seldom to say more. {code(issue.detail)}"
     if issue.finding == "fails differently":

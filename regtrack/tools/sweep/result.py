@@ -4,6 +4,8 @@ from typing import Literal
 
 import msgspec
 
+from regtrack.tracker.model.dependence import DataDependence
+
 # In the order in which an on-call should read them.
 Finding = Literal[
     "reproduces",
@@ -29,6 +31,8 @@ class Swept(msgspec.Struct, kw_only=True):
     repro: str = ""
     finding: Finding = "not testable"
     verdict: str = ""  # its standing, in a sentence or two
+    data_dependence: DataDependence | None = None
+    is_compiler_bug: bool = True  # false where the script or a library asks what no graph can hold
     detail: str = ""  # the failure, or what is missing
     device: str = ""
     outcomes: dict[str, str] = {}  # by build, oldest first

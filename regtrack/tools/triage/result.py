@@ -7,6 +7,7 @@ from regtrack.tools.explain.result import Explanation
 from regtrack.tools.reduce.result import Reduction
 from regtrack.tools.workaround.result import Workarounds
 from regtrack.tracker.model.bisection import Bisection, Evidence, Transition
+from regtrack.tracker.model.dependence import DataDependence
 from regtrack.tracker.model.findings import Duplicate, Function
 from regtrack.tracker.run.result import Batch, Result
 
@@ -47,6 +48,8 @@ class Triage(msgspec.Struct, kw_only=True):
     folder: str = ""
     reproduced: bool = False
     verdict: str = ""
+    data_dependence: DataDependence | None = None
+    is_compiler_bug: bool = True  # false where the script or a library asks what no graph can hold
     transitions: list[Transition] = []
     layer: str | None = None
     functions: list[Function] = []  # only those of a patch that cures it

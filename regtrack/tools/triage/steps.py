@@ -33,6 +33,8 @@ from regtrack.tracker.evidence.history import History
 from regtrack.tracker.evidence.point import Point
 from regtrack.tracker.evidence.standing import Standing, standing_of
 from regtrack.tracker.model.bisection import Transition
+from regtrack.tracker.model.dependence import data_dependence
+from regtrack.tracker.model.failures import Failure
 from regtrack.tracker.model.names import order
 from regtrack.tracker.model.options import TrialOptions
 from regtrack.tracker.model.repro import Repro
@@ -104,9 +106,12 @@ class Steps:
         return "bug" in self.standing.history.outcomes().values()
 
     @property
+    def bug(self) -> Failure | None:
+        return self.standing.history.newest_bug(self._signature)
+
+    @property
     def verdict(self) -> str:
-        of_values = any(result.wrong_value for result in self.answers.results)
-        return claims.verdict(self.standing, self.repro, self.answers.device, of_values=of_values)
+        return claims.verdict(self.standing, self.repro, self.answers.device, self.bug)
 
     def _question(self) -> str:
         """What the answers depend on. Those about the newest build are good for the day."""
@@ -265,6 +270,8 @@ class Steps:
 
     def _explain(self) -> None:
         last = self._transition
+        if not claims.is_compilers(self.standing, data_dependence(self.bug)):
+            return
         if last is None:
             self.skipped.append(
                 "The culprit: naming one takes a build that passes, and none was found."

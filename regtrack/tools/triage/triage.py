@@ -22,6 +22,8 @@ from regtrack.tools.triage.view import render_comment
 from regtrack.tracker.bench.bench import Bench
 from regtrack.tracker.catalog.header import without_header, write_header
 from regtrack.tracker.catalog.repro import neighbours
+from regtrack.tracker.comments import claims
+from regtrack.tracker.model.dependence import data_dependence
 from regtrack.tracker.model.devices import Device
 from regtrack.tracker.model.needs import is_for_cuda
 from regtrack.tracker.model.options import trial_part, word
@@ -184,9 +186,13 @@ def _conclude(bench: Bench, source: str, folder: Path, steps: Steps, caveats: li
             *caveats,
         ],
     )
+    result.data_dependence = data_dependence(steps.bug)
+    result.is_compiler_bug = claims.is_compilers(standing, result.data_dependence)
+    if not result.is_compiler_bug:
+        result.layer = None
     if steps.reproduced:
         status = load_status(bench.store, bench.catalog, Filters(scripts=True))
-        result.labels = verdicts.labels(repro, answers, standing)
+        result.labels = verdicts.labels(repro, answers, standing) if result.is_compiler_bug else []
         result.duplicates = Duplicates(status).of(repro, POSSIBLE)
     fit = bench.posting.fit_result
     shown = replace(repro, source=bench.posting.fit(repro.source))

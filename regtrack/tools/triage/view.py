@@ -10,6 +10,7 @@ from regtrack.tools.workaround.view import describe_workarounds
 from regtrack.tracker.catalog.header import without_header
 from regtrack.tracker.comments.comment import Comment, Folded
 from regtrack.tracker.comments.history import describe_changes, describe_transition
+from regtrack.tracker.comments.ownership import origins
 from regtrack.tracker.model.devices import Device
 from regtrack.tracker.model.names import order
 from regtrack.tracker.model.repro import Repro
@@ -43,8 +44,8 @@ def _another_failure(result: Triage, answers: Answers) -> Iterator[str]:
         )
 
 
-def _cause(answers: Answers) -> Iterator[str | Folded]:
-    if found := answers.ablation:
+def _cause(result: Triage, answers: Answers) -> Iterator[str | Folded]:
+    if (found := answers.ablation) and result.is_compiler_bug:
         yield "#### Layer"
         yield f"On {plain(found.torch)}: {describe_layer(found)}"
     if answers.workarounds:
@@ -60,7 +61,7 @@ def _cause(answers: Answers) -> Iterator[str | Folded]:
             yield Folded("How the first suspects changed", describe_suspects(explained), "diff")
 
 
-def _script(repro: Repro, answers: Answers) -> Iterator[str | Folded]:
+def _script(repro: Repro, answers: Answers, *, is_compiler_bug: bool) -> Iterator[str | Folded]:
     yield "#### Script"
     found = answers.reduction
     if found and found.confirmed:
@@ -78,7 +79,7 @@ def _script(repro: Repro, answers: Answers) -> Iterator[str | Folded]:
             if len(text) < COMMENT_LIMIT // 8
             else Folded("The script", text, "python")
         )
-        if found.test:
+        if found.test and is_compiler_bug:
             yield Folded(f"As a test for {found.test.upstream_file}", found.test.source, "python")
     else:
         yield Folded("The script, as it was run", repro.source, "python")
@@ -94,11 +95,12 @@ def render_comment(result: Triage, repro: Repro, answers: Answers) -> str:
         else ""
     )
     parts: list[str | Folded] = [
-        f"**{plain(result.verdict, 400)}**",
+        f"**{plain(result.verdict, 800)}**",
+        plain(" ".join(origins(result.data_dependence)), 2000) if result.data_dependence else "",
         *_history(answers),
         *_another_failure(result, answers),
-        *_cause(answers),
-        *_script(repro, answers),
+        *_cause(result, answers),
+        *_script(repro, answers, is_compiler_bug=result.is_compiler_bug),
     ]
     if about:
         parts += ["#### Environment", about]

@@ -55,6 +55,7 @@ class Candidate:
 
     summary: str
     code: str
+    uncompiled: tuple[str, range] = ("", range(0))  # the file and lines that it says it leaves so
 
 
 def with_torch(code: str) -> str:

@@ -27,6 +27,8 @@ class _Function(NamedTuple):
     name: str  # with its class
     wrapper: str  # such as staticmethod
     is_library: bool
+    file: str
+    lines: range
 
 
 def lines_in(message: str) -> list[tuple[str, int]]:
@@ -66,8 +68,9 @@ def _functions_by_line(file: str, repro: Repro) -> dict[int, _Function]:
         decorators = [ast.unparse(each) for each in node.decorator_list]
         wrapper = next((each for each in decorators if each in _WRAPPED), "")
         if wrapper not in ("classmethod", "property") and "compile" not in "".join(decorators):
-            function = _Function(module, name, wrapper, bool(_PACKAGES.match(file)))
-            found |= dict.fromkeys(range(node.lineno, (node.end_lineno or 0) + 1), function)
+            lines = range(node.lineno, (node.end_lineno or 0) + 1)
+            function = _Function(module, name, wrapper, bool(_PACKAGES.match(file)), file, lines)
+            found |= dict.fromkeys(lines, function)
     return found
 
 
@@ -90,11 +93,14 @@ def _candidate(function: _Function, *, is_fullgraph: bool) -> Candidate:
         summary += ", and give torch.compile fullgraph=False"
     if not module:  # the script has yet to define it
         declared = statement if "." in name else f"global {name}\n{statement}"
-        return Candidate(summary, with_torch(when_compiling(declared, **options)))
+        code = with_torch(when_compiling(declared, **options))
+        added = code.count("\n") + 1  # the script begins so much later
+        lines = range(function.lines.start + added, function.lines.stop + added)
+        return Candidate(summary, code, (function.file, lines))
     code = f"import torch\n{imports}{statement}\n"
     if options:
         code += f"\n\n{when_compiling('', **options)}\n"
-    return Candidate(summary, code)
+    return Candidate(summary, code, (function.file, function.lines))
 
 
 def disablings(

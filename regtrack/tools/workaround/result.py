@@ -4,6 +4,7 @@ import msgspec
 
 from regtrack.support.budget import Ending
 from regtrack.tools.ablate.result import Layer
+from regtrack.tracker.model.dependence import DataDependence
 
 
 class Workaround(msgspec.Struct, kw_only=True):
@@ -16,6 +17,15 @@ class Workaround(msgspec.Struct, kw_only=True):
     operators: int  # in those graphs
     operators_before: int | None  # None where the bug keeps them from being counted
     plain: bool  # it passed under plain Python too, which cuda-sim cannot
+
+
+class Edit(msgspec.Struct, kw_only=True):
+    """A change to the user's source that keeps one graph, and equals the original in eager."""
+
+    diff: str
+    assumes: str  # in plain words; empty if it holds for any input
+    inputs: int  # on which the two were compared
+    sizes: list[int]  # the smallest that data took on them
 
 
 class Workarounds(msgspec.Struct, kw_only=True):
@@ -31,3 +41,6 @@ class Workarounds(msgspec.Struct, kw_only=True):
     release: str | None  # the nearest on which it does
     ended: Ending
     notes: list[str]
+    edits: list[Edit] = []
+    data_dependence: DataDependence | None = None
+    releases_tried: dict[str, str] = {}  # what each did

@@ -108,21 +108,25 @@ class WorkaroundSearch:
         requests = [with_prefix(asked, code) if code else asked for code in codes]
         return self.trials.try_out(self.build, requests)
 
-    def _compiled_if_passing(self, codes: Sequence[str]) -> list[int]:
+    def _compiled_if_passing(self, some: Sequence[Candidate]) -> list[int]:
         """For each, the operators that it leaves compiled. 0 if it fails, or time has run out."""
+        codes = [each.code for each in some]
         counts = [0] * len(codes)
         width = self.trials.width(self.request)
         for start in range(0, len(codes), width):
             if not self.budget.allows_more():
                 break
             for place, trial in enumerate(self._screen(codes[start : start + width]), start):
-                if is_clean_pass(trial, self.signature) and trial.observed:
-                    counts[place] = trial.observed.operators or len(trial.observed.graphs)
+                seen = trial.observed or Observation()
+                file, lines = some[place].uncompiled
+                is_untrue = any(name == file and line in lines for name, line, _ in seen.traced)
+                if is_clean_pass(trial, self.signature) and not is_untrue:
+                    counts[place] = seen.operators or len(seen.graphs)
         return counts
 
     def _passing(self, some: Sequence[Candidate]) -> list[Candidate]:
         """Those that pass the screen and leave something compiled, the most first."""
-        counts = self._compiled_if_passing([each.code for each in some])
+        counts = self._compiled_if_passing(some)
         for candidate, count in zip(some, counts, strict=True):
             self.progress.say(f"  {'pass' if count else 'no':<5} {candidate.summary}")
         ranked = sorted(zip(some, counts, strict=True), key=lambda pair: -pair[1])
@@ -130,7 +134,9 @@ class WorkaroundSearch:
 
     def _within(self, groups: Sequence[list[Candidate]]) -> list[Candidate]:
         """A setting that is enough by itself. Most groups have none, so they are tried whole."""
-        counts = self._compiled_if_passing([candidates.together(group) for group in groups])
+        counts = self._compiled_if_passing(
+            [Candidate("", candidates.together(group)) for group in groups]
+        )
         for group, count in zip(groups, counts, strict=True):
             if not count:
                 continue

@@ -1,4 +1,4 @@
-"""`regtrack workaround`: ablate, search for changes, and try the fixes and the nearest releases."""
+"""`regtrack workaround`: look for an edit, then for other changes, fixes and releases."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,6 +9,7 @@ from regtrack.support.budget import Budget
 from regtrack.support.errors import InputError, NoAnswerError, OutageError, UnusableBuildError
 from regtrack.tools.ablate.ablate import ablation_on
 from regtrack.tools.ablate.result import Ablation
+from regtrack.tools.workaround.edits.search import EditSearch
 from regtrack.tools.workaround.options import WorkaroundOptions
 from regtrack.tools.workaround.result import Workarounds
 from regtrack.tools.workaround.search import WorkaroundSearch, is_clean_pass, with_eager_oracle
@@ -18,11 +19,13 @@ from regtrack.tracker.builds.resolver import last_patches
 from regtrack.tracker.catalog.fixset import select_fixes
 from regtrack.tracker.evidence.plain import proofs
 from regtrack.tracker.model.build import Build, Candidate, public
-from regtrack.tracker.model.judging import judge
+from regtrack.tracker.model.judging import decide, judge
 from regtrack.tracker.model.options import TrialOptions, word
 from regtrack.tracker.model.repro import Repro
 from regtrack.tracker.model.request import FixFile, Request
 
+_PASSES = "passes"
+_DOES = {"bug": "has the bug", "other": "fails in another way", "skip": "cannot judge it"}
 _MOST_CHANGES = 3
 _MOST_RELEASES = 4  # each may be a large download
 
@@ -36,14 +39,18 @@ def workaround(bench: Bench, repro: Repro, options: WorkaroundOptions) -> Workar
         raise InputError(cause, "`regtrack reduce` makes a script of it; give that.")
     subject = bench.requests.subject(repro, options, [torch])
     with bench.provider.use(bench.known_builds.failing(subject, torch)) as build:
+        edited = _search_edits(bench, build, subject, budget.part(1 / 2))
+        if _is_enough(edited):
+            return _keep(bench, subject, edited, budget)
         ablation = ablation_on(bench, build, subject, budget.part(1 / 2))
         bench.trials.keep_finding("ablate", *subject, ablation)
         if ablation.rungs[0].outcome != "bug":
             cause = f"{repro.name} is {ablation.rungs[0].outcome} on torch {build.label}."
             tip = "Give --torch a build that shows the bug, or an --oracle that sees it."
             raise NoAnswerError(cause, tip)
-        found = _search(bench, build, subject, ablation, budget, _MOST_CHANGES)
-        found.release = _nearest_release(bench, build, subject, ablation, budget)
+        found = _search(bench, build, subject, ablation, budget, _MOST_CHANGES, edited)
+        found.releases_tried = _near_releases(bench, build, subject, ablation, budget)
+        found.release = next((k for k, did in found.releases_tried.items() if did == _PASSES), None)
     return _keep(bench, subject, found, budget)
 
 
@@ -53,7 +60,39 @@ def first_workaround(
     """For a triage, which has its ablation, and knows the other releases: one change."""
     subject = bench.requests.subject(repro, options)
     with bench.provider.use(bench.known_builds.failing(subject, None)) as build:
-        return _keep(bench, subject, _search(bench, build, subject, ablation, budget, 1), budget)
+        found = _search_edits(bench, build, subject, budget.part(1 / 2))
+        if not found.edits:
+            found = _search(bench, build, subject, ablation, budget, 1, found)
+        return _keep(bench, subject, found, budget)
+
+
+def _is_enough(found: Workarounds) -> bool:
+    """Nothing beats an edit that assumes nothing, where the code is the user's to change."""
+    is_users = found.data_dependence is not None and not found.data_dependence.is_torchs
+    return is_users and any(not edit.assumes for edit in found.edits)
+
+
+def _search_edits(bench: Bench, build: Build, subject: Subject, budget: Budget) -> Workarounds:
+    request = replace(subject.request, device=bench.trials.device_for(build, subject.request))
+    search = EditSearch(bench.trials, bench.progress, budget, build, request, subject.signature)
+    found = Workarounds(
+        repro=request.repro.name,
+        torch=build.label,
+        device=request.device,
+        layer=None,
+        workarounds=[],
+        fixes=[],
+        release=None,
+        ended="done",
+        notes=[],
+        data_dependence=search.dependence(),
+    )
+    if found.data_dependence:
+        bench.progress.say(f"Looking for an edit that keeps one graph on {build.label}")
+        found.edits = search.run(found.data_dependence)
+        if not found.edits and budget.ending != "done":
+            found.notes.append("The budget ran out before all edits were tried.")
+    return found
 
 
 def _keep(bench: Bench, subject: Subject, found: Workarounds, budget: Budget) -> Workarounds:
@@ -65,33 +104,37 @@ def _keep(bench: Bench, subject: Subject, found: Workarounds, budget: Budget) ->
 
 
 def _search(
-    bench: Bench, build: Build, subject: Subject, ablation: Ablation, budget: Budget, most: int
+    bench: Bench,
+    build: Build,
+    subject: Subject,
+    ablation: Ablation,
+    budget: Budget,
+    most: int,
+    found: Workarounds,
 ) -> Workarounds:
+    """Add the changes that leave the source as it is."""
     bench.progress.say(f"Looking for workarounds on {build.label}")
     subject = subject._replace(request=replace(subject.request, device=ablation.device))
     search = WorkaroundSearch(bench.trials, bench.progress, budget, build, *subject, ablation)
-    changes = search.run(most)
-    return Workarounds(
-        repro=subject.request.repro.name,
-        torch=build.label,
-        device=ablation.device,
-        layer=ablation.layer,
-        workarounds=changes,
-        fixes=_curing_fixes(bench, build, subject, ablation.passes, budget),
-        release=None,
-        ended="done",
-        notes=search.notes,
-    )
+    found.layer = ablation.layer
+    found.workarounds = search.run(most)
+    found.fixes = _curing_fixes(bench, build, subject, ablation.passes, budget)
+    found.notes += search.notes
+    return found
 
 
-def _passes(bench: Bench, build: Build, subject: Subject, request: Request, passes: int) -> bool:
-    """Often enough in new processes, under plain Python and under the eager oracle."""
+def _what_it_does(
+    bench: Bench, build: Build, subject: Subject, request: Request, passes: int
+) -> str:
+    """It passes if it does so often enough, under plain Python and under the eager oracle."""
     first, *others = proofs(request, passes)
     for requests in ([first, with_eager_oracle(others[0])], others[1:]):
-        trials = bench.trials.try_out(build, requests)
-        if not all(is_clean_pass(trial, subject.signature) for trial in trials):
-            return False
-    return True
+        for trial in bench.trials.try_out(build, requests):
+            if not is_clean_pass(trial, subject.signature):
+                outcome, why = decide(trial.failure, subject.signature)
+                why = why or decide(trial.failure, None)[1]
+                return f"{_DOES.get(outcome, 'fails')}: {why.summary() if why else ''}"
+    return _PASSES
 
 
 def _curing_fixes(
@@ -113,7 +156,8 @@ def _curing_fixes(
     return [
         fix.name
         for fix in applied
-        if budget.allows_more() and _passes(bench, build, subject, with_fixes(fix), passes)
+        if budget.allows_more()
+        and _what_it_does(bench, build, subject, with_fixes(fix), passes) == _PASSES
     ]
 
 
@@ -127,18 +171,24 @@ def _releases_near(bench: Bench, build: Build) -> Iterator[Candidate]:
         yield from bench.resolver.choose([offers[version]])
 
 
-def _nearest_release(
+def _near_releases(
     bench: Bench, build: Build, subject: Subject, ablation: Ablation, budget: Budget
-) -> str | None:
+) -> dict[str, str]:
+    """What each does, as far as the first that passes."""
     request = replace(subject.request, device=ablation.device)
+    tried: dict[str, str] = {}
     with suppress(InputError, OutageError):  # without an index there are no others
         known = bench.known_builds.passing(subject, build)
         near = [each for each in known if not public(each).is_prerelease]
         for candidate in islice(chain(near, _releases_near(bench, build)), _MOST_RELEASES):
-            if not budget.allows_more():
+            if not budget.allows_more() or _PASSES in tried.values():
                 break
-            with suppress(UnusableBuildError), bench.provider.use(candidate) as other:
-                bench.progress.say(f"Trying torch {other.label}")
-                if _passes(bench, other, subject, request, ablation.passes):
-                    return other.label
-    return None
+            try:
+                with bench.provider.use(candidate) as other:
+                    bench.progress.say(f"Trying torch {other.label}")
+                    tried[other.label] = _what_it_does(
+                        bench, other, subject, request, ablation.passes
+                    )
+            except UnusableBuildError as error:
+                tried[candidate.label] = f"could not be installed: {error}"
+    return tried

@@ -1,8 +1,11 @@
 """A standing in words. No sentence here is stronger than the standing allows."""
 
+from regtrack.tracker.comments.ownership import whose
 from regtrack.tracker.evidence.history import PASS
 from regtrack.tracker.evidence.standing import Standing
+from regtrack.tracker.model.dependence import DataDependence, data_dependence
 from regtrack.tracker.model.devices import Device
+from regtrack.tracker.model.failures import Failure
 from regtrack.tracker.model.repro import Repro
 
 
@@ -28,12 +31,33 @@ def _not_shown(standing: Standing, repro: Repro, device: str) -> str:
     return f"Not reproduced on {device}, which does not show that it is fixed.{elsewhere}"
 
 
-def verdict(standing: Standing, repro: Repro, device: str, *, of_values: bool = False) -> str:
-    """The first sentences of a comment. With `of_values`, what was seen is a wrong value."""
+def is_compilers(standing: Standing, found: DataDependence | None) -> bool:
+    """Whether it may be called a compiler bug. It is one if any build compiles the script."""
+    return found is None or found.is_torchs or PASS in standing.history.cells
+
+
+def _not_compilers(standing: Standing, found: DataDependence, device: str) -> str:
+    failing = [build for build, outcome in standing.history.outcomes().items() if outcome == "bug"]
+    return (
+        f"Not a compiler bug. {whose(found)} No build that was tried compiles that as one graph:"
+        f" on {device}, the newest to refuse it is {failing[-1]}."
+    )
+
+
+def verdict(standing: Standing, repro: Repro, device: str, bug: Failure | None) -> str:
+    """The first sentences of a comment. `bug` is the failure on the newest build that has it."""
+    found = data_dependence(bug)
+    if "bug" not in standing.history.outcomes().values():
+        return _not_shown(standing, repro, device)
+    if found and not is_compilers(standing, found):
+        return _not_compilers(standing, found, device)
+    history = _history(standing, repro, device, of_values=bool(bug and bug.is_wrong_value))
+    return f"{whose(found)} {history}" if found and standing.is_live else history
+
+
+def _history(standing: Standing, repro: Repro, device: str, *, of_values: bool) -> str:
     outcomes = standing.history.outcomes()
     failing = [build for build, outcome in outcomes.items() if outcome == "bug"]
-    if not failing:
-        return _not_shown(standing, repro, device)
     seen = f"Reproduced on {device}"
     of_values = of_values or repro.header.symptom == "wrong-value"
     if device == Device.CUDA_SIM and (of_values or not repro.header.signature):

@@ -10,6 +10,8 @@ from packaging.version import Version
 
 from regtrack.tracker.evidence.plain import counting
 from regtrack.tracker.evidence.verdict import Verdict, settle
+from regtrack.tracker.model.failures import Failure
+from regtrack.tracker.model.judging import decide
 from regtrack.tracker.model.names import adjacent, day_of, order
 from regtrack.tracker.model.signatures import Signature
 from regtrack.tracker.model.trial import Trial
@@ -77,6 +79,16 @@ class History:
         """By build. One sighting of a flaky bug makes its build `bug`."""
         cells = zip(self.columns, self.cells.replace(FLAKY, BUG), strict=True)
         return {column.label: OUTCOMES[cell] for column, cell in cells if cell != NOT_RUN}
+
+    def newest_bug(self, signature: Signature | None) -> Failure | None:
+        """The failure on the newest build that has the bug. A plain trial knows the least of it."""
+        place = max(self.cells.rfind(BUG), self.cells.rfind(FLAKY))
+        trials = self.trials(place) if place >= 0 else []
+        for trial in sorted(trials, key=lambda trial: (trial.mode == "plain", -trial.id)):
+            outcome, why = decide(trial.failure, signature)
+            if outcome == "bug":
+                return why
+        return None
 
     def main_line(self) -> str:
         """The outcomes, less skips, and less releases that differ from main on both sides.

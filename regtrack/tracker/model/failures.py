@@ -8,6 +8,7 @@ import msgspec
 from regtrack.support.text import one_line, shortened
 from regtrack.tracker.model.conduct import Conduct
 from regtrack.tracker.model.frames import Frame, Owner, Places, guessed_owner
+from regtrack.tracker.model.symbols import Unbacked
 from regtrack.worker.protocol import MISMATCH as MISMATCH
 
 Outcome = Literal["pass", "bug", "other", "skip"]
@@ -64,6 +65,7 @@ class Link(msgspec.Struct, frozen=True, omit_defaults=True):
     about_tensors: bool = False  # the function that raised it works with torch
     in_worker: bool = False  # the worker's own code went wrong
     owners: str = ""  # of the frames, with a letter for each
+    unbacked: Unbacked | None = None  # only of a chain's first link, and for the whole chain
 
     @property
     def stack(self) -> list[Frame]:
@@ -84,7 +86,8 @@ class Link(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def labelled(self, places: Places) -> "Link":
         owners = "".join(places.owner(path) for path, _, _ in self.frames)
-        return msgspec.structs.replace(self, owners=owners)
+        unbacked = self.unbacked and self.unbacked.labelled(places)
+        return msgspec.structs.replace(self, owners=owners, unbacked=unbacked)
 
     @property
     def kinds(self) -> set[str]:

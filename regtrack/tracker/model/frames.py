@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
+import msgspec
+
 # Inductor names the modules that it generates by a hash, wherever its cache is.
 _GENERATED = re.compile(r"/[a-z2-7]{2}/c[a-z2-7]{51}\.py$")
 _INSTALLED = re.compile(r".*/(?:[\w-]+-packages|lib/python[\d.]+t?|layers/\w+)/")
@@ -63,3 +65,19 @@ def guessed_owner(path: str) -> Owner:
     if _GENERATED.search(path):
         return Owner.GENERATED
     return Owner.LIBRARY if _INSTALLED.match(path) or path.startswith("<") else Owner.USER
+
+
+class Stack(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Frames as they are stored: each a file, a line and a function, the innermost last."""
+
+    frames: tuple[tuple[str, int, str], ...] = ()
+    owners: str = ""
+
+    def labelled(self, places: Places) -> "Stack":
+        return Stack(self.frames, "".join(places.owner(path) for path, _, _ in self.frames))
+
+    @property
+    def whole(self) -> list[Frame]:
+        """With their whole paths."""
+        owners = [*map(Owner, self.owners)] or [guessed_owner(path) for path, _, _ in self.frames]
+        return [Frame(owner, *each) for owner, each in zip(owners, self.frames, strict=True)]

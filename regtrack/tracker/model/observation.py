@@ -33,6 +33,16 @@ class Location(msgspec.Struct, frozen=True):
     kernels: tuple[str, ...] = ()
 
 
+class Comparison(msgspec.Struct):
+    """How edited functions compared with their originals, in eager."""
+
+    functions: int = 0  # that were called
+    inputs: int = 0  # on which the two agreed
+    difference: str = ""  # the first
+    noted: dict[str, list[int]] = {}  # the values that each marked expression took on those inputs
+    sizes: list[int] = []  # the smallest that were data, likewise
+
+
 class Observation(msgspec.Struct):
     """What the instruments of one experiment recorded."""
 
@@ -50,6 +60,7 @@ class Observation(msgspec.Struct):
     code: list[str] = []
     unresolved: list[str] = []
     reached: list[str] = []  # the marked functions and statements that ran
+    comparison: Comparison | None = None
 
     def _count(self, group: str, name: str) -> int:
         return self.counters.get(group, {}).get(name, 0)

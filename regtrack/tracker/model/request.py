@@ -105,6 +105,8 @@ class Instruments(msgspec.Struct, frozen=True, omit_defaults=True):
     hasty: bool = False  # skip torch's teardown
     spare: bool = False  # compile no C++ kernel until a marked graft has run
     seed: int | None = None  # that of an earlier trial, so as to draw the same inputs
+    sources: dict[str, str] = {}  # by file, what to import in its place
+    rivals: dict[str, tuple[str, str]] | None = None  # by file: marked as it is, and edited
     patterns: bool | None = None  # whether a parent sets up Inductor's; None goes by the script
 
 

@@ -11,7 +11,7 @@ from regtrack.support.syntax import parse_module
 
 _TREE_BYTES = 1000  # at most, for each character of code
 _NO_MEANING = ("ctx", "kind", "type_comment", "type_ignores")
-_FAILS = re.compile(r"assert|^(_?exit|fail|raises|_check\w*|gradcheck|opcheck|check_\w+)$")
+_FAILS = re.compile(r"assert|^(_?exit|fail|raises|gradcheck|opcheck|check_\w+)$")
 
 
 def parse(code: str) -> ast.Module | None:

@@ -3,6 +3,7 @@
 import msgspec
 
 from regtrack.tracker.evidence.gate import Check
+from regtrack.tracker.model.dependence import DataDependence
 from regtrack.tracker.model.trial import FixResult
 
 
@@ -43,6 +44,7 @@ class Result(msgspec.Struct):
     wants_gpu: bool = False  # it is `skip` for want of one
     wrong_value: bool = False  # its failure is a difference between two results
     tests: list[TestResult] = []
+    data_dependence: DataDependence | None = None
 
 
 class Flaky(msgspec.Struct):

@@ -9,6 +9,7 @@ from regtrack.tracker.evidence import gate
 from regtrack.tracker.evidence.batch import Batcher, BatchOptions, Tried
 from regtrack.tracker.evidence.verdict import settle
 from regtrack.tracker.model.build import Candidate
+from regtrack.tracker.model.dependence import data_dependence
 from regtrack.tracker.model.failures import Failure
 from regtrack.tracker.model.judging import decide, wants_gpu
 from regtrack.tracker.model.request import Request, describe_variant
@@ -74,6 +75,7 @@ def _result(batcher: Batcher, request: Request, trial: Trial) -> Result:
         wants_gpu=bool(why and outcome == "skip" and wants_gpu(why)),
         wrong_value=bool(why and why.is_wrong_value),
         tests=tests_of(trial, batcher.signature(request)),
+        data_dependence=data_dependence(why),
     )
 
 

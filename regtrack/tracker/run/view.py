@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from regtrack.support.text import counted, one_line
+from regtrack.tracker.comments.ownership import origins, whose
 from regtrack.tracker.model.devices import Device
 from regtrack.tracker.model.measurements import in_words
 from regtrack.tracker.run.result import Batch, Result
@@ -97,6 +98,8 @@ def batch_notes(batch: Batch) -> list[str]:
     if any(result.wants_gpu and result.device != Device.CUDA_SIM for result in batch.results):
         notes.append("What needs a GPU may run with --device cuda-sim.")
     for result in batch.results:
+        if found := result.data_dependence:
+            notes.append(" ".join([f"{result.repro}:", whose(found), *origins(found)]))
         if result.fix_status:
             notes.append(f"Fixes on {_build(result)}: {', '.join(result.fixes) or 'none needed'}.")
         for metric in result.measured:

@@ -43,7 +43,7 @@ class _Suspect:
             yield self.error, row.frame, *self.changes[-1:]
         if self.error:
             yield self.error, self.calls
-        yield from filter(None, (row.frame, self.error, self.error and row.signature))
+        yield from filter(None, (row.site, row.frame, self.error, self.error and row.signature))
 
 
 class _Match(NamedTuple):
@@ -60,7 +60,11 @@ def _clues(status: Status, ours: _Suspect, other: _Suspect) -> Iterator[tuple[in
         yield 3, "the same script"
     if shared := [each for each in ours.row.findings.culprit if each in other.row.findings.culprit]:
         yield 4, f"the same culprit, {shared[0].name}"
-    if ours.row.frame and ours.row.frame == other.row.frame:
+    if ours.row.site != other.row.site and ours.row.revision != other.row.revision:
+        yield -4, "but different code asks about data"
+    elif ours.row.site:
+        yield 3, "the same line asks about data"
+    elif ours.row.frame and ours.row.frame == other.row.frame:
         yield 2, f"it fails in {ours.row.frame.partition(':')[2]} too"
     elif ours.row.frame and other.row.frame:
         yield -2, "but they fail in different functions"

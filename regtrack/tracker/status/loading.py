@@ -11,9 +11,11 @@ from regtrack.tracker.catalog.folders import Catalog
 from regtrack.tracker.catalog.header import read_header
 from regtrack.tracker.catalog.inputs import unchanged
 from regtrack.tracker.catalog.repro import load_repro
+from regtrack.tracker.comments.ownership import site_of
 from regtrack.tracker.evidence.findings import findings_of
 from regtrack.tracker.evidence.history import BUG, FLAKY, NOT_RUN, OTHER, PASS, SKIP, History
 from regtrack.tracker.evidence.standing import standing_of
+from regtrack.tracker.model.dependence import data_dependence
 from regtrack.tracker.model.findings import Findings
 from regtrack.tracker.model.header import Header, expected_outcome
 from regtrack.tracker.model.judging import decide, is_settled, judge, lacks_api
@@ -177,6 +179,8 @@ def _add_failures(rows: list[Row], store: Store) -> None:
             row.flag = CLOSED_BUT_FAILING
         row.lacks_api = bool(newest_failure and lacks_api(newest_failure))
         row.frame = shown.frame if shown else ""
+        dependence = data_dependence(shown)
+        row.site = site_of(dependence) if dependence and not dependence.is_torchs else ""
         row.is_of_values = bool(shown and shown.is_check)
 
 

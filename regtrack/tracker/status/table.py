@@ -88,6 +88,7 @@ class Row:
     source: str = ""  # of the revision that these trials ran; only views fill it in
     frame: str = ""  # the function of torch in which the bug was last raised
     is_of_values: bool = False  # that bug is a failed check, which all such bugs word alike
+    site: str = ""  # where the script or a library asked about data, if that is the bug
     is_expected: bool = False  # its header foretells each of its outcomes
     lacks_api: bool = False  # its newest failure is for want of a name of torch's
 

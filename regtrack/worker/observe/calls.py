@@ -127,6 +127,7 @@ class Interceptor:
             torch_hooks.OPTIMIZE: self._optimize,
             torch_hooks.EXPORT: self._export,
             torch_hooks.EXPORT_FOR_TRAINING: self._export,
+            torch_hooks.ONNX_EXPORT: self._onnx_export,
             torch_hooks.SAVE: self._save,
             torch_hooks.LOAD: self._load,
             torch_hooks.AS_MODULE: self._module,
@@ -268,6 +269,18 @@ class Interceptor:
 
                     self.uncalled[id(model)] = example
             return ep
+
+        return export
+
+    def _onnx_export(self, stock: Any) -> Any:
+        def export(model: Any, args: Any = (), *more: Any, **options: Any) -> Any:
+            if not self._override.get("off"):
+                return stock(model, args, *more, **options)
+            if not isinstance(model, _NotExported):
+                model(
+                    *(args if isinstance(args, tuple) else (args,)), **options.get("kwargs") or {}
+                )
+            return None
 
         return export
 

@@ -10,6 +10,8 @@ import traceback
 import types
 from typing import Any
 
+from . import symbols
+
 _MAX_LINKS = 2000
 _FULL_LINKS = 12
 _MAX_FRAMES = 60
@@ -98,13 +100,13 @@ def describe(error: BaseException) -> list[dict[str, Any]]:
     """Outermost first. Torch hides causes with `from None`, so suppressed context counts too."""
     links: list[dict[str, Any]] = []
     pending: list[object] = [error]
-    seen = set()
+    seen: dict[int, BaseException] = {}
     room = _ALL_MESSAGES
     while pending and len(links) < _MAX_LINKS:
         current = pending.pop(0)
         if not isinstance(current, BaseException) or id(current) in seen:
             continue
-        seen.add(id(current))
+        seen[id(current)] = current
         frames = [
             (frame.f_code.co_filename, line or 0, frame.f_code.co_name)
             for frame, line in traceback.walk_tb(current.__traceback__)
@@ -126,4 +128,9 @@ def describe(error: BaseException) -> list[dict[str, Any]]:
         inner = vars(current).get("inner_exception")
         grouped = members if isinstance(members, tuple) else ()
         pending[:0] = [inner, current.__cause__, *grouped, current.__context__]
+    first_lines = "\n".join(
+        link["message"].strip().partition("\n")[0][:2000] for link in links[:_FULL_LINKS]
+    )
+    if found := symbols.about([*seen.values()][:_FULL_LINKS], first_lines):
+        links[0]["unbacked"] = found
     return links

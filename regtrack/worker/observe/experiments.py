@@ -17,7 +17,7 @@ from ..hooking import AbsentHookError, Intercepted, attach, is_present, lookup, 
 from ..importing import when_imported
 from ..report import Report
 from ..speedups import warm
-from . import covering, graphs, marks, recording, resolving, sparing
+from . import covering, graphs, marks, recording, resolving, rivalry, sparing
 
 _MAX_TEXT = 200_000
 
@@ -154,6 +154,12 @@ class Observer:
     def run(self, script: Callable[[], None]) -> None:
         if self._asked.get("record"):
             recording.install(self._seen["values"])
+        if self._asked.get("sources"):
+            rivalry.read_instead(self._asked["sources"])
+        if self._asked.get("rivals") is not None:
+            rivals = rivalry.Rivalry(self._asked["rivals"])
+            rivals.install()
+            self._seen["comparison"] = rivals.seen
         when_imported("torch", self._prepare)
         self._profile.runcall(script) if self._asked.get("profile") else script()
 

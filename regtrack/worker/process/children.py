@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 from .. import hooking
 from ..importing import when_imported
-from ..observe import marks
+from ..observe import marks, symbols
 from ..observe.asides import Asides
 from ..observe.calls import Interceptor
 from ..observe.conduct import Conduct, tell_gpu
@@ -74,6 +74,7 @@ class Watch:
         marks.install()
         self.asides.watch(in_child=self._report.in_child)
         self.conduct.watch(job["device"])
+        symbols.watch()
         if simulated := card.chosen():
             from ..simulation import simulator, tally
 
