@@ -22,7 +22,7 @@ from typing import Any
 
 from . import facts, hooking
 from .importing import when_imported
-from .observe import chain
+from .observe import chain, devices
 from .observe.calls import Call, Interceptor
 from .observe.conduct import tell_gpu, wait_for_gpus
 from .observe.measuring import Meter
@@ -164,6 +164,7 @@ class Trial:
             for name in (f"{stem}.py", f"{stem}/__init__.py"):
                 self.watch.reads.note(name)
         links = chain.describe(error)
+        links[0]["lacks_device"] = devices.lacking(_tree(self.job["source"]), links[0]["message"])
         self.report.add(chain=links, natural=self.watch.asides.is_natural(links))
 
     def _end(self, error: BaseException | None) -> int:

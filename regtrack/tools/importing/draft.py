@@ -25,6 +25,7 @@ from regtrack.tracker.model.header import Header, Reported, SignatureTable, Symp
 from regtrack.tracker.model.script import can_fail, imported
 from regtrack.tracker.model.signatures import Signature
 
+MOST_SCRIPTS = 5  # of a report that are tried, besides its first
 _LOOKS_LIKE_CODE = re.compile(r"(?m)^(import torch|def \w+\(|class \w+\()")
 _TAGS = {
     "unbacked": r"unbacked|data.?dependent|\b(zuf|u)\\d|capture_(scalar_outputs"
@@ -206,23 +207,25 @@ def _failure(
     return symptom, signature, said == "wrong-value"
 
 
-def count_scripts(report: Report) -> int:
-    """How many a report holds. A repro is one of them, and the others may be other bugs."""
-    if report.is_script:
-        return 1
-    programs = [choice for choice in candidates(find_blocks(report.posts)) if choice.may_be_repro]
+def other_scripts(report: Report) -> list[Choice]:
+    """Those besides the one that is taken for the repro. They may be other bugs."""
+    blocks = [] if report.is_script else find_blocks(report.posts)
+    programs = [choice for choice in candidates(blocks) if choice.may_be_repro]
     built_on = {block.number for choice in programs for block in choice.blocks[:-1]}
-    distinct = set()
-    for choice in programs:
-        last = choice.blocks[-1]
-        if reruns.speaks_of_programs_in_turn(report.posts[last.post]):  # they make one repro
-            distinct.add(str(last.post))
-        elif last.number not in built_on:
-            distinct.add(ast.dump(choice.tree))
-    return max(len(distinct), 1)
+
+    def identity(choice: Choice) -> str:
+        post = choice.blocks[-1].post
+        is_one_repro = reruns.speaks_of_programs_in_turn(report.posts[post])
+        return str(post) if is_one_repro else ast.dump(choice.tree)
+
+    distinct = {identity(each): each for each in programs if each.blocks[-1].number not in built_on}
+    if taken := choose(blocks, (), report.linked):
+        distinct.pop(identity(taken), None)
+    return [*distinct.values()]
 
 
-def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
+def make_draft(report: Report, numbers: Sequence[int], *, is_tried: bool = False) -> Draft:
+    """With `is_tried`, trials will follow that find out whether it needs a second run."""
     notes = Notes()
     for warning in report.unread:
         notes.warn(warning)
@@ -260,7 +263,7 @@ def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
         notes.warn(f"The script checks nothing, so {hope} on a wrong result.")
     if earlier:
         code = reruns.after_programs([_complete(each.code, Notes())[0] for each in earlier], code)
-    elif reruns.speaks_of_second_run(prose) and not ranks and "subprocess" not in code:
+    elif reruns.speaks_of_second_run(prose) and not (is_tried or ranks or "subprocess" in code):
         code = reruns.as_second_run(code)
         notes.append("It speaks of a second run, so the script first runs once to fill the cache.")
     about = " ".join(
@@ -273,7 +276,7 @@ def make_draft(report: Report, numbers: Sequence[int]) -> Draft:
         ]
     )
     state = report.issue.state if report.issue else ""
-    reported = Reported(version, "cuda" if on_cuda else None, count_scripts(report))
+    reported = Reported(version, "cuda" if on_cuda else None, 1 + len(other_scripts(report)))
     header = Header(
         title=one_line(title or report.stem.replace("_", " "), 120),
         issue=report.address,

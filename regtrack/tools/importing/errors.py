@@ -94,7 +94,7 @@ class Mention(NamedTuple):
     """An error that a report names."""
 
     signature: Signature
-    printed: bool  # in a traceback or a log, as against a sentence
+    printed: bool  # as Python prints one, as against within a sentence or a line of a log
 
 
 def reported_error(text: str) -> Mention | None:
@@ -131,8 +131,17 @@ def reported_error(text: str) -> Mention | None:
     shown = [*printed[-1:], *logged]
     told = [*quoted, *(generalise("", x) for x in asserted[:1]), *crashes, *named]
     if shown or told:
-        return Mention([*shown, *told][0], printed=bool(shown or (asserted and not quoted)))
+        return Mention([*shown, *told][0], printed=bool(printed or (asserted and not quoted)))
     return None
+
+
+def quoted_error(text: str) -> str:
+    """The same for a reader: its pattern, with the escapes undone."""
+    mention = reported_error(text)
+    if mention is None:
+        return ""
+    message = re.sub(r"\\d\+|\\S\+|\.\*|(?<!\\)\[[^]]+\]\+", "*", mention.signature.message)
+    return ": ".join(filter(None, [mention.signature.type, re.sub(r"\\(.)", r"\1", message)]))
 
 
 def only_eager_raises(text: str) -> str:

@@ -9,12 +9,14 @@ from regtrack.support.errors import InputError
 from regtrack.support.files import digest, write_whole
 from regtrack.support.outputs import Output
 from regtrack.support.progress import Progress
-from regtrack.support.text import read_text, require_utf8
+from regtrack.support.text import require_utf8
+from regtrack.tools.importing.choice import Choice
 from regtrack.tools.importing.draft import Draft, make_draft
 from regtrack.tools.importing.reports import Report, read_report
 from regtrack.tools.importing.result import Imported
 from regtrack.tracker.bench.bench import Bench
 from regtrack.tracker.catalog.header import without_header
+from regtrack.tracker.catalog.repro import load_repro
 from regtrack.tracker.run.run import first_run
 
 
@@ -33,7 +35,7 @@ class Importer:
             / digest(str(self.bench.settings.db.resolve()), origin)
         )
 
-    def _write(self, report: Report, draft: Draft, file: Output, yes: bool) -> None:
+    def _write(self, draft: Draft, file: Output, yes: bool) -> None:
         """With `yes`, the packages that the script imports are accepted unasked."""
         packages = draft.packages
         names = ", ".join(draft.packages)
@@ -46,7 +48,6 @@ class Importer:
         require_utf8(str(file.path.absolute()), "The file name")
         file.write(draft.source(packages))
         self.bench.catalog.refresh()
-        self._remember(report, file.path)
         for line in draft.notes.lines:
             self.progress.say(line)
 
@@ -63,7 +64,8 @@ class Importer:
         path = target if output and not target.is_dir() else target / f"{draft.name}.py"
         if os.path.lexists(path):  # it has a history, so even an unchanged one stays
             raise InputError(f"Cannot write {path}: it exists already.", "Choose another name.")
-        self._write(report, draft, self.bench.outputs.at(path, "repro"), yes)
+        self._write(draft, self.bench.outputs.at(path, "repro"), yes)
+        self._remember(report, path)
         return Imported(str(path), draft.notes.lines, run=None)
 
     def repro_of(self, report: Report, folder: Path, *, yes: bool) -> Path:
@@ -74,16 +76,31 @@ class Importer:
         record = self._record(report)
         text, _, name = (record.read_text() if record.is_file() else "").partition(" ")
         if not os.path.isfile(name):
-            draft = make_draft(report, ())
+            draft = make_draft(report, (), is_tried=True)
             file = self.bench.outputs.unused(folder / f"{draft.name}.py", "repro")
-            self._write(report, draft, file, yes)
+            self._write(draft, file, yes)
+            self._remember(report, file.path)
             return file.path
         file = self.bench.outputs.at(Path(name), "repro")
-        if text != digest(report.posts) and file.is_free:
-            draft = make_draft(report, ())
-            if draft.code != without_header(read_text(file.path)):
-                self._write(report, draft, file, yes)
+        if (yes or text != digest(report.posts)) and file.is_free:
+            self._update(make_draft(report, (), is_tried=True), file, yes)
             self._remember(report, file.path)
+        return file.path
+
+    def _update(self, draft: Draft, file: Output, yes: bool) -> None:
+        """Write it, unless the file has that code and all that it may have of its packages."""
+        old = load_repro(file.path) if file.path.is_file() else None
+        lacks_packages = old and yes and not set(draft.packages) <= set(old.dependencies)
+        if old is None or lacks_packages or draft.code != without_header(old.source):
+            self._write(draft, file, yes)
+
+    def other_repro(self, report: Report, choice: Choice, first: Path, *, yes: bool) -> Path:
+        """One more script of a report, beside the `first`."""
+        numbers = [block.number for block in choice.blocks]
+        path = first.with_name(f"{first.stem}_block_{numbers[-1]}.py")
+        file = self.bench.outputs.at(path, "repro")
+        if file.is_free:
+            self._update(make_draft(report, numbers, is_tried=True), file, yes)
         return file.path
 
 

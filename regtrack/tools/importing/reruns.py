@@ -5,11 +5,12 @@ import re
 from regtrack.tools.importing.blocks import parse
 from regtrack.tools.importing.rewriting import after_preamble
 
-_START = """\
+_SHARED_CACHE = 'os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", tempfile.mkdtemp())'
+_START = f"""\
 import os, subprocess, sys, tempfile
 
-# The bug needs a compile cache that an earlier run has filled.
-os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", tempfile.mkdtemp())
+# An earlier run fills the compile cache, in case the bug shows only then.
+{_SHARED_CACHE}
 """
 _SECOND_RUN = """\
 if not os.environ.get("REPRO_CACHE_IS_FILLED"):
@@ -42,7 +43,7 @@ def speaks_of_programs_in_turn(prose: str) -> bool:
 
 
 def runs_twice(code: str) -> bool:
-    return _START in code
+    return _SHARED_CACHE in code
 
 
 def as_second_run(code: str) -> str:

@@ -51,8 +51,7 @@ def said(title: str, prose: str, code: str) -> SymptomName | None:
     found = _named_in(sentences)
     if len(found) == 1:
         return found[0]
-    compares = _COMPARES.search(code)
-    return "wrong-value" if compares and (not found or "wrong-value" in found) else None
+    return "wrong-value" if "wrong-value" in found and _COMPARES.search(code) else None
 
 
 def of_signature(signature: Signature) -> SymptomName:

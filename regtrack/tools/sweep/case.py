@@ -8,6 +8,7 @@ from packaging.version import Version
 from regtrack.tools.sweep.result import Finding, Swept
 from regtrack.tracker.comments import claims
 from regtrack.tracker.evidence.history import History
+from regtrack.tracker.evidence.learning import is_reported
 from regtrack.tracker.evidence.standing import Doubt, Standing, standing_of
 from regtrack.tracker.evidence.trials import Trials
 from regtrack.tracker.model.build import Candidate, public
@@ -33,6 +34,11 @@ class Case:
     trials: list[Trial] = field(default_factory=list)
     trouble: str = ""  # why some trial could not be had
     is_witnessed: bool = False  # its bug on the newest build is confirmed
+    name: str = ""  # which script of the report it is
+    how: str = ""  # it is run, if it is a changed copy
+    is_offered_as_working: bool = False
+    others: list["Case"] = field(default_factory=list)  # for the one that speaks for its issue
+    has_untried_scripts: bool = False
 
     def load(self, trials: Trials) -> None:
         stored = (trial for trial in trials.current(self.request) if trial.build.is_stock)
@@ -97,8 +103,33 @@ class Case:
             return "fails differently", failure
         return "not testable", failure or self.trouble
 
+    @property
+    def finding(self) -> Finding:
+        return self._finding(self.standing)[0]
+
+    @property
+    def _is_settled(self) -> bool:
+        """Whether this script is no reason to keep its issue open."""
+        if self.finding == "not reproduced":
+            return self.is_offered_as_working
+        return self.finding == "fixed" and self.standing.doubt in (None, Doubt.OTHER_SCRIPTS)
+
+    @property
+    def doubt(self) -> Doubt | None:
+        """Of one that is fixed. Its issue is fixed only if all its scripts are."""
+        doubt = self.standing.doubt
+        if doubt not in (None, Doubt.OTHER_SCRIPTS, Doubt.OTHER_DEVICE):
+            return doubt
+        if self.has_untried_scripts or not all(other._is_settled for other in self.others):
+            return Doubt.OTHER_SCRIPTS
+        return None if doubt is Doubt.OTHER_SCRIPTS else doubt
+
     def _untested(self, outcomes: Mapping[str, str]) -> Iterator[str]:
-        yield from self.request.repro.header.warnings
+        header = self.request.repro.header
+        yield from header.warnings
+        is_missed = not any(is_reported(self.request.repro, build) for build in outcomes)
+        if header.reported and header.reported.torch and is_missed and not self.failing:
+            yield f"The reported version, {header.reported.torch}."
         for version, outcome in outcomes.items():
             if self.issue.finding == "not reproduced" and outcome != "pass":
                 yield f"On {version}: {self._failure(version, outcome)}"
@@ -122,5 +153,10 @@ class Case:
         issue.is_compiler_bug = claims.is_compilers(standing, issue.data_dependence)
         issue.verdict = claims.verdict(standing, self.request.repro, self.device, bug)
         issue.regressed = claims.regression(standing) if issue.finding == "reproduces" else ""
-        issue.doubt = str(standing.doubt or "")
+        in_vain = [other.how for other in self.others if other.how and other.outcome == "pass"]
+        issue.verdict = f"{issue.verdict} {claims.ways(self.how, in_vain)}".rstrip()
+        issue.repro = self.request.repro.argument
+        scripts = [each for each in (self, *self.others) if not each.how]
+        issue.scripts = {each.name: each.finding for each in scripts} if len(scripts) > 1 else {}
+        issue.doubt = str(self.doubt or "") if standing.state == "fixed" else ""
         issue.untested = list(self._untested(issue.outcomes))

@@ -92,7 +92,8 @@ def go_deeper(bench: Bench, cases: Sequence[Case], options: SweepOptions, budget
         if issue.finding == "reproduces" and deepened:
             issue.triage = os.path.relpath(deepened.comment) if deepened.comment else ""
         elif issue.finding == "fixed" and deepened and deepened.is_whole:
-            issue.fixed_in = deepened.fixed_in
-            issue.closable = case.standing.can_be_closed
+            is_alone = not any(other.failing for other in case.others)
+            issue.fixed_in = deepened.fixed_in if is_alone else ""
+            issue.closable = case.doubt is None
         elif issue.finding == "fixed":
             issue.doubt = "the build that fixed it is unconfirmed; the next sweep goes on with that"

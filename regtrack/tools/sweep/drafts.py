@@ -47,10 +47,14 @@ def _opening(issue: Swept) -> str:
         return f"**Unconfirmed:** it has failed, but too seldom to say more. {code(issue.detail)}"
     if issue.finding == "fails differently":
         where = f"{plain([*issue.outcomes][-1])} ({issue.device})"
-        return f"**It still fails on {where}, but not as reported**, with {code(issue.detail)}."
+        quoted = f" The report has {code(issue.reported_error)}." if issue.reported_error else ""
+        seen = f"**It still fails on {where}, but not as reported**, with {code(issue.detail)}."
+        return seen + quoted
     if issue.finding == "not reproduced":
-        question = "Do you still see it? If so, with which version of torch, and on which hardware?"
-        return f"**{plain(issue.verdict, 400)}** {question}"
+        question = "Do you still see it? If so, with which version of torch?"
+        if issue.reported_version:
+            question = f"Do you still see it on {plain([*issue.outcomes][-1])}?"
+        return f"**{plain(issue.verdict, 800)}** {question}"
     if issue.finding == "no script":
         return (
             "**Could you add a script that shows this?** One file that needs only torch would"
@@ -68,12 +72,39 @@ def news_of(issue: Swept) -> str:
     return "may be fixed" if issue.finding == "fixed" and not issue.closable else issue.finding
 
 
+def why_read_first(issue: Swept) -> str:
+    """Why a person should look at its draft more closely. Empty for one that is ready."""
+    if issue.finding == "fails differently":
+        return "the failure may be the reported bug in other words"
+    if issue.finding == "not testable":
+        return "it could not be tested here"
+    if issue.finding == "unconfirmed" or issue.doubt:
+        return issue.doubt or "too few trials bear it out"
+    if not issue.is_compiler_bug:
+        return "it tells the reporter that this is no compiler bug"
+    if issue.finding == "reproduces" and issue.device == "cuda-sim":
+        return "it was seen on a simulated GPU"
+    if issue.finding == "not reproduced" and issue.pointers:
+        return "its comments name a fix or another issue"
+    return ""
+
+
 def render_draft(issue: Swept) -> str:
     comment = Comment([_opening(issue)])
     if issue.outcomes and issue.finding != "not testable":
         rows = ([plain(build), outcome] for build, outcome in issue.outcomes.items())
         comment.parts.append(table(["torch", f"on {issue.device}"], rows))
         comment.untested = issue.untested
+    if issue.scripts:
+        rows = ([plain(name), finding] for name, finding in issue.scripts.items())
+        comment.parts += [
+            "The above is about the first of its scripts here:",
+            table(["script", "finding"], rows),
+        ]
+    if issue.pointers:
+        comment.parts.append(
+            f"The comments name {', '.join(issue.pointers)}. That was not checked."
+        )
     if issue.duplicates:
         others = (safe_url(each) or code(Path(each).name) for each in issue.duplicates)
         comment.parts.append(f"It may be the same bug as {', '.join(others)}.")

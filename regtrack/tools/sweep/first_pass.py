@@ -1,7 +1,7 @@
 """The trials that give each issue its finding. They go build by build, to install each once."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,6 +9,7 @@ from regtrack.support import lanes
 from regtrack.support.budget import Budget, HaltError
 from regtrack.support.errors import RegtrackError, UnconfinedError
 from regtrack.support.progress import Progress
+from regtrack.support.text import counted
 from regtrack.tools.sweep.case import Case, timed_out
 from regtrack.tools.sweep.options import SweepOptions
 from regtrack.tools.sweep.result import Swept
@@ -26,35 +27,51 @@ from regtrack.tracker.model.request import Request
 from regtrack.tracker.model.sample import EVIDENCE
 from regtrack.worker.simulation import card
 
+_USUAL_SECONDS = 12  # of a trial in a new process
 _SHORT_SECONDS = 90  # what runs out of this is tried again last, with three times as long
 
 
 class FirstPass:
     """Runs the trials that the database does not hold yet."""
 
-    def __init__(
-        self, bench: Bench, runnable: Sequence[tuple[Swept, Repro]], options: SweepOptions
-    ) -> None:
+    def __init__(self, bench: Bench, repros: Sequence[Repro], options: SweepOptions) -> None:
         self._bench = bench
         self._seconds = bench.settings.timeout or _SHORT_SECONDS
         # Its notes on each of a thousand issues would bury the rest.
         self._learner = replace(bench.learner, progress=Progress())
-        gpu = Device.CUDA if bench.trials.has_gpu else Device.CUDA_SIM
-        devices = [gpu.value if is_for_cuda(repro) else "cpu" for _, repro in runnable]
+        devices = [*map(self._device_for, repros)]
         if Device.CUDA_SIM in devices:
             bench.resolver.use_cuda_wheels(card.CARDS[card.DEFAULT].capability)
         elif Device.CUDA not in devices:
             bench.resolver.use_any_wheels()
-        bench.trials.admit([repro for _, repro in runnable], "auto", own_build=False)
+        bench.trials.admit(repros, "auto", own_build=False)
         end = word(options["end"])
         bounds = map(bench.finder.bound, (word(options["start"]), end))
         first = Timeline(bench.resolver, *bounds).main.first.build
         self._newest = bench.finder.one(end) if end else bench.resolver.newest()
         self._oldest = min(first, self._newest, key=public)
-        self._cases = [
-            Case(issue, Request(repro, device, cold=True, timeout=self._seconds), self._newest)
-            for (issue, repro), device in zip(runnable, devices, strict=True)
-        ]
+        self._has_start = bool(options["start"])
+
+    def _device_for(self, repro: Repro) -> str:
+        gpu = Device.CUDA if self._bench.trials.has_gpu else Device.CUDA_SIM
+        return gpu.value if is_for_cuda(repro) else "cpu"
+
+    def case(self, issue: Swept, repro: Repro) -> Case:
+        request = Request(repro, self._device_for(repro), cold=True, timeout=self._seconds)
+        return Case(issue, request, self._newest)
+
+    def plan(self, cases: Sequence[Case]) -> str:
+        """What the first trials will take, in a sentence or two."""
+        wanted = [(case, build) for case in cases for build in (self._older(case), self._newest)]
+        builds = {build.slot: build for _, build in wanted}
+        missing = [b.version for b in builds.values() if not self._bench.provider.is_ready(b)]
+        trials = sum(not self._has_tried(case, build) for case, build in wanted)
+        seconds = trials * _USUAL_SECONDS / self._bench.executor.width
+        installs = f"To install: {', '.join(missing)}." if missing else "Nothing to install yet."
+        return (
+            f"{installs} The first {counted(trials, 'trial')} should take about"
+            f" {math.ceil(seconds / 60)} min. What does not show at once takes more."
+        )
 
     def _run(self, build: Build, cases: Sequence[Case], seconds: float) -> None:
         pending = dict(enumerate(cases))
@@ -112,19 +129,34 @@ class FirstPass:
         if ended and not repro.header.reviewed:
             case.request = replace(case.request, repro=self._learner.from_trial(repro, ended[-1]))
 
-    def _glance(self, cases: Sequence[Case]) -> None:
-        """One trial on the build that should show each bug, and one on the newest."""
-        by_build: dict[str, list[Case]] = defaultdict(list)
+    def _before_range(self, case: Case) -> Candidate | None:
+        """The reported build, if it is older than a range that the user did not choose."""
+        reported = None if self._has_start else self._learner.reported_build(case.request.repro)
+        is_older = reported and public(reported) < public(self._oldest)
+        return reported if is_older and case.request.device != Device.CUDA_SIM else None
+
+    def _by_build(
+        self, cases: Sequence[Case], build_of: Callable[[Case], Candidate | None]
+    ) -> None:
+        """One trial of each, on a build that should show its bug."""
+        groups: dict[str, tuple[Candidate, list[Case]]] = {}
         for case in cases:
-            case.load(self._bench.trials)
-            by_build[self._older(case).slot].append(case)
-        for group in by_build.values():
-            build = self._older(group[0])
+            if build := build_of(case):
+                groups.setdefault(build.slot, (build, []))[1].append(case)
+        for build, group in groups.values():
             self._once(build, group)
             for case in group:
                 self._learn(case, build)
+
+    def _glance(self, cases: Sequence[Case]) -> None:
+        """Older builds are tried only for what has not shown, since each costs disk."""
+        for case in cases:
+            case.load(self._bench.trials)
+        self._by_build(cases, self._older)
         self._once(self._newest, cases)
         self._once(self._oldest, [case for case in cases if not case.failing])
+        hidden = [case for case in cases if not case.failing and case.outcome == "pass"]
+        self._by_build(hidden, self._before_range)
 
     def _retry_slow(self, cases: Sequence[Case], budget: Budget) -> None:
         """What ran out of time gets three times as long, if the budget has room for that."""
@@ -165,19 +197,22 @@ class FirstPass:
             raise KeyboardInterrupt
         case.load(bench.trials)
 
-    def run(self, budget: Budget) -> list[Case]:
-        """The case that speaks for each issue. One that hides on the GPU is tried on the CPU."""
-        self._glance(self._cases)
+    def run(self, cases: Sequence[Case], budget: Budget) -> list[Case]:
+        """Each case, or its twin on the CPU where a bug that hides on the GPU shows there."""
+        self._bench.trials.admit([case.request.repro for case in cases], "auto", own_build=False)
+        self._glance(cases)
         on_cpu = {
-            case.issue.source: Case(case.issue, replace(case.request, device="cpu"), self._newest)
-            for case in self._cases
+            number: replace(
+                case, request=replace(case.request, device="cpu"), trials=[], trouble=""
+            )
+            for number, case in enumerate(cases)
             if case.request.device != "cpu" and not (case.failing or needs_cuda(case.request.repro))
         }
         self._glance([*on_cpu.values()])
-        self._retry_slow([*self._cases, *on_cpu.values()], budget)
+        self._retry_slow([*cases, *on_cpu.values()], budget)
         chosen = []
-        for case in self._cases:
-            both = [case, *filter(None, [on_cpu.get(case.issue.source)])]
+        for number, case in enumerate(cases):
+            both = [case, *filter(None, [on_cpu.get(number)])]
             chosen.append(max(both, key=lambda each: (each.outcome == "bug", bool(each.failing))))
         shown = [case for case in chosen if case.failing and case.outcome in EVIDENCE]
         width = self._bench.executor.width

@@ -8,13 +8,16 @@ from regtrack.support.budget import Budget
 from regtrack.support.errors import InputError
 from regtrack.support.progress import Progress
 from regtrack.support.text import counted
-from regtrack.tools.importing.draft import count_scripts
+from regtrack.tools.importing.errors import quoted_error
 from regtrack.tools.importing.importing import Importer
+from regtrack.tools.importing.thread import pointers
 from regtrack.tools.sweep import view as sweep_views
 from regtrack.tools.sweep.backlog import Listed, list_backlog
 from regtrack.tools.sweep.case import Case
 from regtrack.tools.sweep.deeper import go_deeper
+from regtrack.tools.sweep.drafts import why_read_first
 from regtrack.tools.sweep.first_pass import FirstPass
+from regtrack.tools.sweep.further import Further
 from regtrack.tools.sweep.ledger import Ledger
 from regtrack.tools.sweep.options import SweepOptions
 from regtrack.tools.sweep.outbox import KIND, Outbox
@@ -22,7 +25,6 @@ from regtrack.tools.sweep.result import Finding, Sweep, Swept
 from regtrack.tracker.bench.bench import Bench
 from regtrack.tracker.catalog.folders import Catalog
 from regtrack.tracker.catalog.repro import load_repro
-from regtrack.tracker.evidence.standing import Doubt
 from regtrack.tracker.model.repro import Repro
 from regtrack.tracker.status.duplicates import LIKELY, Duplicates
 from regtrack.tracker.status.loading import Filters, load_status
@@ -43,6 +45,8 @@ def _import(
     for issue, report in backlog:
         if report is None:
             continue
+        issue.pointers = pointers(report)
+        issue.reported_error = quoted_error(report.posts[0])
         try:
             path = importer.repro_of(report, folder, yes=yes)
             repro = load_repro(path, listed=path.resolve().parent in listed)
@@ -52,6 +56,7 @@ def _import(
             continue
         issue.title = issue.title or repro.header.title
         issue.repro = repro.argument
+        issue.reported_version = repro.header.reported.torch if repro.header.reported else ""
         bench.posting.add(repro)
         runnable.append((issue, repro))
     bench.progress.say(f"{counted(len(backlog), 'issue')}, {len(runnable)} with a script")
@@ -68,14 +73,6 @@ def _find_duplicates(bench: Bench, cases: Sequence[Case]) -> None:
     for case in shown:
         found = duplicates.of(case.request.repro, LIKELY)
         case.issue.duplicates = [sources.get(each.repro, each.repro) for each in found]
-
-
-def _heed_reports(backlog: Sequence[Listed]) -> None:
-    """A thread may have more scripts than when its repro was written."""
-    for issue, report in backlog:
-        if report and issue.finding == "fixed" and (report.may_grow or count_scripts(report) > 1):
-            issue.closable = False
-            issue.doubt = Doubt.OTHER_SCRIPTS.value
 
 
 def _write(bench: Bench, query: str, backlog: list[Listed], folder: Path) -> Sweep:
@@ -96,7 +93,12 @@ def sweep(bench: Bench, query: str, options: SweepOptions) -> Sweep:
     folder = Path(options["output"] or "sweep")
     backlog = list_backlog(query, options["limit"], bench.settings, bench.progress)
     if runnable := _import(bench, backlog, folder, yes=options["yes"]):
-        cases = FirstPass(bench, runnable, options).run(budget)
+        first_pass = FirstPass(bench, [repro for _, repro in runnable], options)
+        cases = [first_pass.case(*each) for each in runnable]
+        bench.progress.say(first_pass.plan(cases))
+        reports = {issue.source: report for issue, report in backlog if report}
+        further = Further(bench, first_pass, reports, folder / "tried", options["yes"])
+        cases = further.run(first_pass.run(cases, budget), budget)
         for case in cases:
             case.conclude()
         go_deeper(bench, cases, options, budget)
@@ -104,6 +106,7 @@ def sweep(bench: Bench, query: str, options: SweepOptions) -> Sweep:
         beyond = bench.resolver.beyond_newest()
         for case in cases:
             case.issue.untested += beyond
-    _heed_reports(backlog)
+    for issue, _ in backlog:
+        issue.read_first = why_read_first(issue)
     backlog.sort(key=_place_in_table)
     return _write(bench, query, backlog, folder)

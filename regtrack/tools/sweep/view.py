@@ -65,7 +65,9 @@ _COLUMNS: dict[str, Callable[[Swept], str]] = {
     "assignee": lambda issue: ", ".join(issue.assignees),
     "age": _age,
     "title": lambda issue: one_line(issue.title, 70),
-    "detail": lambda issue: one_line(issue.detail, 100),
+    "reported": lambda issue: one_line(issue.reported_error, 100),
+    "detail": lambda issue: one_line(issue.detail, 300),
+    "draft": lambda issue: f"read first: {issue.read_first}" if issue.read_first else "ready",
 }
 
 

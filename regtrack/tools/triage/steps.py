@@ -70,6 +70,8 @@ class Steps:
         self._topic = f"triage on {brief.options.get('device', 'auto')}"
         self._publishing = threading.Lock()
         self.skipped: list[str] = []
+        self.how = ""  # it was run, if that is not just as the report's first script is written
+        self.tried: list[str] = []  # other such ways, in which it did not show either
         self.is_cut_short = False  # by the budget
         earlier = bench.store.recall(repro, self._topic, self._question(), Answers)
         files = [earlier.reduction.file] if earlier and earlier.reduction else []
@@ -111,7 +113,8 @@ class Steps:
 
     @property
     def verdict(self) -> str:
-        return claims.verdict(self.standing, self.repro, self.answers.device, self.bug)
+        verdict = claims.verdict(self.standing, self.repro, self.answers.device, self.bug)
+        return f"{verdict} {claims.ways(self.how, self.tried)}".rstrip()
 
     def _question(self) -> str:
         """What the answers depend on. Those about the newest build are good for the day."""

@@ -2,26 +2,24 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import msgspec
-
 from regtrack.support.budget import Budget
 from regtrack.support.errors import InputError, RegtrackError
-from regtrack.tools.importing import reruns
+from regtrack.tools.importing.draft import MOST_SCRIPTS, other_scripts
 from regtrack.tools.importing.importing import Importer
-from regtrack.tools.importing.reports import read_report
+from regtrack.tools.importing.proposals import proposals
+from regtrack.tools.importing.reports import Report, read_report
+from regtrack.tools.importing.thread import script_name
 from regtrack.tools.triage import verdicts
 from regtrack.tools.triage.options import TriageOptions
 from regtrack.tools.triage.result import Triage, Triages
 from regtrack.tools.triage.steps import REDUCED, Brief, Steps
 from regtrack.tools.triage.view import render_comment
 from regtrack.tracker.bench.bench import Bench
-from regtrack.tracker.catalog.header import without_header, write_header
-from regtrack.tracker.catalog.repro import neighbours
 from regtrack.tracker.comments import claims
 from regtrack.tracker.model.dependence import data_dependence
 from regtrack.tracker.model.devices import Device
@@ -72,6 +70,7 @@ def triage(bench: Bench, source: str, options: TriageOptions) -> Triage:
     end = word(options["end"])
     brief = Brief(folder, Budget(options["budget"]), start, end, trial_part(options))
     repro = _own_repro(bench, source)
+    report = None
     if repro is None:
         report = read_report(source, bench.settings)
         file = Importer(bench, bench.progress).repro_of(report, folder, yes=options["yes"])
@@ -83,8 +82,10 @@ def triage(bench: Bench, source: str, options: TriageOptions) -> Triage:
     try:
         steps = _reproduce(bench, repro, brief)
         steps.go_on(write_so_far)
-        if not steps.reproduced and (second := _on_filled_cache(bench, repro, brief)):
-            steps = second
+        if not steps.reproduced:
+            others = _other_repros(bench, steps.repro, report, folder, yes=options["yes"])
+            steps = _otherwise(bench, steps, others, brief)
+        if steps.how:
             steps.go_on(write_so_far)
     except KeyboardInterrupt:
         bench.progress.say(
@@ -141,24 +142,35 @@ def _reproduce(bench: Bench, repro: Repro, brief: Brief) -> Steps:
     return steps
 
 
-def _on_filled_cache(bench: Bench, repro: Repro, brief: Brief) -> Steps | None:
-    """The steps of a copy that runs twice, if that shows a bug which an empty cache hides."""
-    repro = bench.repros.find(repro.argument)
-    code = without_header(repro.source)
-    if repro.test or repro.header.ranks or "compile" not in code or reruns.runs_twice(code):
-        return None
-    if neighbours(repro):  # the copy would not find them
-        return None
-    bench.progress.say("It has not shown so far; trying a second run on a filled compile cache")
-    file = bench.outputs.near(brief.folder / f"{repro.path.stem}_second_run.py", "repro")
-    header = msgspec.structs.replace(repro.header, affected={}, fails_otherwise={})
-    file.write(write_header(header, repro.dependencies) + reruns.as_second_run(code))
-    steps = Steps(bench, bench.repros.find(str(file.path)), _on_hardware(bench, brief))
-    steps.reproduce()
-    if steps.reproduced:
-        return steps
-    file.path.unlink()
-    return None
+def _other_repros(
+    bench: Bench, repro: Repro, report: Report | None, folder: Path, *, yes: bool
+) -> Iterator[tuple[str, Path]]:
+    """The report's other scripts, and then changed copies of this one. Each with how it differs."""
+    importer = Importer(bench, bench.progress)
+    if report:
+        for choice in other_scripts(report)[:MOST_SCRIPTS]:
+            path = importer.other_repro(report, choice, repro.path, yes=yes)
+            yield f"as {script_name(report, choice)}", path
+    for proposal in proposals(repro, report.posts if report else ()):
+        yield proposal.how, proposal.written(repro, folder, bench.outputs)
+
+
+def _otherwise(
+    bench: Bench, first: Steps, others: Iterator[tuple[str, Path]], brief: Brief
+) -> Steps:
+    """The steps of the first of the others that shows the bug, or else the `first` ones."""
+    for how, path in others:
+        bench.progress.say(f"It has not shown so far; trying it {how}")
+        steps = Steps(bench, bench.repros.find(str(path)), _on_hardware(bench, brief))
+        steps.try_to_reproduce()
+        if steps.reproduced:
+            steps.how = how
+            return steps
+        first.skipped += steps.skipped
+        first.tried.append(how)
+        if steps.repro.one_off:
+            path.unlink()
+    return first
 
 
 def _conclude(bench: Bench, source: str, folder: Path, steps: Steps, caveats: list[str]) -> Triage:

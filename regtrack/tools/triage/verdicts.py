@@ -79,6 +79,8 @@ def gaps(repro: Repro, answers: Answers, outcomes: Mapping[str, str]) -> Iterato
     reported = repro.header.reported.torch if repro.header.reported else ""
     if reported and not any(build.startswith(reported) for build in outcomes):
         yield f"The reported version, {reported}."
+    if repro.header.reported and repro.header.reported.scripts > 1 and "bug" in outcomes.values():
+        yield "The report's other scripts, which may be other bugs."
     if found := answers.bisection:
         yield f"Builds older than {found.start}."
         yield from found.notes

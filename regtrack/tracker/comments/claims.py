@@ -1,5 +1,7 @@
 """A standing in words. No sentence here is stronger than the standing allows."""
 
+from collections.abc import Sequence
+
 from regtrack.tracker.comments.ownership import whose
 from regtrack.tracker.evidence.history import PASS
 from regtrack.tracker.evidence.standing import Standing
@@ -71,3 +73,10 @@ def _history(standing: Standing, repro: Repro, device: str, *, of_values: bool) 
     if outcomes[newest] == "pass" and standing.state == "fixed" and standing.is_confirmed:
         return f"{seen} with {failing[-1]}, and fixed {_span(standing)}. It passes on {newest}."
     return f"{seen} with {failing[-1]}. On {newest} it is {outcomes[newest]}; a fix is unconfirmed."
+
+
+def ways(how: str, in_vain: Sequence[str]) -> str:
+    """On what was tried besides a report's first script as it is written."""
+    if how:
+        return f"It was run {how}."
+    return f"It was also run {'; and '.join(in_vain)}." if in_vain else ""

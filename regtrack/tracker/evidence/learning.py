@@ -17,11 +17,17 @@ from regtrack.tracker.catalog.header import without_header, write_header
 from regtrack.tracker.evidence.trials import Trials
 from regtrack.tracker.model.build import Candidate
 from regtrack.tracker.model.header import SignatureTable
-from regtrack.tracker.model.judging import is_settled, judge, learn_from
+from regtrack.tracker.model.judging import (
+    decide,
+    is_compilers_failure,
+    is_settled,
+    judge,
+    learn_from,
+)
 from regtrack.tracker.model.names import Nightly, Release, order, parse_name
 from regtrack.tracker.model.repro import Repro
 from regtrack.tracker.model.request import Request
-from regtrack.tracker.model.signatures import Signature
+from regtrack.tracker.model.signatures import Signature, Symptom, learn
 from regtrack.tracker.model.trial import Trial
 
 
@@ -49,7 +55,15 @@ def _observed(repro: Repro, trial: Trial) -> Signature | None:
         loose = Signature(said.type, start[0] if start else "")
         if judge(trial.failure, said) == "bug" or judge(trial.failure, loose) != "bug":
             return None
-    return learn_from(trial.failure, said)
+    if signature := learn_from(trial.failure, said):
+        return signature
+    # A symptom is only a reading of words, so a failure inside the compiler overrules it.
+    is_guess = said is not None and said.symptom not in (None, Symptom.SLOWDOWN)
+    if is_guess and _reported(repro) and is_reported(repro, trial.build.version):
+        outcome, why = decide(trial.failure, None)
+        if outcome == "bug" and why and is_compilers_failure(why):
+            return learn(why)
+    return None
 
 
 @dataclass(frozen=True)
@@ -83,6 +97,8 @@ class Learner:
         if signature is None:
             return repro
         header = replace(repro.header, signature=SignatureTable.of(signature))
+        if judge(trial.failure, repro.signature) != "bug" and not is_settled(repro.signature):
+            header = replace(header, symptom="error")
         source = write_header(header, repro.dependencies) + without_header(repro.source)
         file = self.outputs.at(repro.path, "repro")
         if file.is_free and read_text(repro.path) == repro.source:

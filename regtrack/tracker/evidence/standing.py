@@ -36,7 +36,7 @@ class Doubt(StrEnum):
 
     UNCONFIRMED = "too few trials have confirmed the fix"
     NEWER_REPORT = "it was reported on a newer build than any that is confirmed to pass"
-    OTHER_SCRIPTS = "the report has other scripts, which were not run"
+    OTHER_SCRIPTS = "the report has other scripts, which are not shown to be fixed"
     OTHER_DEVICE = "only a trial on a real GPU can vouch for it"
 
 
@@ -161,11 +161,9 @@ def _doubt(repro: Repro, device: str, passing: Sequence[Column]) -> Doubt | None
         return Doubt.UNCONFIRMED
     if max(column.version for column in passing) < Version(order(reported.torch).public):
         return Doubt.NEWER_REPORT
-    if reported.scripts > 1:
-        return Doubt.OTHER_SCRIPTS
     if device == Device.CUDA_SIM or (device != Device.CUDA and is_for_cuda(repro)):
         return Doubt.OTHER_DEVICE
-    return None
+    return Doubt.OTHER_SCRIPTS if reported.scripts > 1 else None
 
 
 def standing_of(

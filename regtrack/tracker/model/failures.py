@@ -64,6 +64,7 @@ class Link(msgspec.Struct, frozen=True, omit_defaults=True):
     reads_arguments: bool | None = None  # that line reads the command line
     about_tensors: bool = False  # the function that raised it works with torch
     in_worker: bool = False  # the worker's own code went wrong
+    lacks_device: str = ""  # one that it names, on which no tensor can be made here
     owners: str = ""  # of the frames, with a letter for each
     unbacked: Unbacked | None = None  # only of a chain's first link, and for the whole chain
 

@@ -69,6 +69,18 @@ def _is_in_compiled(link: Link) -> bool:
     return _is_in_compiler(link) or exported or generated
 
 
+def is_compilers_failure(failure: Failure) -> bool:
+    """Whether the compiler, or code that it generated, raised what eager does not."""
+    root = failure.root
+    if root is None or failure.natural or _NOT_ON_THE_CPU.search(root.first_line):
+        return False
+    return (
+        root.is_raised_by(Owner.TORCH, Owner.GENERATED)
+        and _is_in_compiled(root)
+        and not _is_check(root)
+    )
+
+
 def _could_not_start(failure: Failure) -> bool:
     """Whether the script lacked a file, an argument, a variable or someone to answer it."""
     if any(_REFUSED.match(link.first_line) for link in failure.chain):
@@ -179,7 +191,8 @@ def _error(failure: Failure, signature: Signature | None) -> Outcome:
     if failure.natural and specific == _LOST_ERROR and not _is_incidental(failure):
         return "pass"  # the bug was that only eager raised
     matches = specific is not None and specific.matches(failure)
-    if lacks_gpu(text) and not (matches and specific and specific.message):
+    lacks_device = lacks_gpu(text) or any(link.lacks_device for link in failure.chain)
+    if lacks_device and not (matches and specific and specific.message):
         return "skip"
     if symptom:
         return "bug" if _shows(symptom, failure) else "other"

@@ -67,6 +67,7 @@ class Issue:
     kind: str  # GitHub's type of issue, such as Bug or Feature
     is_by_bot: bool
     is_locked: bool
+    authors: list[str]  # of the texts
 
 
 def _text(value: object) -> str:
@@ -101,6 +102,9 @@ def issue_from(data: dict[str, Any], reference: Reference | None, comments: list
         kind=_names([data.get("type")], "name")[0],
         is_by_bot=_is_bot(data.get("user") or data.get("author")),
         is_locked=bool(data.get("locked") or data.get("isLocked")),
+        authors=_names(
+            [post.get("user") or post.get("author") for post in (data, *comments)], "login"
+        ),
     )
 
 

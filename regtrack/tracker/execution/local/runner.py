@@ -179,8 +179,15 @@ class Runner:
             done.reports[0].hooks |= dict.fromkeys(faults, FAILED)
         objected = any(r.chain or any(map(is_grave, r.asides)) for r in done.reports)
         if not objected and any(report.retry for report in done.reports):
-            manner = replace(manner, retry="same draws")
-            done, reason = self._warm_or_cold(spec, manner, reason)
+            again, why = self._warm_or_cold(spec, replace(manner, retry="same draws"), reason)
+            ending = failure_of(spec, again.watched, again.reports)
+            if ending is None or ending.kind == "aside":
+                manner = replace(manner, retry="same draws")
+                done = again
+                reason = why
+            else:  # that setting is ours, so its failure is not the script's
+                note = "its random values were compared only roughly, since fallback_random fails"
+                done.reports[0].notes.append(note)
         if not objected:
             self._weigh_rounding(spec, manner, done.reports[0])
         return done, reason
