@@ -163,6 +163,8 @@ KERNELS_OF_KEY = _row(
     "kernels-of-key", "simulation", "", "_C._dispatch_get_registrations_for_dispatch_key"
 )
 SCHEMA = _row("schema", "simulation", "", "_C._get_schema")
+FAKE_MODE = _row("fake-mode", "simulation", "_subclasses.fake_tensor", "FakeTensorMode")
+DECOMPOSITIONS = _row("decompositions", "simulation", "_decomp", "decomposition_table")
 STATIC_LAUNCHER = _row(
     "static-launcher", "simulation", "_inductor.config", "use_static_cuda_launcher"
 )

@@ -47,6 +47,31 @@ SCRIPTS = {
         "torch.compile(torch.sin, mode='reduce-overhead')(torch.ones(3, device='cuda'))",
         "skip",
     ),
+    "convolves": (
+        """
+        layer = torch.nn.Conv2d(16, 16, 3).cuda().requires_grad_(False)
+        torch.compile(layer)(torch.ones(2, 16, 8, 8, device="cuda"))""",
+        "pass",
+    ),
+    "has_fused_operators": ((OPERATORS.parent / "fused.py").read_text(), "pass"),
+    "gives_a_float_for_an_integer": (
+        KERNEL + "shifted[(4,)](x, 40, 0)[(4, 1, 1)](x, 2.7, 0)",
+        "bug",
+    ),
+    "breaks_a_promise": (KERNEL + "shifted[(4,)](x, 32, 0)[(4, 1, 1)](x, 5, 0)", "skip"),
+    "faults_while_tuning": (
+        KERNEL
+        + "configs = [triton.Config({'far': far}) for far in (0, 2**40)]\n"
+        + "triton.autotune(configs, [])(shifted)[(4,)](x, 40)",
+        "bug",
+    ),
+    "rounds_once": (
+        """
+        a, b = torch.full((8,), 3.1e12, device="cuda"), torch.full((8,), 0.173, device="cuda")
+        assert torch.compile(lambda a, b: a * b - a * b)(a, b).all()
+        assert torch.tensor([3e9, float("nan")]).cuda().int().tolist() == [2**31 - 1, 0]""",
+        "pass",
+    ),
     "wants_cudnn": ("torch.cudnn_grid_sampler(*torch.ones(2, 1, 2, 2, 2, device='cuda'))", "skip"),
 }
 
@@ -94,3 +119,9 @@ def test_the_oracles_work_where_cuda_forbids_a_fork(real):
 def test_each_kind_of_operator_agrees_with_eager(real, minor):
     (result,) = real.results(OPERATORS, "--torch", f"2.{minor}", *SIMULATED)
     assert result["outcome"] == "pass", result["failure"]
+
+
+def test_a_correct_kernel_of_the_users_is_no_finding_of_the_oracle(real):
+    body = "def add(x):\n    shifted[(4,)](x, 40, 0)\n    return x * 2\ntorch.compile(add)(x)"
+    script = real.write("own.py", f"import torch\n{KERNEL}{body}")
+    assert real.outcomes(script, *BUILD, "--oracle", "eager") == ["pass"]

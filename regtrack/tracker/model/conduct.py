@@ -31,7 +31,8 @@ class TestRun(msgspec.Struct, omit_defaults=True):
     name: str
     ended: TestEnding = ""  # empty if the process ended first
     reason: str = ""  # for a skip
-    unjudged: str = ""  # this and the next two are as for a whole trial
+    unjudged: str = ""  # this and the rest are as for a whole trial
+    card_may_differ: str = ""
     kernel_not_run: str = ""
     beyond_simulation: str = ""
 
@@ -57,12 +58,13 @@ class Conduct(msgspec.Struct, frozen=True, omit_defaults=True):
     rounding: Rounding | None = None
     simulated: bool = False  # the GPU was
     kernel_not_run: str = ""  # why the simulation could only compile one
+    card_may_differ: str = ""  # why a card may fail where the simulation passed
     beyond_simulation: str = ""  # what it could not do at all
 
     @property
     def is_unremarkable(self) -> bool:
         """Whether no rule could find fault with a script that ended well after this."""
-        if self.kernel_not_run or self.beyond_simulation or self.test_runs:
+        if self.kernel_not_run or self.card_may_differ or self.beyond_simulation or self.test_runs:
             return False
         return not (self.questions or self.tests or (self.rounding and self.rounding.notable))
 

@@ -12,6 +12,7 @@ from regtrack.tracker.model.conduct import Conduct
 from regtrack.tracker.model.failures import Aside, Failure, Link, Outcome
 from regtrack.tracker.model.frames import Owner
 from regtrack.tracker.model.signatures import ANY, Signature, Symptom, learn
+from regtrack.tracker.model.suites import by_test
 from regtrack.tracker.model.trouble import lacks_gpu, trouble_in
 from regtrack.worker.protocol import DIFFERS, MISMATCH, THE_CALL
 
@@ -307,6 +308,10 @@ def decide(failure: Failure | None, signature: Signature | None) -> Judged:
     objections = [part for part in parts if part[0] != "pass"]
     judged: Judged = min(objections, key=lambda part: part[0] != "bug", default=("pass", None))
     if failure and (reason := _beyond_simulation(failure, signature, judged[0])):
+        # A limit belongs to the test that met it.
+        of_tests = (decide(each, signature) for each in by_test(failure).values())
+        if bug := next((each for each in of_tests if each[0] == "bug"), None):
+            return bug
         return "skip", Failure("unmet", f"the simulation cannot judge it: {reason}")
     return judged
 

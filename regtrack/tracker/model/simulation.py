@@ -12,6 +12,7 @@ _NEEDS = {
     r"|CUDA driver error|CUDA error: (?!device-side assert|an illegal memory|misaligned)"
     r"|undefined symbol: cu|libcuda\.so|-lcuda|(?i:nvrtc)": "a kernel that torch ships compiled",
     r"CU(BLAS|DNN|SOLVER|SPARSE|FFT)_|cuDNN|No available kernel": "one of NVIDIA's libraries",
+    r"driver_api\.cpp|DriverAPI|nvml\w+|cuMem[A-Z]|cudaMallocAsync": "the driver's allocator",
     r"NCCL|invalid device ordinal": "several GPUs",
     r"nvcc|CUDA_HOME|cuda(_runtime\w*)?\.h|(?i:cutlass|cutedsl)": "CUDA's toolkit",
     r"CUDA graphs|CUDAGraph|stream is capturing": "CUDA graphs",
@@ -54,4 +55,6 @@ def shortfall(conduct: Conduct, errors: str, signature: Signature | None, outcom
         return ""
     if conduct.beyond_simulation:
         return conduct.beyond_simulation
-    return "" if is_compile_time(signature) and outcome == "pass" else conduct.kernel_not_run
+    if outcome != "pass":
+        return conduct.kernel_not_run
+    return "" if is_compile_time(signature) else conduct.kernel_not_run or conduct.card_may_differ

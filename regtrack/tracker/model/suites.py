@@ -15,6 +15,7 @@ def _of_one(failure: Failure, conduct: Conduct, run: TestRun) -> Failure:
         tests=Tests(int(run.ended == "passed"), skipped, started=True, unprompted=True),
         test_runs=(),
         kernel_not_run=run.kernel_not_run,
+        card_may_differ=run.card_may_differ,
         beyond_simulation=run.beyond_simulation,
     )
     if not run.ended:  # whatever ended the process ended this test

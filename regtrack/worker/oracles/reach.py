@@ -226,7 +226,7 @@ class Reach(contextlib.ExitStack):
             self.mocks.append(value)
             return
         elif module.startswith(
-            ("torch.", "threading", "unittest", "logging")
+            ("torch.", "triton.", "_regtrack_worker", "threading", "unittest", "logging")
         ) and not module.startswith((*_STATEFUL, "unittest.mock")):
             return
         self.reach(kind, "")

@@ -8,15 +8,16 @@ from __future__ import annotations
 
 import functools
 import itertools
-import time
+import re
 from typing import Any, Callable, Sequence
 
 import numpy
 
 from . import arithmetic
+from .descriptors import Descriptor
 from .memory import DeviceFault, Memory
 from .numbers import held
-from .ttir import Block, Operation, read_kernel
+from .ttir import Block, Operation, Type, read_kernel
 
 _ENDINGS = ("tt.return", "tt.reduce.return", "tt.scan.return", "scf.yield", "scf.condition")
 _WITHOUT_EFFECT = (
@@ -26,7 +27,18 @@ _WITHOUT_EFFECT = (
     "tt.print",
     "llvm.intr.assume",
 )
-_SAMPLE_SECONDS = 1  # after which the time of the whole grid is foreseen
+# Work is reckoned in the seconds of a usual machine, so that a busy one comes to the same outcome.
+_FOR_AN_OPERATION = 10e-6
+_FOR_AN_ELEMENT = 5e-9
+_SAMPLE = 1  # so much work, after which that of the whole grid is foreseen
+_FUSING = {"arith.addf": 1, "arith.subf": -1}  # with the sign of the second operand
+_WIDER = {
+    "f16": numpy.float64,
+    "bf16": numpy.float64,
+    "f32": numpy.float64,
+    "f64": numpy.longdouble,
+}
+_NO_PRODUCT: tuple[Any, Any, Any] = (None, None, None)
 Values = Sequence[Any]
 
 
@@ -37,18 +49,59 @@ class CannotRun(Exception):
 class Kernel:
     """One compiled kernel."""
 
-    def __init__(self, ir: str) -> None:
+    def __init__(self, ir: str, *, fuses: bool) -> None:
+        """With `fuses`, a product that is added is not rounded first, as in an fma."""
+        self._fuses = fuses
+        self._factors: dict[str, tuple[Any, Any, Any]] = {}  # by name: a product, and its two
         self._function = read_kernel(ir)
         self._steps: dict[int, Callable[..., Any]] = {}  # by the id of each operation
         self._values: dict[str, Any] = {}
         self._memory = Memory(set())
         self._grid: Sequence[int] = ()
         self._program: Sequence[int] = ()
-        self._deadline = 0.0
+        self._most_work = 0.0
+        self.work = 0.0  # of the latest launch
 
-    def _check_time(self) -> None:
-        if time.monotonic() > self._deadline:
+    @property
+    def parameters(self) -> list[Type]:
+        return self._function.types
+
+    def broken_promise(self, arguments: Values) -> str:
+        """What the compiler was told of an argument, and is not so. A card then does anything."""
+        promised = re.split(r"%[\w.$-]+:", self._function.text)[1:]
+        for place, (text, value) in enumerate(zip(promised, arguments)):
+            found = re.search(r"tt\.divisibility = (\d+)", text)
+            if found and isinstance(value, int) and value % int(found[1]):
+                return f"a kernel's argument {place} is no multiple of {found[1]}, as was promised"
+        return ""
+
+    def _check_work(self) -> None:
+        if self.work > self._most_work:
             raise CannotRun("it is too large to run in the time limit")
+
+    def _fused(self, op: Operation, operands: Values) -> Any:
+        """The sum with its first product unrounded, or None if neither operand is one."""
+        wide = _WIDER.get(op.types[-1].element)
+        terms = list(operands)
+        for place, name in enumerate(op.operands):
+            product, left, right = self._factors.get(name, _NO_PRODUCT)
+            if wide and product is terms[place]:
+                terms[place] = left.astype(wide) * right.astype(wide)
+                return held(
+                    terms[0] + _FUSING[op.name] * terms[1].astype(wide), op.types[-1].element
+                )
+        return None
+
+    def _result(self, op: Operation, operands: Values) -> Any:
+        if id(op) not in self._steps:
+            self._steps[id(op)] = self._step(op)
+        result = self._fused(op, operands) if op.name in _FUSING else None
+        if result is None:
+            result = self._steps[id(op)](*operands)
+        if self._fuses and op.name == "arith.mulf":
+            self._factors[op.results[0]] = result, operands[0], operands[1]
+        self.work += _FOR_AN_OPERATION + _FOR_AN_ELEMENT * getattr(result, "size", 0)
+        return result
 
     def _run_region(self, blocks: list[Block], given: Values = ()) -> Values:
         """The operands of the operation that ends it."""
@@ -63,9 +116,7 @@ class Kernel:
                 if op.name in ("cf.br", "cf.cond_br"):
                     block, given = self._branch(op, blocks, operands)
                     break
-                if id(op) not in self._steps:
-                    self._steps[id(op)] = self._step(op)
-                result = self._steps[id(op)](*operands)
+                result = self._result(op, operands)
                 if op.results:
                     several = isinstance(result, (list, tuple))
                     values.update(zip(op.results, result if several else [result]))
@@ -73,7 +124,7 @@ class Kernel:
                 return ()
 
     def _branch(self, op: Operation, blocks: list[Block], operands: Values) -> tuple[Block, Values]:
-        self._check_time()
+        self._check_work()
         labels = [word.split("(")[0].strip(", ") for word in op.text.split("^")[1:]]
         targets = [next(b for b in blocks if b.label == f"^{label}") for label in labels]
         if op.name == "cf.br":
@@ -85,7 +136,7 @@ class Kernel:
     def _for(self, op: Operation, _: Any, start: Any, end: Any, step: Any, *pairs: Any) -> Values:
         carried: Values = pairs[1::2]
         for index in range(int(start), int(end), int(step)):
-            self._check_time()
+            self._check_work()
             self._values[op.operands[0]] = numpy.asarray(index, start.dtype)
             self._values.update(zip(op.operands[4::2], carried))
             carried = self._run_region(op.regions[0])
@@ -94,7 +145,7 @@ class Kernel:
     def _while(self, op: Operation, *pairs: Any) -> Values:
         carried: Values = pairs[1::2]
         while True:
-            self._check_time()
+            self._check_work()
             self._values.update(zip(op.operands[::2], carried))
             goes_on, *passed = self._run_region(op.regions[0])
             if not goes_on:
@@ -155,6 +206,11 @@ class Kernel:
             "tt.reduce": self._reduce,
             "tt.scan": self._scan,
             "tt.assert": self._assert,
+            "tt.make_tensor_descriptor": Descriptor,
+            "tt.descriptor_load": lambda op, it, *at: it.load(self._memory, *at).reshape(
+                op.types[-1].shape
+            ),
+            "tt.descriptor_store": lambda op, it, *rest: it.store(self._memory, *rest),
             "tt.get_program_id": self._place_in_grid,
             "tt.get_num_programs": self._place_in_grid,
             **dict.fromkeys(
@@ -170,13 +226,13 @@ class Kernel:
             raise CannotRun("it uses " + (op.word(r'(?:symbol = |^ )"(.*?)"') or op.name))
         return function
 
-    def run(self, grid: Sequence[int], arguments: Values, memory: Memory, seconds: float) -> None:
+    def run(self, grid: Sequence[int], arguments: Values, memory: Memory, most_work: float) -> None:
         """Pointers are given as addresses. Raises DeviceFault or CannotRun."""
         function = self._function
-        started = time.monotonic()
         self._grid = grid
         self._memory = memory
-        self._deadline = started + seconds
+        self._most_work = most_work
+        self.work = 0
         if not len(arguments) == len(function.operands) == len(function.types):
             raise CannotRun("its arguments are not all tensors and numbers")
         for name, kind, value in zip(function.operands, function.types, arguments):
@@ -184,8 +240,7 @@ class Kernel:
         count = grid[0] * grid[1] * grid[2]
         with numpy.errstate(all="ignore"):
             for done, (z, y, x) in enumerate(itertools.product(*map(range, grid[::-1]))):
-                spent = time.monotonic() - started
-                if spent > _SAMPLE_SECONDS and spent / max(done, 1) * count > seconds:
+                if self.work > _SAMPLE and self.work / max(done, 1) * count > most_work:
                     raise CannotRun("it is too large to run in the time limit")
                 self._program = x, y, z
                 self._run_region(function.regions[0])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import time
 from typing import Any
 
 from .. import torch_hooks
@@ -69,17 +68,34 @@ class Launcher:
         ]
 
     def _evaluate(self, grid: tuple[int, ...], arguments: list[Any]) -> None:
-        from .evaluator import Kernel
         from .memory import Memory
 
-        self._kernel = self._kernel or Kernel(self._ir())
         # As on a card, a kernel faults only when it leaves all that the allocator holds.
         segments = sys.modules["torch"].cuda.memory_snapshot()
         spans = {(segment["address"], segment["total_size"]) for segment in segments}
         pinned = (each.untyped_storage() for each in arguments if getattr(each, "is_cpu", False))
         spans |= {(storage.data_ptr(), storage.nbytes()) for storage in pinned}
         values = [each.data_ptr() if hasattr(each, "data_ptr") else each for each in arguments]
-        self._kernel.run(grid, values, Memory(spans), self._tally.seconds_left)
+        if min(grid) > 0 and (broken := self._kernel.broken_promise(values)):
+            self._tally.may_differ(broken)
+        try:
+            self._kernel.run(grid, values, Memory(spans), self._tally.work_left)
+        finally:
+            self._tally.work_left -= self._kernel.work
+
+    def _check_types(self, arguments: list[Any]) -> None:
+        """A tuple or a descriptor becomes several parameters, and is left to the evaluator."""
+        kinds = self._source.signature.values()
+        if any(not isinstance(kind, str) or "tensordesc" in kind for kind in kinds):
+            return
+        parameters = self._kernel.parameters
+        if len(arguments) != len(parameters):
+            raise TypeError(
+                f"function takes exactly {len(parameters)} arguments ({len(arguments)} given)"
+            )
+        for kind, value in zip(parameters, arguments):
+            if isinstance(value, float) and kind.element.startswith("i") and not kind.is_pointer:
+                raise TypeError("'float' object cannot be interpreted as an integer")
 
     def _check(self, grid: tuple[int, ...], arguments: list[Any]) -> None:
         """What the real launcher refuses, in its words."""
@@ -94,19 +110,29 @@ class Launcher:
 
     @untraced
     def __call__(self, x: int, y: int, z: int, *rest: Any) -> None:
+        from .evaluator import Kernel
         from .memory import DeviceFault
 
         grid = (int(x), int(y), int(z))
         arguments = self._at_run_time(rest[len(_BOOKKEEPING) :])
         self._check(grid, arguments)
-        started = time.monotonic()
+        try:
+            fuses = getattr(self._metadata, "enable_fp_fusion", True)
+            self._kernel = self._kernel or Kernel(self._ir(), fuses=fuses)
+        except Exception as error:
+            return self._tally.did_not_run(str(error))
+        self._check_types(arguments)
+        fault = ""
         try:
             with lookup(torch_hooks.NO_FUNCTION_MODES)():
                 self._evaluate(grid, arguments)
             self._tally.ran()
-        except DeviceFault as fault:
-            raise RuntimeError(f"CUDA error: {fault}") from None
+        except DeviceFault as error:
+            fault = str(error)
         except Exception as error:  # the script goes on, since its later compiles still tell
             self._tally.did_not_run(str(error))
-        finally:
-            self._tally.seconds_left -= time.monotonic() - started
+        if fault:  # out here, so that it has no cause which a card would not give
+            raise getattr(sys.modules["torch"], "AcceleratorError", RuntimeError)(
+                f"CUDA error: {fault}"
+            )
+        return None

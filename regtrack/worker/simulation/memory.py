@@ -71,21 +71,31 @@ class Memory:
             data[places] = bits[inside]
 
     def update(self, kind: str, element: str, pointers: Any, values: Any, mask: Any = True) -> Any:
-        """An atomic operation. Lanes that share an address take turns. Returns what each found."""
-        addresses = numpy.ravel(pointers)
+        """An atomic operation. Returns what each lane found."""
         given = numpy.ravel(values)
-        found = numpy.zeros_like(given)
+        return self._in_turns(
+            element, pointers, mask, lambda found, lanes: _ATOMICS[kind](found, given[lanes])
+        )
+
+    def swap_if_equal(self, element: str, pointers: Any, expected: Any, values: Any) -> Any:
+        def swapped(found: Any, lanes: Any) -> Any:
+            return numpy.where(
+                found == numpy.ravel(expected)[lanes], numpy.ravel(values)[lanes], found
+            )
+
+        return self._in_turns(element, pointers, True, swapped)
+
+    def _in_turns(
+        self, element: str, pointers: Any, mask: Any, new: Callable[[Any, Any], Any]
+    ) -> Any:
+        """Lanes that share an address take turns."""
+        addresses = numpy.ravel(pointers)
+        found = numpy.array(held(numpy.zeros(addresses.shape, int), element))
         waiting = numpy.flatnonzero(numpy.broadcast_to(mask, numpy.shape(pointers)))
         while waiting.size:
             first = numpy.unique(addresses[waiting], return_index=True)[1]
             lanes = waiting[first]
             waiting = numpy.delete(waiting, first)
             found[lanes] = self.load(element, addresses[lanes])
-            new = held(_ATOMICS[kind](found[lanes], given[lanes]), element)
-            self.store(element, addresses[lanes], new)
+            self.store(element, addresses[lanes], held(new(found[lanes], lanes), element))
         return found.reshape(numpy.shape(pointers))
-
-    def swap_if_equal(self, element: str, pointers: Any, expected: Any, values: Any) -> Any:
-        found = self.load(element, pointers)
-        self.store(element, pointers, values, found == expected)
-        return found

@@ -68,8 +68,12 @@ def unsigned(values: Any) -> Any:
 
 
 def whole(values: Any, dtype: Any) -> Any:
-    """Floats cut to integers as the card does it: NaN is 0, and what is too large saturates."""
+    """Floats cut to integers as PTX's `cvt` does it. What is too large saturates."""
+    if dtype.itemsize == 1:  # the card has no such conversion, and keeps the low byte of 16 bits
+        return whole(values, numpy.dtype(f"{dtype.kind}2")).astype(dtype)
     limits = numpy.iinfo(dtype)
-    values = numpy.nan_to_num(values.astype(numpy.float64), nan=0.0)
+    is_wide = 8 in (dtype.itemsize, values.dtype.itemsize)
+    top_bit = limits.min or limits.max // 2 + 1
+    values = numpy.nan_to_num(values.astype(numpy.float64), nan=top_bit if is_wide else 0.0)
     inside = numpy.clip(values, limits.min, numpy.nextafter(float(limits.max) + 1, 0)).astype(dtype)
     return numpy.where(values >= limits.max, dtype.type(limits.max), inside)

@@ -15,9 +15,10 @@ from typing import Any, Callable, Iterator
 
 from .. import torch_hooks
 from ..hooking import lookup, untraced
+from . import layouts
 from .tally import Tally
 
-# These launch nothing, so CUDA's own kernels serve.
+# These launch nothing, so CUDA's own kernels serve. Nor do those that begin with `_use_`.
 _NATIVE = (
     "empty",
     "empty_strided",
@@ -36,7 +37,10 @@ _GENUINE = ("RuntimeError", "IndexError", "ValueError", "_LinAlgError")  # for b
 _LACKING = re.compile(
     r"(?i)not (yet )?(implemented|supported)|unsupported|could not run|\bcpu\b(?!!|'$)"
 )
+_ATTENTION = re.compile(r"_scaled_dot_product_(flash|efficient|cudnn)_attention(_backward)?")
+_OF_LIBRARIES = re.compile(r"(add|badd)?b?m[mv]_?|v?dot|_?convolution")
 _DRAWS_PER_CALL = 4  # a CUDA generator's offset must be a multiple of this
+_decomposing: set[Any] = set()  # a decomposition may call its own operator
 
 
 def _each(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -103,13 +107,13 @@ class _Call:
             self._view(tensor)[first].copy_(values[first])
         return tensor
 
-    def _to_card(self, value: Any) -> Any:
+    def _to_card(self, value: Any, strides: Any = None) -> Any:
         if not isinstance(value, self._torch.Tensor):
             return value
         if id(value) in self._originals:
             return self._originals[id(value)][0]
         made = self._torch.empty_strided(
-            value.shape, value.stride(), dtype=value.dtype, device="cuda"
+            value.shape, strides or value.stride(), dtype=value.dtype, device="cuda"
         )
         return self._fill(made, value)
 
@@ -148,16 +152,76 @@ class _Call:
         finally:
             host.set_state(state)
 
+    def _by_name(self, args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+        names = [parameter.name for parameter in self._operator._schema.arguments]
+        return {**dict(zip(names, args)), **kwargs}
+
+    def _attend(self, args: Any, kwargs: Any, given: dict[str, Any]) -> Any:
+        from . import fused
+
+        torch = self._torch
+        results = [
+            torch.empty_strided(
+                each.shape, each.stride(), dtype=each.dtype, device=each.device
+            ).zero_()
+            if isinstance(each, torch.Tensor)
+            else each
+            for each in layouts.foreseen(torch, self._operator, args, kwargs)
+        ]
+        views = {
+            returned.name or str(place): self._view(each)
+            if getattr(each, "is_cuda", False)
+            else each
+            for place, (returned, each) in enumerate(zip(self._operator._schema.returns, results))
+        }
+        seed = 0
+        if given.get("dropout_p") and not self._name.endswith("backward"):
+            with self._drawing():
+                seed = int(torch.randint(2**31, (), device="cpu"))
+        fused.attend(self._name, given, views, seed)
+        return tuple(results)
+
+    def _as_the_card_casts(self, target: Any, source: Any) -> Any:
+        """The CPU has other rules for a float that no integer can hold."""
+        torch = self._torch
+        is_float = isinstance(source, torch.Tensor) and source.is_floating_point()
+        if not (is_float and target.dtype in (torch.int32, torch.int64)):
+            return source
+        from .numbers import whole
+
+        wide = source.detach() if source.dtype == torch.float64 else source.detach().float()
+        return torch.from_numpy(
+            whole(
+                wide.resolve_neg().numpy(),
+                torch.empty(0, dtype=target.dtype, device="cpu").numpy().dtype,
+            )
+        )
+
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         moved = self._with_tensors([_each(value, self._to_host) for value in args])
         named = {name: _each(value, self._to_host) for name, value in kwargs.items()}
+        if _ATTENTION.fullmatch(self._name):
+            return self._attend(args, kwargs, self._by_name(moved, named))
+        if self._name.startswith("_thnn_fused_"):
+            from .fused import CELLS
+
+            return _each(CELLS[self._name](self._by_name(moved, named)), self._to_card)
         if self._name in ("_softmax", "_log_softmax") and moved[2]:  # half to float is CUDA's alone
             moved = [moved[0].float(), moved[1], False]
+        if self._name == "copy_" and args[0].is_cuda and getattr(args[1], "is_cuda", False):
+            moved[1] = self._as_the_card_casts(*moved[:2])
         draws = self._torch.Tag.nondeterministic_seeded in self._operator.tags
         with self._drawing() if draws else contextlib.nullcontext():
             result = self._operator(*moved, **named)
         self._resize_outputs()
-        return _each(result, self._to_card)
+        several = isinstance(result, (tuple, list))
+        results = list(result) if several else [result]
+        strides = layouts.cuda_strides(self._torch, self._operator, args, kwargs, results)
+        made = [
+            _each(each, functools.partial(self._to_card, strides=s))
+            for each, s in zip(results, strides)
+        ]
+        return type(result)(made) if several else made[0]
 
 
 @functools.lru_cache(maxsize=None)
@@ -166,14 +230,43 @@ def _operator(torch: Any, name: str) -> Any:
     return getattr(getattr(torch.ops.aten, packet), overload or "default")
 
 
+def _multiplies_integers(torch: Any, name: str, args: Any) -> bool:
+    """The CPU has such kernels. NVIDIA's libraries, which a card would call, may not."""
+    tensors = [each for each in args if isinstance(each, torch.Tensor)]
+    are_whole = tensors and not any(
+        each.is_floating_point() or each.is_complex() for each in tensors
+    )
+    return bool(are_whole and _OF_LIBRARIES.fullmatch(name.partition(".")[0]))
+
+
+def _run(torch: Any, operator: Any, args: Any, kwargs: Any) -> Any:
+    """By the CPU's kernel, or else by torch's own decomposition into other operators."""
+    try:
+        return _Call(torch, operator).run(args, kwargs)
+    except NotImplementedError as error:
+        decomposition = lookup(torch_hooks.DECOMPOSITIONS).get(operator)
+        lacks_kernel = "Could not run" in str(error)  # as against a type that neither device takes
+        if decomposition is None or operator in _decomposing or not lacks_kernel:
+            raise
+    _decomposing.add(operator)
+    try:
+        return decomposition(*args, **kwargs)
+    finally:
+        _decomposing.discard(operator)
+
+
 @untraced
 def _on_host(torch: Any, tally: Tally, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    if _multiplies_integers(torch, name, args):
+        tally.may_differ(f"a card may have no aten.{name} for integers")
     try:
         with lookup(torch_hooks.NO_FUNCTION_MODES)():
-            return _Call(torch, _operator(torch, name)).run(args, kwargs)
+            return _run(torch, _operator(torch, name), args, kwargs)
     except Exception as error:
         if type(error).__name__ not in _GENUINE or _LACKING.search(str(error)):
             tally.limit(f"the CPU cannot stand in for aten.{name}")
+        elif "same device" in str(error) and layouts.may_mix_devices(torch, _operator(torch, name)):
+            tally.limit(f"aten.{name} may take some of its tensors from the CPU")
         raise
 
 
@@ -183,7 +276,7 @@ def _launching(torch: Any) -> Iterator[str]:
     for qualified in lookup(torch_hooks.KERNELS_OF_KEY)("CUDA"):
         space, _, name = qualified.partition("::")
         packet, _, overload = name.partition(".")
-        is_ours = space == "aten" and packet not in _NATIVE
+        is_ours = space == "aten" and packet not in _NATIVE and not packet.startswith("_use_")
         if is_ours and not lookup(torch_hooks.SCHEMA)(f"aten::{packet}", overload)._is_view_op():
             yield name
 
@@ -198,8 +291,5 @@ def install(torch: Any, tally: Tally) -> Any:
         warnings.simplefilter("ignore")  # that a kernel is overridden
         for name in dict.fromkeys(_launching(torch)):
             library.impl(name, functools.partial(_on_host, torch, tally, name), "CUDA")
-    # cuDNN and the fused kernels of attention have no twin on the CPU.
-    torch.backends.cudnn.enabled = False
-    for kernel in ("flash", "mem_efficient", "cudnn"):
-        getattr(torch.backends.cuda, f"enable_{kernel}_sdp")(False)
+    torch.backends.cudnn.enabled = False  # its operators have no twins on the CPU
     return library

@@ -101,6 +101,7 @@ def _conduct(spec: TrialSpec, reports: list[Report]) -> Conduct:
         rounding=next((report.rounding for report in reports if report.rounding), None),
         simulated=spec.device == Device.CUDA_SIM,
         kernel_not_run=max(report.kernel_not_run for report in reports),
+        card_may_differ=max(report.card_may_differ for report in reports),
         beyond_simulation=max(report.beyond_simulation for report in reports),
     )
 

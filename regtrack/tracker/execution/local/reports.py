@@ -13,7 +13,7 @@ from regtrack.tracker.model.trial import FixResult, Use
 from regtrack.worker.protocol import Retry
 
 _GROWING = ("asides", "inputs", "written", "notes", "work", "questions", "faults", "uses")
-_LIMITS = ("unjudged", "kernel_not_run", "beyond_simulation")
+_LIMITS = ("unjudged", "kernel_not_run", "card_may_differ", "beyond_simulation")
 _MAX_EVENTS = 100_000
 _MAX_ASIDES = 200
 Text = Annotated[str, msgspec.Meta(max_length=4096, pattern=r"^[^\x00]*$")]
@@ -41,8 +41,9 @@ class Report(msgspec.Struct, forbid_unknown_fields=True):
     chain: tuple[Link, ...] = ()
     natural: bool = False
     cuda_started: bool = False
-    kernel_ran: bool = False  # this and the next two are of a simulated GPU
+    kernel_ran: bool = False  # this and the next three are of a simulated GPU
     kernel_not_run: Text = ""
+    card_may_differ: Text = ""
     beyond_simulation: Text = ""
     work: list[Text] = []  # an item for each frame or graph that torch began to trace
     questions: list[Question] = []
