@@ -19,9 +19,11 @@ from regtrack.support.progress import Progress
 from regtrack.support.settings import load_settings
 from regtrack.tools.ablate.options import AblateOptions
 from regtrack.tools.explain.options import ExplainOptions
+from regtrack.tools.hunt.options import HuntOptions
 from regtrack.tools.reduce.options import ReduceOptions
 from regtrack.tools.sweep.options import SweepOptions
 from regtrack.tools.triage.options import TriageOptions
+from regtrack.tools.vet.options import VetOptions
 from regtrack.tools.workaround.options import WorkaroundOptions
 from regtrack.tracker.bench.bench import Bench
 from regtrack.tracker.bisect.options import BisectOptions, SearchOptions
@@ -195,6 +197,22 @@ class Session:
         with self._bench() as bench:
             return _document(workaround(bench, bench.repros.find(repro), options))
 
+    @_takes(HuntOptions)
+    def hunt(self, **options: Unpack[HuntOptions]) -> documents.Hunt:
+        """Look for new bugs of unbacked sizes. Ctrl-C returns what has been found."""
+        from regtrack.tools.hunt.hunt import hunt
+
+        with self._bench() as bench:
+            return _document(hunt(bench, options))
+
+    @_takes(VetOptions)
+    def vet(self, repro: Place, **options: Unpack[VetOptions]) -> documents.Vetting:
+        """Judge a `patch`, or some `fixes`, on a repro, its siblings and programs that pass."""
+        from regtrack.tools.vet.vet import vet
+
+        with self._bench() as bench:
+            return _document(vet(bench, bench.repros.find(repro), options))
+
     @_takes(CompareOptions)
     def compare(
         self, repro: Place, *, torch: Names | None, **options: Unpack[CompareOptions]
@@ -306,15 +324,21 @@ class Session:
         width: int = 100,
         paint: Callable[[str, str], str] = lambda text, outcome: text,
         output: Place | None = None,
+        operators: bool = False,
         **filters: Unpack[StatusFilters],
     ) -> str:
         """The status as markdown, comment, csv, json, junit, html, or text `width` columns wide.
 
-        The text is fit to post. With `output` it is also written to that file.
+        The text is fit to post. With `output` it is also written to that file. With
+        `operators` it is the table of what hunts have tried, in place of the status.
         """
         from regtrack.tracker.status.status import export
 
         with self._bench() as bench:
+            if operators:
+                from regtrack.tools.hunt.table import export_operators
+
+                return export_operators(bench, str(format), word(output))
             return export(bench, words(repros), filters, str(format), width, paint, word(output))
 
     def status(

@@ -19,10 +19,12 @@ _RESULTS = {
     "tracker.upkeep.result": "Builds CacheContents Containing Merged PrunedCache PrunedDatabase",
     "tools.ablate.result": "Ablation",
     "tools.explain.result": "Explanation",
+    "tools.hunt.result": "Hunt",
     "tools.importing.result": "Imported",
     "tools.reduce.result": "Reduction",
     "tools.sweep.result": "Sweep",
     "tools.triage.result": "Triage Triages",
+    "tools.vet.result": "Vetting",
     "tools.workaround.result": "Workarounds",
 }
 _PLAIN: dict[type, str] = {

@@ -12,6 +12,7 @@ from regtrack.cli import (
     doctor,
     explain,
     fixes,
+    hunt,
     importing,
     run,
     status,
@@ -65,9 +66,11 @@ for name, function in (
     ("ablate", triage.ablate),
     ("workaround", triage.workaround),
     ("explain", explain.explain),
+    ("vet", hunt.vet),
     ("compare", explain.compare),
 ):
     app.command(name, cls=WithScriptArguments)(function)
+app.command("hunt")(hunt.hunt)
 app.command("import")(importing.import_issue)
 app.command("status")(status.status)
 app.command("export")(status.export)

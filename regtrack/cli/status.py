@@ -70,13 +70,16 @@ def export(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="In place of stdout.")
     ] = None,
+    operators: Annotated[
+        bool, Option("--operators", help="Which operators take unbacked sizes, from `hunt`.")
+    ] = False,
 ) -> None:
     """Write the status as Markdown, an issue comment, CSV, JSON, JUnit XML or a web page."""
     form = form or _SUFFIXES.get(output.suffix.lower() if output else "", Format.markdown)
     session = session_of(ctx)
     if output and (output.is_dir() or output.resolve() == session.settings.db.resolve()):
         raise InputError(f"{output} is a folder or the database.", "Give --output another file.")
-    filters = {name: ctx.params[name] for name in _FILTERS}
+    filters = {name: ctx.params[name] for name in (*_FILTERS, "operators")}
     if output is None or str(output) == "-":
         sys.stdout.buffer.write(session.export(names, format=form, **filters).encode())
     elif output.exists() and not output.is_file():  # a pipe or a device

@@ -1,11 +1,34 @@
 """Foreign text made inert for GitHub's Markdown."""
 
+import html
 import re
 from collections.abc import Iterable, Sequence
 
 from regtrack.support.text import one_line, visible
 
 COMMENT_LIMIT = 65536  # GitHub's, in characters
+
+
+_PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+<style>
+  :root {{ color-scheme: light dark; font: 14px system-ui; }}
+  table {{ border-collapse: collapse; }}
+  th, td {{ padding: 4px 10px; text-align: left; border-bottom: 1px solid #8884; }}
+</style>
+<h1>{title}</h1>
+<table>
+<thead><tr>{head}</tr></thead>
+<tbody>
+{rows}
+</tbody>
+</table>
+</html>
+"""
 
 
 def _fence(text: str, least: int) -> str:
@@ -50,3 +73,10 @@ def table(head: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
 def safe_url(url: str) -> str:
     """The address if it can be a link's target as it is; otherwise an empty string."""
     return url if re.fullmatch(r"https?://[\w.:-]+(/[\w./#%?=+-]*)?", url, re.A) else ""
+
+
+def html_page(title: str, head: Sequence[str], rows: Iterable[Iterable[str]]) -> str:
+    """One table as a whole page. Its cells are HTML already, and all else is text."""
+    names = "".join(f"<th>{html.escape(name)}</th>" for name in head)
+    lines = ("<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>" for cells in rows)
+    return _PAGE.format(title=html.escape(title), head=names, rows="\n".join(lines))

@@ -14,6 +14,7 @@ DIFFERS = "differs from eager"
 # What the tool calls in a script that it has marked for `observe/rivalry.py`.
 COMPARE = "_regtrack_compare"
 NOTE = "_regtrack_note"
+TELL = "_regtrack_tell"  # with which a program of ours hands data to the tool, in any experiment
 # Why the eager oracle asks for another attempt: Inductor is to draw or to round as eager does.
 Retry = Literal["same draws", "same casts"]
 # What makes everything outside a view of copies read-only.

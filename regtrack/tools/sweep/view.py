@@ -7,32 +7,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from html import escape
 
-from regtrack.support.markup import plain, safe_url, table
+from regtrack.support.markup import html_page, plain, safe_url, table
 from regtrack.support.text import one_line
 from regtrack.tools.sweep.drafts import name_of
 from regtrack.tools.sweep.result import Sweep, Swept
 from regtrack.tracker.status.records import csv_cell
-
-_PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>regtrack sweep</title>
-<style>
-  :root {{ color-scheme: light dark; font: 14px system-ui; }}
-  table {{ border-collapse: collapse; }}
-  th, td {{ padding: 4px 10px; text-align: left; border-bottom: 1px solid #8884; }}
-</style>
-<h1>{query}</h1>
-<table>
-<thead><tr>{head}</tr></thead>
-<tbody>
-{rows}
-</tbody>
-</table>
-</html>
-"""
 
 
 def _age(issue: Swept) -> str:
@@ -97,9 +76,8 @@ def render_html(sweep: Sweep) -> str:
         cells = [escape(cell) for cell in row]
         if url := safe_url(issue.source):
             cells[0] = f'<a href="{escape(url)}">{cells[0]}</a>'
-        lines.append("<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>")
-    names = "".join(f"<th>{name}</th>" for name in head)
-    return _PAGE.format(query=escape(sweep.query), head=names, rows="\n".join(lines))
+        lines.append(cells)
+    return html_page(sweep.query, head, lines)
 
 
 VIEWS = {"md": render_markdown, "csv": render_csv, "html": render_html}

@@ -33,7 +33,7 @@ class Location(msgspec.Struct, frozen=True):
     kernels: tuple[str, ...] = ()
 
 
-class Comparison(msgspec.Struct):
+class Agreement(msgspec.Struct):
     """How edited functions compared with their originals, in eager."""
 
     functions: int = 0  # that were called
@@ -60,7 +60,8 @@ class Observation(msgspec.Struct):
     code: list[str] = []
     unresolved: list[str] = []
     reached: list[str] = []  # the marked functions and statements that ran
-    comparison: Comparison | None = None
+    comparison: Agreement | None = None
+    told: list[Any] = []  # by one of regtrack's own programs
 
     def _count(self, group: str, name: str) -> int:
         return self.counters.get(group, {}).get(name, 0)

@@ -329,6 +329,13 @@ class Store:
             return msgspec.convert(notes[0]["answer"], kind)
         return None
 
+    def recall_all(self, start: str, kind: type[T]) -> list[T]:
+        """The notes of any repro whose topics begin so, oldest first."""
+        query = select(FindingRow.result).where(FindingRow.kind.startswith(_NOTE + start))
+        with self.reading() as connection:
+            notes = connection.scalars(query.order_by(FindingRow.finished)).all()
+        return [msgspec.convert(note["answer"], kind) for note in notes]
+
     def number_of(self, repro: Repro) -> int | None:
         with self.reading() as connection:
             return connection.scalar(select(ReproRow.id).where(is_repro(repro)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import contextlib
 import cProfile
 import os
@@ -15,6 +16,7 @@ from fixes._patch import install
 from .. import torch_hooks
 from ..hooking import AbsentHookError, Intercepted, attach, is_present, lookup, place_of, wrap
 from ..importing import when_imported
+from ..protocol import TELL
 from ..report import Report
 from ..speedups import warm
 from . import covering, graphs, marks, recording, resolving, rivalry, sparing
@@ -57,6 +59,7 @@ class Observer:
             "assumptions": [],
             "code": [],
             "values": {},
+            "told": [],
         }
         self._operators = 0
         self._traced: Counter[tuple[str, int]] = Counter()
@@ -154,6 +157,7 @@ class Observer:
     def run(self, script: Callable[[], None]) -> None:
         if self._asked.get("record"):
             recording.install(self._seen["values"])
+        vars(builtins)[TELL] = self._seen["told"].append
         if self._asked.get("sources"):
             rivalry.read_instead(self._asked["sources"])
         if self._asked.get("rivals") is not None:

@@ -172,7 +172,7 @@ def _breaks_check(error: Exception) -> bool:
 
 
 class Rivalry:
-    """`seen` is what the trial reports: see `Comparison` in the tool."""
+    """`seen` is what the trial reports: see `Agreement` in the tool."""
 
     def __init__(self, rivals: dict[str, list[str]]) -> None:
         """By file: the marked original, and the edited source."""

@@ -23,7 +23,7 @@ from regtrack.tracker.evidence.trials import Trials
 from regtrack.tracker.model.build import Build
 from regtrack.tracker.model.dependence import DataDependence, data_dependence
 from regtrack.tracker.model.judging import decide
-from regtrack.tracker.model.observation import Comparison
+from regtrack.tracker.model.observation import Agreement
 from regtrack.tracker.model.request import Instruments, Override, Request
 from regtrack.tracker.model.script import parse
 from regtrack.tracker.model.signatures import Signature
@@ -97,11 +97,11 @@ class EditSearch:
 
     def _in_eager(
         self, sources: Mapping[str, str], rivals: dict[str, tuple[str, str]]
-    ) -> Comparison:
+    ) -> Agreement:
         asked = Instruments(override=Override(off=True), rivals=rivals, hasty=True)
         request = replace(self._request(sources, asked).without_oracles(), timeout=_SECONDS)
         (trial,) = self.trials.try_out(self.build, [request])
-        return (trial.observed and trial.observed.comparison) or Comparison()
+        return (trial.observed and trial.observed.comparison) or Agreement()
 
     # Candidates
 
@@ -148,7 +148,7 @@ class EditSearch:
 
     # Proof
 
-    def _compared(self, draft: _Draft) -> Comparison | str:
+    def _compared(self, draft: _Draft) -> Agreement | str:
         """Its comparison with the original, or why it is not shown to be equal."""
         marks = {file: marked(self._original(file), text) for file, text in draft.sources.items()}
         whole = {file: each for file, each in marks.items() if each}
@@ -178,7 +178,7 @@ class EditSearch:
                     return trial
         return None
 
-    def _edit(self, draft: _Draft, seen: Comparison) -> Edit:
+    def _edit(self, draft: _Draft, seen: Agreement) -> Edit:
         diffs = []
         for file, text in draft.sources.items():
             name = os.path.relpath(file, self.request.repro.path.parent)

@@ -1,0 +1,1 @@
+"""`regtrack hunt`: small programs over unbacked sizes, compared with eager."""

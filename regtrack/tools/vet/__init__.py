@@ -1,0 +1,1 @@
+"""`regtrack vet`: what a reviewer would ask of a patch."""

@@ -1,0 +1,292 @@
+"""`regtrack vet`: does a patch cure a repro and its siblings, and does it break anything?"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from regtrack.support.budget import Budget
+from regtrack.support.errors import InputError, NoAnswerError
+from regtrack.support.scratch import scratch
+from regtrack.support.text import counted
+from regtrack.tools.hunt.causes import why_intended
+from regtrack.tools.hunt.screen import Screen, lister
+from regtrack.tools.vet.changes import ChangedFunction, changed_functions
+from regtrack.tools.vet.options import VetOptions
+from regtrack.tools.vet.result import Sibling, Vetting
+from regtrack.tools.vet.siblings import operator_names, own_siblings, related_programs
+from regtrack.tracker.bench.bench import Bench
+from regtrack.tracker.bench.requests import Subject
+from regtrack.tracker.catalog.header import write_header
+from regtrack.tracker.catalog.healthy import healthy_programs
+from regtrack.tracker.evidence.experiments import Experimenter
+from regtrack.tracker.evidence.plain import proofs
+from regtrack.tracker.model.build import Build
+from regtrack.tracker.model.dependence import data_dependence
+from regtrack.tracker.model.failures import Failure
+from regtrack.tracker.model.header import Header, expected_outcome
+from regtrack.tracker.model.judging import Judged, decide
+from regtrack.tracker.model.observation import Observation
+from regtrack.tracker.model.options import word
+from regtrack.tracker.model.repro import Repro
+from regtrack.tracker.model.request import Instruments, Request
+from regtrack.tracker.model.signatures import Signature, learn
+
+_AT_ONCE = 8  # trials for each core, between two looks at the budget
+_BEFORE_INDUCTOR = (
+    "torch/_dynamo/",
+    "torch/_functorch/",
+    "torch/_export/",
+    "torch/export/",
+    "torch/_meta",
+)
+
+
+def _is_harm(before: Judged, after: Judged) -> bool:
+    """A pass that is lost, or an error that has become a wrong value."""
+    was, old = before
+    now, new = after
+    if now not in ("bug", "other") or new is None:
+        return False
+    return was == "pass" or (
+        was == "bug" and new.is_wrong_value and not (old and old.is_wrong_value)
+    )
+
+
+def _is_related(failure: Failure | None, bug: Failure) -> bool:
+    """Whether another operator's program fails as the repro does."""
+    if failure is None:
+        return False
+    ours, theirs = data_dependence(failure), data_dependence(bug)
+    if ours and theirs:
+        return ours.site == theirs.site
+    return learn(failure) == learn(bug) and failure.frame == bug.frame
+
+
+@dataclass
+class _Vetter:
+    """`request` has the fixes, if those are what is vetted. `patched` has the patch."""
+
+    bench: Bench
+    budget: Budget
+    stock: Build
+    patched: Build
+    request: Request
+    changed: Sequence[ChangedFunction]
+    folder: Path
+    found: Vetting
+    ran: dict[str, set[int]] = field(default_factory=dict)  # lines of the changed functions
+
+    def unfixed(self, request: Request) -> Request:
+        return replace(request, variant=replace(request.variant, fixes=(), named=False))
+
+    @property
+    def _covering(self) -> Instruments:
+        spans: dict[str, list[tuple[int, int]]] = {}
+        for each in self.changed:
+            spans.setdefault(each.file, []).append((each.first, each.last))
+        return Instruments(cover=spans, hasty=True)
+
+    def _before(self, requests: Sequence[Request]) -> list[Judged]:
+        asked = [
+            replace(self.unfixed(each), instruments=Instruments(hasty=True)) for each in requests
+        ]
+        return [
+            decide(trial.failure, None) for trial in self.bench.trials.try_out(self.stock, asked)
+        ]
+
+    def _after(self, requests: Sequence[Request]) -> list[Judged]:
+        asked = [replace(each, instruments=self._covering) for each in requests]
+        trials = self.bench.trials.try_out(self.patched, asked)
+        for seen in filter(None, (trial.observed for trial in trials)):
+            for file, lines in seen.lines.items():
+                self.ran.setdefault(file, set()).update(lines)
+        return [decide(trial.failure, None) for trial in trials]
+
+    def _add(self, name: str, source: str, before: Judged, after: Judged) -> None:
+        file = self.bench.outputs.near(
+            self.folder / f"sibling_{re.sub(r'[^a-z0-9]+', '_', name.lower())}.py", "sibling"
+        )
+        repro = self.request.repro
+        file.write(
+            write_header(Header(reviewed=repro.header.reviewed), repro.dependencies) + source
+        )
+        failure = after[1].summary() if after[1] else None
+        self.found.siblings.append(
+            Sibling(
+                name=name, script=str(file.path), before=before[0], after=after[0], failure=failure
+            )
+        )
+        self.bench.progress.say(f"  {before[0]:<5} to {after[0]:<5} {name}")
+        if _is_harm(before, after):
+            self.found.broken.append(f"{name} ({failure})")
+
+    def own_siblings(self, bug: Failure) -> None:
+        scripts = {} if self.request.repro.test else own_siblings(self.request.repro)
+        requests = [self.request.without_oracles().with_source(each) for each in scripts.values()]
+        for name, before, after in zip(
+            scripts, self._before(requests), self._after(requests), strict=True
+        ):
+            old = before[1]
+            new = after[1]
+            is_unchanged = old and new and learn(old) == learn(new)
+            is_foreign = (
+                new
+                and is_unchanged
+                and not (data_dependence(new) or _is_related(new, bug) or new.is_wrong_value)
+            )
+            if (
+                new
+                and (after[0] == "skip" or is_foreign or why_intended(new))
+                and before[0] != "pass"
+            ):
+                self.found.untested.append(f"The sibling for {name}: {new.summary()}")
+            elif after[0] != "skip":
+                self._add(name, scripts[name], before, after)
+
+    def related_siblings(self, bug: Failure, folder: Path) -> None:
+        """Programs of the operators that the repro calls or that the changed code names."""
+        request = Request(
+            lister(), self.request.device, replace(self.request.variant, args=(), oracles=())
+        )
+        before = Screen(self.bench.trials, self.stock, self.unfixed(request), folder)
+        after = Screen(self.bench.trials, self.patched, request, folder, self._covering, self.ran)
+        names = operator_names(self.request.repro, "\n".join(each.code for each in self.changed))
+        operators = (
+            sorted(before.operators(names), key=lambda each: names.index(each.name))
+            if names
+            else []
+        )
+        programs = before.with_sizes([*related_programs(operators, request.device)])
+        programs = [each for each in programs if each.size in each.sizes]
+        sources = [each.source() for each in programs]
+        self.found.others += len(programs)
+        for program, old, new in zip(
+            programs, before.run(sources), after.run(sources), strict=True
+        ):
+            is_intended = new[1] is not None and why_intended(new[1]) and old[0] != "pass"
+            if (_is_harm(old, new) or _is_related(old[1], bug)) and not is_intended:
+                way = f"{program.mode}{' backward' if program.backward else ''}"
+                self._add(
+                    f"{program.operator.name} after {program.producer} in {program.dim}, {way}",
+                    program.source(),
+                    old,
+                    new,
+                )
+
+    def _programs_that_pass(self, files: Sequence[str]) -> Iterator[tuple[str, Request]]:
+        device = self.request.device
+        is_early = bool(files) and all(file.startswith(_BEFORE_INDUCTOR) for file in files)
+        yield from healthy_programs("aot_eager" if is_early else "inductor", device).items()
+        for repro in self.bench.catalog.all(lambda problem: None):
+            expected = expected_outcome(repro.header, device, self.stock.version)
+            if (
+                repro.is_bundled
+                and expected in ("pass", "bug")
+                and repro.path != self.request.repro.path
+            ):
+                yield repro.name, Request(repro, device)
+
+    def harm(self, files: Sequence[str]) -> None:
+        """The healthy programs and the corpus. Only what fails with the patch is run without."""
+        fixes = self.request.variant.fixes
+        waiting = [
+            (name, replace(each, variant=replace(each.variant, fixes=fixes)))
+            for name, each in self._programs_that_pass(files)
+        ]
+        size = _AT_ONCE * self.bench.trials.width(self.request)
+        while waiting and self.budget.allows_more():
+            batch = waiting[:size]
+            del waiting[:size]
+            ended = zip(batch, self._after([request for _, request in batch]), strict=True)
+            failing = [
+                (name, request, after) for (name, request), after in ended if after[0] != "pass"
+            ]
+            for (name, _, after), before in zip(
+                failing, self._before([r for _, r, _ in failing]), strict=True
+            ):
+                if after[1] and _is_harm(before, after):
+                    self.found.broken.append(f"{name} ({after[1].summary()})")
+            self.found.others += len(batch)
+        if waiting:
+            self.found.untested.append(
+                f"The budget ran out before {counted(len(waiting), 'other program')} ran."
+            )
+
+    def the_bug(self, signature: Signature | None) -> tuple[Failure, int]:
+        """The repro's failure without the patch, and the passes that would rule it out."""
+        trials = self.bench.trials
+        request = self.unfixed(self.request)
+        experimenter = Experimenter(trials, self.budget, self.stock, signature)
+        reading = experimenter.baseline(request, trials.try_out(self.stock, [request] * 2))
+        outcome, bug = decide(reading.trial.failure, signature)
+        if outcome != "bug" or bug is None:
+            cause = f"{request.repro.name} is {outcome} on torch {self.stock.label}."
+            raise NoAnswerError(cause, "Give --torch a build that shows the bug.")
+        return bug, experimenter.passes_needed
+
+    def why_not_cured(self, signature: Signature | None, passes: int) -> str | None:
+        covered = replace(self.request, instruments=self._covering)
+        for requests in ([covered], proofs(self.request, passes)):
+            for trial in self.bench.trials.try_out(self.patched, requests):
+                for file, lines in (trial.observed or Observation()).lines.items():
+                    self.ran.setdefault(file, set()).update(lines)
+                if why := decide(trial.failure, signature)[1]:
+                    return why.summary()
+        return None
+
+
+def _conclude(vetter: _Vetter) -> None:
+    found = vetter.found
+    lines = ((each.file, line) for each in vetter.changed for line in each.statements)
+    found.unrun = [
+        *dict.fromkeys(
+            f"{file}:{line}" for file, line in lines if line not in vetter.ran.get(file, ())
+        )
+    ]
+    if not found.siblings:
+        found.untested.append("No sibling could be made of this repro.")
+    if found.broken:
+        found.verdict = "harmful"
+    elif (
+        found.siblings
+        and vetter.budget.ending == "done"
+        and all(each.after == "pass" for each in found.siblings)
+    ):
+        found.verdict = "whole"
+    else:
+        found.verdict = "partial"
+
+
+def vet(bench: Bench, repro: Repro, options: VetOptions) -> Vetting:
+    budget = Budget(options["budget"])
+    patch = word(options["patch"])
+    if bool(patch) == bool(options.get("fixes")):
+        raise InputError("vet needs one thing to judge.", "Give either --patch FILE or --fix NAME.")
+    diff = bench.patches.named(patch) if patch else None
+    files = diff.paths if diff else ()
+    torch = word(options["torch"])
+    request, signature = bench.requests.subject(repro, options, [torch])
+    as_stock = Subject(replace(request, variant=replace(request.variant, fixes=())), signature)
+    with bench.provider.use(bench.known_builds.failing(as_stock, torch)) as stock:
+        patched = diff.lay_over(stock, bench.settings.home) if diff else stock
+        request = replace(request, device=bench.trials.device_for(stock, request))
+        found = Vetting(
+            repro=repro.name, torch=stock.label, device=request.device, verdict="no cure"
+        )
+        folder = Path(options["output"] or f"vet-{repro.path.stem}")
+        changed = [*changed_functions(stock, patched, files)]
+        vetter = _Vetter(bench, budget, stock, patched, request, changed, folder, found)
+        bug, passes = vetter.the_bug(signature)
+        found.failure = vetter.why_not_cured(signature, passes)
+        if found.failure:
+            return found
+        bench.progress.say("It cures the repro. Trying its siblings")
+        vetter.own_siblings(bug)
+        if budget.allows_more() and (stock.torch_folder / "testing" / "_internal").is_dir():
+            with scratch(bench.settings.home) as empty:
+                vetter.related_siblings(bug, empty)
+        bench.progress.say("Looking for what it breaks")
+        vetter.harm(files)
+    _conclude(vetter)
+    return found
