@@ -1,5 +1,6 @@
 import os
-from contextlib import closing
+from contextlib import chdir, closing
+from multiprocessing import forkserver
 
 import pytest
 from hypothesis import settings
@@ -7,7 +8,7 @@ from hypothesis import settings
 from regtrack import Session
 from tests.support.servers import GitHubApi, WheelIndex
 from tests.support.wheels import package_index
-from tests.support.world import World
+from tests.support.world import ROOT, World
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -17,6 +18,13 @@ settings.load_profile("seeded")
 def _no_outside_hosts(monkeypatch):
     monkeypatch.setenv("REGTRACK_NIGHTLY_INDEX", "off")
     monkeypatch.setenv("REGTRACK_GITHUB_API", "off")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _fork_server():
+    """Started here, where it finds these tests and no test's own variables."""
+    with chdir(ROOT):
+        forkserver.ensure_running()
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import platformdirs
 
+from tests.support.forks import run_forked
 from tests.support.wheels import torch_wheel
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -91,12 +92,20 @@ class World:
     def start(self, *arguments, **options):
         return self.spawn([sys.executable, "-m", "regtrack", *map(str, arguments)], **options)
 
-    def run(self, *arguments, code=0, stdin=""):
+    def _finished(self, arguments, stdin):
+        """What a process reads only as it starts needs a new interpreter."""
+        as_usual = {"PYTHONPATH": str(ROOT), "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH")}
+        if all(self.env.get(name) == value for name, value in as_usual.items()):
+            return run_forked([*map(str, arguments)], self.env, self.folder, stdin)
         with self.start(*arguments, stdin=subprocess.PIPE) as process:
             out, err = process.communicate(stdin)
-        assert code in (None, process.returncode), f"exit {process.returncode}\n{out}\n{err}"
+        return process.returncode, out, err
+
+    def run(self, *arguments, code=0, stdin=""):
+        status, out, err = self._finished(arguments, stdin)
+        assert code in (None, status), f"exit {status}\n{out}\n{err}"
         assert "Traceback (most recent" not in err, err
-        return subprocess.CompletedProcess(arguments, process.returncode, out, err)
+        return subprocess.CompletedProcess(arguments, status, out, err)
 
     def refuses(self, *arguments, code=2):
         """The error message."""

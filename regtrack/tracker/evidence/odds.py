@@ -34,8 +34,9 @@ def passes_needed(bugs: int, trials: int, confidence: float = CONFIDENCE, builds
     """Passes in a row that rule out a flaky bug, which showed in `bugs` of `trials`.
 
     The risk is shared among those of the `builds` that a search may wrongly take for passing.
+    Each gets a quarter of its share, since the rate comes from the builds that showed it most.
     """
-    risk = (1 - confidence) / (math.log2(builds) + 2)
+    risk = (1 - confidence) / (math.log2(builds) + 2) / 4
     return passes_to_rule_out(least_rate(bugs, trials, confidence), risk)
 
 

@@ -23,6 +23,7 @@ WRAPPER = re.compile(
     r"(?=\w)"
 )
 _ASIDE_ON_SYMBOLS = re.compile(r" \(unhinted: .*|\s*\(Size-like symbols: .*")
+_WORDED_ALIKE = ("GuardOnDataDependentSymNode", "UserError", "AssertionError")
 # Later lines of a message whose first line many bugs share.
 _PARTICULAR = re.compile(
     r"(?m)^\s*(?:Developer debug context: |(?=target: |Mismatched elements: |Error in op: ))(\S.*)"
@@ -211,6 +212,8 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True):
         line = shortened(f"{root.type}: {words}" if words else root.type)
         particulars = _PARTICULAR.findall(root.message[:20_000])[:1]
         particulars = [one_line(_PACKAGES.sub("", each), 60) for each in particulars]
-        if self.frame:
-            particulars.append(f"in {self.frame.partition(':')[2]}")
+        unbacked = self.chain[0].unbacked
+        place = (unbacked and unbacked.operator) or self.frame.partition(":")[2]
+        if place and (root.type in _WORDED_ALIKE or not words):
+            particulars.append(f"in {place}")
         return f"{line} [{'; '.join(particulars)}]" if particulars else line

@@ -60,7 +60,7 @@ class Places:
 
 def guessed_owner(path: str) -> Owner:
     """For a traceback that no worker has labelled: an old trial's, or that of a marked test."""
-    if re.search(r"(-packages|/overlays/\w+|/pytorch|^)/?torch/", path):
+    if re.search(r"(-packages|/overlays/\w+|/pytorch|^)/?torch/|/torch/(_\w+|fx|nn|export)/", path):
         return Owner.TORCH
     if _GENERATED.search(path):
         return Owner.GENERATED

@@ -130,7 +130,8 @@ def batch_notes(batch: Batch) -> list[str]:
         elif result.check == "news":
             notes.append(
                 f"News: {result.repro} unexpectedly passes on {_build(result)}."
-                " That it is fixed is unconfirmed."
+                " That it is fixed is unconfirmed"
+                + ("; `regtrack vet` judges a patch." if result.patch else ".")
             )
     if batch.already_stored:
         notes.append(f"Left out {counted(batch.already_stored, 'trial')} with a stored result.")

@@ -45,7 +45,7 @@ def answers(status: Status) -> list[tuple[str, list[Answer]]]:
     def failing(row: Row) -> str:
         text = f"fails on {status.columns[row.newest or 0].short}"
         if row.state != "open":
-            text += f" ({status.headline(row, short=True)})"
+            text += f"; {status.headline(row, short=True)}"
         return text
 
     found = [

@@ -113,5 +113,5 @@ class Cells:
                 if not _only_confirms(line, stock):
                     others.append((min(int(trial) for *_, trial in ran), line))
         # Those that read alike are numbered later. In the order of their first trials they stay so.
-        others.sort(key=lambda each: (each[1].variant, each[0]))
+        others.sort(key=lambda each: (bool(each[1].key), each[1].variant, each[0]))
         return stock, [line for _, line in others]

@@ -76,10 +76,11 @@ def _clues(status: Status, ours: _Suspect, other: _Suspect) -> Iterator[tuple[in
             yield 1, "its script calls the same functions"
     together = [change for change in ours.changes if change in other.changes]
     cells = set(zip(ours.row.stock.cells, other.row.stock.cells, strict=True))
-    if together:
-        yield 1, f"it changes with it: {status.describe(together[-1])}"
-    elif cells & {(PASS, BUG), (BUG, PASS)}:
+    is_last_shared = bool(together) and ours.changes[-1] == other.changes[-1]
+    if cells & {(PASS, BUG), (BUG, PASS)} and not is_last_shared:
         yield -4, "but one passes where the other fails"
+    elif together:
+        yield 1, f"it changes with it: {status.describe(together[-1])}"
 
 
 class Duplicates:

@@ -45,7 +45,7 @@ def _state_of(status: Status, row: Row, labels: list[str]) -> ReproState:
         detail=row.detail,
         issue=header.issue or None,
         issue_state=row.issue_state,
-        flag=row.flag or None,
+        flag=row.call_to_act or None,
         signature=row.signature or None,
         failure=row.failure or None,
         changes=[
@@ -104,7 +104,7 @@ def render_csv(status: Status) -> str:
     for row in status.rows:
         header = row.repro.header
         for line in row.lines:
-            flags = filter(None, [row.flag, "" if row.is_confirmed else "unconfirmed"])
+            flags = filter(None, [row.call_to_act, "" if row.is_confirmed else "unconfirmed"])
             state = [row.state, _label(status, row.since), "; ".join(flags)]
             if line.variant:
                 state = ["", "", ""]

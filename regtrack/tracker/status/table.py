@@ -133,6 +133,11 @@ class Row:
         return self.state
 
     @property
+    def call_to_act(self) -> str:
+        """The flag for programs, which act on any that they are given."""
+        return "" if self.flag == OPEN_BUT_PASSING else self.flag
+
+    @property
     def lines(self) -> list[Track]:
         return [self.stock, *self.patched]
 

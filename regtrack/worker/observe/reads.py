@@ -191,8 +191,8 @@ class Reads:
             "subprocess.Popen": self._started,
             "os.system": lambda command: self._started(None, command, None, None),
             "os.rename": self._renamed,
-            "os.putenv": lambda name, value: self.on_variable(os.fsdecode(name), sys._getframe(2)),
-            "os.unsetenv": lambda name: self.on_variable(os.fsdecode(name), sys._getframe(2)),
+            "os.putenv": lambda name, value: self.on_variable(os.fsdecode(name), sys._getframe()),
+            "os.unsetenv": lambda name: self.on_variable(os.fsdecode(name), sys._getframe()),
         }
         # A compile raises events by the hundred thousand, so a hook in Python would slow it. Each
         # event is instead set as an attribute of an object, which runs Python only for a handler.

@@ -110,10 +110,11 @@ class Suite:
         folder = os.path.dirname(path)
         # A project's own pytest settings name plugins that the build does not have.
         options = ["-c", os.devnull, "--rootdir", folder, "--confcutdir", folder, "--assert=plain"]
+        pytest = importlib.import_module("pytest")  # first, since that imports the next
         from .pytest_node import Chooser
 
         arguments = [path, "-sq", "-p", "no:cacheprovider", *options]
-        importlib.import_module("pytest").main(arguments, [Chooser(node, self)] if node else [])
+        pytest.main(arguments, [Chooser(node, self)] if node else [])
         if node and self.skips:  # the one test that was asked for
             self.passed = 0
 

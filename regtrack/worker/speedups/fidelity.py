@@ -38,6 +38,8 @@ class Fidelity:
         self._is_watching_garbage = False
 
     def on_variable(self, name: str, frame: FrameType | None) -> None:
+        while frame and str(frame.f_globals.get("__name__")).startswith("_regtrack_worker"):
+            frame = frame.f_back  # those that heard of it
         while frame and frame.f_globals.get("__name__") in _RELAYS:
             frame = frame.f_back
         if frame is None:

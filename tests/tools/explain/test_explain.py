@@ -316,7 +316,7 @@ def test_changed_lines_that_the_repro_runs_are_tried_before_those_it_skips(world
 
 
 def test_a_kept_outline_gives_the_same_units_and_a_damaged_one_is_made_again(tmp_path):
-    text = (ROOT / "regtrack/transplant/modules.py").read_text()
+    text = (ROOT / "regtrack/tracker/grafting/modules.py").read_text()
     parsed, kept = Module(text), tmp_path / "kept"
     for content in (None, None, b"\xc1"):
         for path in kept.iterdir() if content else ():

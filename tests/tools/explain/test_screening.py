@@ -38,8 +38,8 @@ def test_only_a_program_that_ends_without_meeting_the_patch_is_cleared(
     world.release("2.12.0")
     request = Request(load_repro(world.write("programs.py", PROGRAMS)), "cpu")
     programs = {name: replace(request, variant=Variant(args=(name,))) for name in names.split()}
-    with session._parts() as parts, parts.provider.use(parts.finder.one("2.12.0")) as build:
-        trials = Experiments(parts.trials, world.home, request, any_failure, 60, Budget())
+    with session._bench() as parts, parts.provider.use(parts.finder.one("2.12.0")) as build:
+        trials = Experiments(parts.trials, world.home, request, any_failure, Budget(60), Budget())
         assert unreached(trials, build, Instruments(), programs) == set(cleared.split())
     assert trials.count == processes
 
@@ -51,7 +51,7 @@ def test_bundled_programs_share_the_warm_parent_of_their_own_report_only(world, 
     world.repro("first", body, "reviewed = false")
     world.repro("second", body, "reviewed = false")
     bundled = Request(load_repro(world.write("bundled/program.py", body)), "cpu")
-    with session._parts() as parts, parts.provider.use(parts.finder.one("2.12.0")) as build:
+    with session._bench() as parts, parts.provider.use(parts.finder.one("2.12.0")) as build:
         first, second = (Request(parts.repros.find(name), "cpu") for name in ("first", "second"))
         requests = [first, parts.trials.in_place_of(first, bundled), second]
         trials = parts.trials.try_out(build, requests)

@@ -87,7 +87,7 @@ def test_hard_coded_cuda_becomes_selectable():
     ("code", "words"),
     [
         ("print(torch.ones(1))", "checks nothing"),
-        ("try:\n    torch.ones(1)\nexcept Exception as e:\n    print(e)", "oracle caught"),
+        ("try:\n    torch.ones(1)\nexcept Exception as e:\n    print(e)", "the check `caught`"),
         ("def check(x):\n    assert x.any()", "check is never called"),
     ],
 )

@@ -165,5 +165,5 @@ def test_a_pasted_test_hides_no_class_and_runs_only_where_it_can():
     script = Script("import torch\nx = torch.randn(3).cuda()\ntorch.compile(abs)(x.to('cuda'))")
     generic, *literal = upstream_tests(script, "lost_sign", "cuda")
     assert "class TestLostSignRegression(" in generic and "_inductor.test_case" in generic
-    assert "cuda" not in generic and ".to(device=device)" in generic
+    assert "cuda" not in generic and ".to(device)" in generic
     assert all("only_for=('cuda',)" in source for source in literal)

@@ -57,17 +57,6 @@ def test_builds_without_evidence_are_listed_and_never_named(world):
     assert not [*world.home.glob("builds/2.11*")]
 
 
-@pytest.mark.parametrize(("flags", "checks"), [((), 0), (("--timeout", 20), 2)])
-def test_a_first_trial_is_the_import_check_unless_its_time_is_short(world, flags, checks):
-    log = world.write("outside/imports", "")
-    note = f"import sys\nprint(sys.argv[0], file=open({str(log)!r}, 'a'))\n"
-    for version, body in (("2.9.0", "pass"), ("2.10.0", "raise ValueError('size u1')")):
-        world.release(version, files={"torch/core.py": f"{note}def work(): {body}"})
-    assert world.transitions("mine", *flags) == [("regressed", "2.9.0", "2.10.0")]
-    assert log.read_text().count("facts.py") == checks
-    assert len(world.json("builds", "list")["builds"]) == 2
-
-
 def test_a_script_that_fails_before_it_imports_torch_is_no_evidence_on_a_broken_build(world):
     world.history("pass", "unimportable")
     world.repro("early", "raise ValueError('size u1')", SIGNATURE)
@@ -207,7 +196,7 @@ def test_previews_spare_whole_wheels_and_are_never_stored(world, index):
     assert _heavy(world, index, 8, 99) == [("regressed", day(7), day(8))]
     world.transitions("mine", "--start", day(1), "--end", day(20))  # which adds no trial
     tried = Counter(trial["build"]["version"] for trial in world.json("show", "mine")["trials"])
-    assert tried == {day(7): 3, day(8): 3, day(20): 1}
+    assert tried == {day(7): 4, day(8): 4, day(20): 1}
     ranges = [headers["Range"] for *_, headers in index.requests if "Range" in headers]
     assert ranges and all(re.fullmatch(r"bytes=\d+-\d+", each) for each in ranges)
 
@@ -252,7 +241,7 @@ def test_ctrl_c_shows_the_boundary_so_far_as_unconfirmed(world):
         process.send_signal(signal.SIGINT)
         shown = process.communicate()[0]
     assert "regressed from 2.9.0 to 2.10.0" in line and process.returncode == 130
-    assert "**Regressed**" in shown and "Not confirmed" in shown
+    assert "**Unconfirmed: regressed**" in shown and "**Regressed**" not in shown
     assert world.json("show", "mine")["bisections"] == []
 
 

@@ -126,7 +126,7 @@ def test_status_says_only_what_was_tested(world, session):
     record(world.db, world.repro("gap", WORK, SIGNATURE), "b..p")
     record(world.db, world.repro("skipped", WORK + "1", SIGNATURE), "ssss")
     rows = {row["repro"]: row["headline"] for row in session.status()["repros"]}
-    assert rows == {"gap": "fixed after 2.9.0, by 2.12.0", "skipped": "not run"}
+    assert rows == {"gap": "fixed after 2.9.0, by 2.12.0 (unconfirmed)", "skipped": "not run"}
 
 
 def within(old, new):

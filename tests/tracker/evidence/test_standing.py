@@ -38,7 +38,7 @@ def trials(*builds, **how):
 def standing(ran, *keys, device="cpu"):
     repro = repro_from(with_header(WORK, *keys), Path("a.py"))
     found = standing_of(History.of(ran, None), repro, device, None)
-    return found, verdict(found, repro, device)
+    return found, verdict(found, repro, device, None)
 
 
 @pytest.mark.parametrize(

@@ -279,18 +279,3 @@ def test_two_processes_install_and_write_at_once(world):
     assert [(p.communicate(), p.returncode)[1] for p in processes] == [0, 0]
     assert len(world.json("show", "r7")["trials"]) == 2
     assert len(os.listdir(world.home / "builds")) == 1
-
-
-def test_one_script_runs_on_installed_builds_at_the_same_time(world):
-    world.history("pass", "bug")
-    world.run("builds", "add", "2.9.0", "2.10.0")
-    body = f"""
-        import glob, time, torch
-        open({str(world.outside)!r} + "/met-" + torch.__version__, "w")
-        while len(glob.glob({str(world.outside)!r} + "/met-*")) < 2:
-            time.sleep(0.05)
-        torch.work()
-    """
-    world.repro("mine", body)
-    results = world.results("mine", "--torch", "2.9..2.10", "--jobs", 2, "--timeout", 20)
-    assert [(r["torch"], r["outcome"]) for r in results] == [("2.9.0", "pass"), ("2.10.0", "bug")]

@@ -148,10 +148,10 @@ def test_a_search_is_only_as_wide_as_the_gpus(box):
     box.repro("mine")
     code = """
         from regtrack import Session
-        from regtrack.catalog.repro import load_repro
-        from regtrack.model.request import Request
+        from regtrack.tracker.catalog.repro import load_repro
+        from regtrack.tracker.model.request import Request
         from pathlib import Path
-        with Session(jobs=8)._parts() as parts:
+        with Session(jobs=8)._bench() as parts:
             repro = load_repro(Path("mine/mine.py"))
             print([parts.trials.width(Request(repro, each)) for each in ("cpu", "cuda")])
     """

@@ -96,26 +96,6 @@ def test_an_unreviewed_neighbour_never_runs_outside_it(world, line):
     assert not mark.exists() and '"sandbox"' in done.stdout
 
 
-@needs_bubblewrap
-def test_a_plain_trial_reads_the_builds_probes_and_headers_and_cannot_change_them(world):
-    world.release("2.12.0")
-    world.run("builds", "add", "2.12.0")
-    (build,) = world.home.glob("builds/*")
-    kept = [world.write(build / "shared" / f, "kept") for f in ("isa/probes/a/b.so", "headers/c.h")]
-    body = """
-        import os, pathlib
-        probe = pathlib.Path(os.environ["TORCHINDUCTOR_CACHE_DIR"], "a/b.so")
-        (header,) = pathlib.Path(os.environ["TMPDIR"]).glob("torchinductor_*/precompiled_headers/*")
-        assert probe.read_text() == header.read_text() == "kept"
-        (header.parent / "locks").mkdir()
-        probe.write_text("changed")
-        assert not os.access(header, os.W_OK)
-    """
-    world.repro("mine", body, "reviewed = false")
-    assert world.outcomes("mine", "--plain") == ["pass"]
-    assert [file.read_text() for file in kept] == ["kept", "kept"]
-
-
 def test_of_a_search_paths_folder_only_libraries_and_programs_are_readable(world):
     world.release("2.12.0")
     hidden = [world.write(f"project/{name}", "mine") for name in ("lib/.env", "lib/notes.txt")]

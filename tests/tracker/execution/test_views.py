@@ -108,7 +108,7 @@ def test_where_nothing_can_protect_it_the_trial_is_refused(world):
     data_set(world)
     script = world.write("project/src/a.py", f"open({str(world.folder / 'ran')!r}, 'w')")
     refusal = run(world, script, namespaces=True, landlock=True)
-    assert "too large to copy" in refusal and "apt install bubblewrap" in refusal
+    assert "too large to copy" in refusal and "bubblewrap needs user namespaces" in refusal
     assert not (world.folder / "ran").exists()
 
 

@@ -56,7 +56,9 @@ def test_a_bisections_controls_are_no_rows(session, world):
 
 
 def _raised(message, function):
-    return Failure("exception", chain=(Link("E", message, frames=(("torch/a.py", 1, function),)),))
+    return Failure(
+        "exception", chain=(Link("AssertionError", message, frames=(("torch/a.py", 1, function),)),)
+    )
 
 
 @pytest.mark.parametrize(

@@ -132,8 +132,8 @@ def _on_any_device(script: Script) -> Changes:
             others = [each for each in node.keywords if each.arg != "device"]
             changes[node] = ast.Call(node.func, node.args, [*others, device])
         elif isinstance(node.func, ast.Attribute) and node.func.attr == "cuda" and not node.args:
-            changes[node.func] = ast.Attribute(node.func.value, "to", ast.Load())
-            changes[node] = ast.Call(node.func, [device.value], [])
+            moved = ast.Attribute(node.func.value, "to", ast.Load())
+            changes[node] = ast.Call(moved, [device.value], [])
         elif makes_layer:
             changes[node] = ast.Call(ast.Attribute(node, "to", ast.Load()), [device.value], [])
     return changes

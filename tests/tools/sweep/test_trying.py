@@ -1,0 +1,67 @@
+"""A report is read by trying it: its other scripts, its settings and its own version."""
+
+import pytest
+
+from tests.support.backlog import by_number, release, releases, report, script
+
+COMPILER = {
+    "torch/_dynamo/__init__.py": "def fail():\n    raise KeyError('no guard')",
+    "torch/_dynamo/config.py": "strict = False",
+}
+
+
+def swept(session, **options):
+    return by_number(session.sweep("label:x", budget=600, **options))
+
+
+def test_every_script_counts(world, github, session):
+    releases(world)
+    github.add(1, report("fixed"), comments=["This still fails:\n" + report("live", "2.11.0")])
+    github.add(2, report("fixed") + f"\nThis works:\n```python\n{script('healthy')}```")
+    github.add(3, report("fixed") + f"\nAnd this:\n```python\n{script('healthy')}```")
+    found = by_number(session.sweep("label:x", budget=1))
+    assert [*found[1]["scripts"].items()] == [
+        ("block 3, in comment 1", "reproduces"),
+        ("block 1, in the report", "fixed"),
+    ]
+    assert found[1]["finding"] == "reproduces"
+    del github.issues[1]
+    found = swept(session)
+    assert [found[n]["closable"] for n in (2, 3)] == [True, False]
+    assert "other scripts" in found[3]["read_first"] and not found[2]["read_first"]
+
+
+def test_a_setting_that_only_the_words_name_is_tried(world, github, session):
+    core = "from ._dynamo import config\ndef work(name):\n    assert not config.strict"
+    for version in ("2.9.0", "2.10.0"):
+        world.release(version, files=COMPILER | {"torch/core.py": core})
+    github.add(1, f"Set `torch._dynamo.config.strict = True` first.\n```python\n{script('a')}```")
+    (issue,) = session.sweep("label:x", budget=1)["issues"]
+    assert issue["finding"] == "reproduces" and "strict = True" in issue["verdict"]
+
+
+def test_a_report_from_before_the_range_is_run_on_its_own_version(world, github, session):
+    for minor in range(4, 14):
+        release(world, f"2.{minor}.0", "dict(old=ValueError)" if minor == 4 else "{}")
+    github.add(1, report("old", "2.4.0"), comments=["Fixed by #12345."])
+    issue = swept(session)[1]
+    assert (issue["finding"], issue["closable"], issue["outcomes"]["2.4.0"]) == (
+        "fixed",
+        True,
+        "bug",
+    )
+    assert "#12345 as its fix" in (world.folder / issue["draft"]).read_text()
+
+
+@pytest.mark.parametrize(
+    ("words", "finding"),
+    [("It gives wrong values.", "reproduces"), ("```\nTypeError: bad\n```", "fails differently")],
+)
+def test_only_a_quoted_error_overrules_a_failure_in_the_compiler(
+    world, github, session, words, finding
+):
+    for version in ("2.9.0", "2.10.0"):
+        world.release(version, files=COMPILER)
+    code = "import torch._dynamo\ntorch._dynamo.fail()\n"
+    github.add(1, f"{words}\n```python\n{code}```\nPyTorch version: 2.9.0")
+    assert session.sweep("label:x", budget=1)["issues"][0]["finding"] == finding
