@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import requests
-from zlib_ng import zlib_ng
 
 from regtrack.support import web
 from regtrack.tracker.model.build import Wheel
@@ -15,7 +14,6 @@ from regtrack.tracker.model.build import Wheel
 DAMAGED: tuple[type[Exception], ...] = (  # what zipfile raises
     zipfile.BadZipFile,
     zlib.error,
-    zlib_ng.error,  # type: ignore[assignment]
     EOFError,
     NotImplementedError,
 )
