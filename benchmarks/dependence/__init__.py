@@ -1,0 +1,1 @@
+"""Whose problem each of 25 data-dependent errors is, and how many an edit cures."""
