@@ -19,10 +19,14 @@ exec {sys.executable} -m regtrack "${{@/#--all/mine}}"
 
 
 def steps(world, job, db, **env):
-    """Run those steps of a job that call regtrack, and say whether all succeeded."""
+    """Run those steps of a job that call regtrack and must succeed. Returns whether all did."""
     env |= {"REGTRACK_DB": str(db), "PATH": f"{world.folder / 'bin'}:{world.env['PATH']}"}
-    scripts = [s["run"] for s in JOBS[job]["steps"] if "regtrack " in s.get("run", "")]
-    commands = [["bash", "-e", "-c", each] for each in scripts if "--refresh" not in each]
+    scripts = [
+        s["run"]
+        for s in JOBS[job]["steps"]
+        if "regtrack " in s.get("run", "") and "continue-on-error" not in s
+    ]
+    commands = [["bash", "-e", "-c", each] for each in scripts]
     runs = [subprocess.run(each, cwd=world.folder, env=world.env | env) for each in commands]
     return not any(run.returncode for run in runs)
 

@@ -6,6 +6,9 @@ import sysconfig
 
 import pytest
 
+from regtrack import pytest_plugin
+from regtrack.tracker.model.header import Header
+from regtrack.tracker.model.marker import expected
 from tests.support.wheels import torch_files
 from tests.support.world import SIGNATURE, WORK
 
@@ -56,3 +59,18 @@ def test_the_marker_works_under_exec_where_regtrack_is_not_installed(world, vers
     code = f"{with_pytest} pytest.main(['-q', '--strict-markers', 'test_own.py'])"
     done = world.run("exec", "--torch", version, "python", "-c", code)
     assert done.stdout.splitlines()[-1].startswith(f"{summary} in")
+
+
+def test_one_repros_error_spoils_no_others_result(world, session, monkeypatch):
+    build = world.release("2.12.0", "bug")
+    monkeypatch.setattr(pytest_plugin.sys, "executable", str(build))
+    paths = [world.repro(name, WORK, SIGNATURE) for name in "abc"]
+    paths[1].write_text("# /// script\n# broken = \n# ///")
+    results = pytest_plugin._run(paths)
+    assert [results[paths[n]]["outcome"] for n in (0, 2)] == ["bug", "bug"]
+    assert "b.py" in results[paths[1]]
+
+
+def test_a_marker_goes_by_the_range_of_its_own_device():
+    header = Header(affected={"cpu": "<2.12", "cuda": "<2.14"})
+    assert [expected(header, device, "2.13.0") for device in ("cpu", "cuda")] == ["pass", "bug"]

@@ -163,6 +163,12 @@ jobs:
                 echo "::warning::No transition was confirmed for $repro."
               echo >> bisections.md
             done
+      - name: Hunt for new bugs
+        continue-on-error: true
+        run: regtrack hunt --torch nightly --device cpu --budget 1800 --output site/hunt
+      - name: Write the table of operators
+        continue-on-error: true
+        run: regtrack export --operators --output site/operators.html
       - name: Ask which issues are open
         continue-on-error: true
         env:

@@ -11,6 +11,7 @@ from regtrack.tracker.model.devices import Device
 from regtrack.tracker.model.measurements import in_words
 from regtrack.tracker.run.result import Batch, Result
 
+_FEW = 10  # results, among more of which only what is not torch's to mend gets a note
 _TALLIED = ("bug", "other", "skip", "pass")
 
 
@@ -98,7 +99,8 @@ def batch_notes(batch: Batch) -> list[str]:
     if any(result.wants_gpu and result.device != Device.CUDA_SIM for result in batch.results):
         notes.append("What needs a GPU may run with --device cuda-sim.")
     for result in batch.results:
-        if found := result.data_dependence:
+        found = result.data_dependence
+        if found and not (found.is_torchs and len(batch.results) > _FEW):
             notes.append(" ".join([f"{result.repro}:", whose(found), *origins(found)]))
         if result.fix_status:
             notes.append(f"Fixes on {_build(result)}: {', '.join(result.fixes) or 'none needed'}.")

@@ -29,6 +29,11 @@ def edits(place):
             "torch.cond(n != 0, lambda: x * 2, lambda: x.c",
         ),
         ("if n is not None and n.any():\n    x = -x\nreturn x", "-x, x) if n is not None else x"),
+        (
+            "if n is not None and n.any():\n    x[n] = 0\nreturn x",
+            "if n is not None:\n        x[n]",
+        ),
+        ("if n != 3:\n    raise ValueError\nreturn x", "torch._check(n == 3)"),
         ("if not len(x):\n    return n\nreturn x.sum()", "x.shape[0] == 0"),
         ("assert 0 < n < 3", "torch._assert_async((0 < n) & (n < 3))"),
         ("for i in range(n):\n    n = n + x[:, i]\nreturn n", "for i in range(x.shape[1]):"),

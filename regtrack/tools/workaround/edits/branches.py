@@ -33,6 +33,12 @@ def condition(test: ast.expr) -> ast.expr:
         case ast.BoolOp(operator, values):
             joint = ast.BitAnd() if isinstance(operator, ast.And) else ast.BitOr()
             return reduce(lambda left, right: ast.BinOp(left, joint, right), map(condition, values))
+        case ast.UnaryOp(ast.Not(), ast.Compare(left, [ast.Eq() | ast.NotEq() as relation], right)):
+            return ast.Compare(
+                left, [ast.NotEq() if isinstance(relation, ast.Eq) else ast.Eq()], right
+            )
+        case ast.UnaryOp(ast.Not(), ast.BoolOp() | ast.Compare() as value):
+            return ast.Call(expression("torch.logical_not"), [condition(value)], [])
         case ast.UnaryOp(ast.Not(), value):
             return ast.Compare(value, [ast.Eq()], [ast.Constant(0)])
         case ast.Compare(left, [first, *later], [middle, *others]) if later:
@@ -92,13 +98,17 @@ def _is_setting(test: ast.expr) -> bool:
     return is_identity or isinstance(test, ast.Name | ast.Attribute)
 
 
-def _choices(test: ast.expr) -> Iterator[Callable[[ast.expr, ast.expr], str]]:
-    """Each way to choose between two values by a test, the simplest first."""
-    setting = ""
+def _split(test: ast.expr) -> tuple[str, ast.expr]:
+    """The setting that a test begins with, if any, and the rest of it."""
     match test:
         case ast.BoolOp(ast.And(), [first, *rest]) if _is_setting(first):
-            setting = ast.unparse(first)
-            test = ast.BoolOp(ast.And(), rest)
+            return ast.unparse(first), ast.BoolOp(ast.And(), rest)
+    return "", test
+
+
+def _choices(test: ast.expr) -> Iterator[Callable[[ast.expr, ast.expr], str]]:
+    """Each way to choose between two values by a test, the simplest first."""
+    setting, test = _split(test)
     asked = ast.unparse(condition(test))
     of_sizes = f"torch.scalar_tensor({asked}, dtype=torch.bool)"
     ways: list[tuple[Choice, str]] = [
@@ -169,11 +179,24 @@ def _text(spot: Spot, block: Sequence[ast.stmt]) -> str:
     return textwrap.dedent("\n".join(lines))
 
 
+def _one_arm(spot: Spot, branch: ast.If) -> Iterator[Rewrite]:
+    """Many a branch only saves work, as on an empty tensor."""
+    setting, _ = _split(branch.test)
+    for arm in (branch.body, branch.orelse):
+        leaves = arm and isinstance(arm[-1], ast.Return | ast.Continue | ast.Break)
+        if leaves and spot.rest:
+            continue
+        if setting and arm is branch.body:
+            yield Rewrite(spot.replaced(([branch.test], setting)))
+        else:
+            yield Rewrite(spot.becomes(_text(spot, arm)))
+
+
 def _as_checks(spot: Spot, must_hold: ast.expr) -> Iterator[Rewrite]:
     """A branch that only raises becomes a check that the graph makes when it runs."""
     asked = ast.unparse(condition(must_hold))
     yield Rewrite(spot.becomes(f"torch._assert_async({asked})"))
-    yield Rewrite(spot.becomes(f"torch._check({asked})"))
+    yield Rewrite(spot.becomes(f"torch._check({asked.replace('.logical_not', '.sym_not')})"))
 
 
 def without_branch(spot: Spot) -> Iterator[Rewrite]:
@@ -181,14 +204,9 @@ def without_branch(spot: Spot) -> Iterator[Rewrite]:
         case ast.Assert(test):
             yield from _as_checks(spot, test)
         case ast.If(test, [ast.Raise()], []):
-            yield from _as_checks(spot, ast.UnaryOp(ast.Not(), condition(test)))
-        case ast.If(_, body, orelse) as branch:
-            # Many a branch only saves work on an empty tensor.
-            for arm in (body, orelse):
-                if not (
-                    arm and isinstance(arm[-1], ast.Return | ast.Continue | ast.Break) and spot.rest
-                ):
-                    yield Rewrite(spot.becomes(_text(spot, arm)))
+            yield from _as_checks(spot, ast.UnaryOp(ast.Not(), test))
+        case ast.If() as branch:
+            yield from _one_arm(spot, branch)
             edits = [_early_return, _both_arms] if len(spot.rest) > 1 else [_both_arms]
             for edit in edits:
                 with suppress(UnfitError):
