@@ -34,7 +34,9 @@ def main() -> None:
     given = parser.parse_args()
     cases = re.findall(r'def case_(\w+)\(\):\n +"""(\w+):', ERRORS.read_text())
     with scratch(), ThreadPoolExecutor(2) as pool:
-        for line in pool.map(lambda case: attempt(*case, given.builds, given.budget), cases):
+        for line in pool.map(
+            lambda case: attempt(case[0], case[1], given.builds, given.budget), cases
+        ):
             print(line, flush=True)
 
 
