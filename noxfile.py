@@ -37,7 +37,7 @@ def test(session: nox.Session) -> None:
 def slow(session: nox.Session) -> None:
     """Bisect repacked real wheels and a real Python tree, and explain the founding bugs."""
     session.install("-e", ".[test]")
-    session.run("pytest", "-m", "slow", *session.posargs)
+    session.run("pytest", "-n", "auto", "-m", "slow", *session.posargs)
 
 
 @nox.session

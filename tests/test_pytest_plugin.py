@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import sysconfig
+from types import SimpleNamespace
 
 import pytest
 
@@ -63,7 +64,7 @@ def test_the_marker_works_under_exec_where_regtrack_is_not_installed(world, vers
 
 def test_one_repros_error_spoils_no_others_result(world, session, monkeypatch):
     build = world.release("2.12.0", "bug")
-    monkeypatch.setattr(pytest_plugin.sys, "executable", str(build))
+    monkeypatch.setattr(pytest_plugin, "sys", SimpleNamespace(executable=str(build)))
     paths = [world.repro(name, WORK, SIGNATURE) for name in "abc"]
     paths[1].write_text("# /// script\n# broken = \n# ///")
     results = pytest_plugin._run(paths)

@@ -100,6 +100,7 @@ def test_a_bug_in_the_last_operator_of_a_graph_is_located(real):
     assert (place["operator"], place["code"]) == ("argmin", "return t.sin_().t().argmin()")
 
 
+@pytest.mark.slow
 def test_a_workaround_runs_under_plain_python_and_keeps_the_rest_compiled(real):
     script = """
         import torch

@@ -1,19 +1,17 @@
 """`hunt` and `vet` on real torch."""
 
 import json
-from pathlib import Path
 
 import pytest
 
-from tests.real.test_hooks import as_diff
+from tests.real.test_hooks import as_diff, torch_folder
 
 pytestmark = pytest.mark.real
 BUILD = ("--torch", "2.12.1", "--device", "cpu")
 
 
 def patch(real, old, new):
-    build = real.json("builds", "add", "2.12.1")["builds"][0]
-    root = next(Path(build["interpreter"]).parents[1].glob("lib/*/site-packages/torch"))
+    root = torch_folder(real)
     file = root / "_meta_registrations.py"
     assert old in file.read_text()
     return real.write("change.diff", as_diff(root, {file: file.read_text().replace(old, new, 1)}))

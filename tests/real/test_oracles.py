@@ -137,6 +137,7 @@ def test_ablate_names_the_lowest_layer(real):
     assert real.json("ablate", "repro_add_tensor_alpha", *BUILD)["layer"] == "dynamo"
 
 
+@pytest.mark.slow
 def test_one_bisection_and_its_explanation(real):
     bounds = ("--start", "2.12.1", "--end", "2.13.0", "--device", "cpu")
     assert real.transitions("repro_qr_unbacked_rows", *bounds) == [("fixed", "2.12.1", "2.13.0")]

@@ -18,6 +18,7 @@ CALLED_TEST = """
 """
 
 
+@pytest.mark.slow
 def test_a_reduced_script_and_its_test_fail_under_plain_python(real):
     builds = ("--torch", "2.12.1", "--good", "2.13.0")
     found = real.json("reduce", real.write("a.py", CALLED_TEST), *builds, "--as-test")

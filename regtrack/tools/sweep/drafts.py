@@ -89,22 +89,24 @@ def why_read_first(issue: Swept) -> str:
     return ""
 
 
+def about_thread(issue: Swept) -> list[str]:
+    """Paragraphs on the issue's other scripts, and on what its comments point to."""
+    parts = []
+    if issue.scripts:
+        rows = ([plain(name), finding] for name, finding in issue.scripts.items())
+        parts += ["This is about the first of these scripts:", table(["script", "finding"], rows)]
+    if issue.pointers:
+        parts.append(f"The comments name {', '.join(issue.pointers)}. That was not checked.")
+    return parts
+
+
 def render_draft(issue: Swept) -> str:
     comment = Comment([_opening(issue)])
     if issue.outcomes and issue.finding != "not testable":
         rows = ([plain(build), outcome] for build, outcome in issue.outcomes.items())
         comment.parts.append(table(["torch", f"on {issue.device}"], rows))
         comment.untested = issue.untested
-    if issue.scripts:
-        rows = ([plain(name), finding] for name, finding in issue.scripts.items())
-        comment.parts += [
-            "The above is about the first of its scripts here:",
-            table(["script", "finding"], rows),
-        ]
-    if issue.pointers:
-        comment.parts.append(
-            f"The comments name {', '.join(issue.pointers)}. That was not checked."
-        )
+    comment.parts += about_thread(issue)
     if issue.duplicates:
         others = (safe_url(each) or code(Path(each).name) for each in issue.duplicates)
         comment.parts.append(f"It may be the same bug as {', '.join(others)}.")

@@ -15,7 +15,7 @@ from regtrack.support.outputs import Outputs
 from regtrack.support.progress import Progress
 from regtrack.support.text import read_text
 from regtrack.tools.sweep.backlog import Listed
-from regtrack.tools.sweep.drafts import name_of, news_of, render_draft
+from regtrack.tools.sweep.drafts import about_thread, name_of, news_of, render_draft
 from regtrack.tools.sweep.ledger import Entry, Ledger
 from regtrack.tools.sweep.post import Step
 from regtrack.tools.sweep.result import Swept
@@ -99,7 +99,9 @@ class Outbox:
 
     def _text(self, issue: Swept) -> str:
         if issue.triage and os.path.isfile(issue.triage):
-            return signed(read_text(Path(issue.triage)), news_of(issue))
+            verdict, _, rest = read_text(Path(issue.triage)).partition("\n\n")
+            parts = [verdict, *about_thread(self._posting.fit_result(issue)), rest]
+            return signed("\n\n".join(parts), news_of(issue))
         return render_draft(self._posting.fit_result(issue))
 
     def _lines(self, issue: Swept, entry: Entry, comments: Sequence[str]) -> list[str]:

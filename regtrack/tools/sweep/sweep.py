@@ -69,10 +69,12 @@ def _find_duplicates(bench: Bench, cases: Sequence[Case]) -> None:
         return
     status = load_status(bench.store, Catalog(bench.settings.repros), Filters(scripts=True))
     duplicates = Duplicates(status)
-    sources = {case.request.repro.name: case.issue.source for case in cases}
+    everyone = (each for case in cases for each in (case, *case.others))
+    sources = {case.request.repro.name: case.issue.source for case in everyone}
     for case in shown:
         found = duplicates.of(case.request.repro, LIKELY)
-        case.issue.duplicates = [sources.get(each.repro, each.repro) for each in found]
+        others = dict.fromkeys(sources.get(each.repro, each.repro) for each in found)
+        case.issue.duplicates = [each for each in others if each != case.issue.source]
 
 
 def _write(bench: Bench, query: str, backlog: list[Listed], folder: Path) -> Sweep:

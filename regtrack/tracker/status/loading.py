@@ -153,8 +153,12 @@ def _is_closed_too_soon(row: Row) -> bool:
 def _is_expected(row: Row) -> bool:
     """For a row that has only passed: whether its header says that those builds lack the bug."""
     ran = zip(row.standing.history.columns, row.stock.cells, strict=True)
-    versions = (str(column.version) for column, cell in ran if cell == PASS)
-    return all(expected_outcome(row.repro.header, row.device, each) == "pass" for each in versions)
+    passed = [column.version for column, cell in ran if cell == PASS]
+    # The first and the last of each version's many nightlies speak for those between.
+    firsts = {version.release: version for version in reversed(passed)}
+    lasts = {version.release: version for version in passed}
+    ends = {*firsts.values(), *lasts.values()}
+    return all(expected_outcome(row.repro.header, row.device, str(v)) == "pass" for v in ends)
 
 
 def _add_failures(rows: list[Row], store: Store) -> None:

@@ -41,14 +41,17 @@ def test_a_bug_that_shows_once_is_not_fixed(world, github, budget):
     assert ("close", 1) not in Poster(world, github)()
 
 
-def test_no_issue_is_closed_over_a_newer_report_or_a_script_that_did_not_run(world, github):
+def test_no_issue_is_closed_over_a_newer_report_or_a_script_that_still_fails(world, github):
     github.add(1, report("fixed", "2.12.0"))
     github.add(2, report("fixed", more="a = 1"), [f"This fails too:\n{report('live')}"])
     github.add(3, report("fixed", more="a = 2"))
     world.run("import", "3")
     github.issues[3]["comments"].append(report("live"))
+    found = by_number(world.json("sweep", "label:x", "--budget", 1))
+    assert [found[number]["finding"] for number in (2, 3)] == ["reproduces"] * 2
+    del github.issues[2], github.issues[3]
     found = by_number(world.json("sweep", "label:x"))
-    assert "newer build" in found[1]["doubt"] and "other scripts" in found[3]["doubt"]
+    assert "newer build" in found[1]["doubt"]
     assert not any(issue["closable"] for issue in found.values()) and not Poster(world, github)()
 
 

@@ -25,6 +25,7 @@ def sweep(world, *flags):
     return by_number(world.json("sweep", "label:x", *flags))
 
 
+@pytest.mark.slow
 def test_thirty_issues_get_one_comment_each_through_an_interruption(world, github, post):
     for number in range(1, 31):
         github.add(number, report("fixed") if number == 30 else f"It is slow, {number}.")

@@ -44,7 +44,7 @@ def test_a_limit_is_never_the_bug_nor_a_pass_of_what_did_not_run(failure, signat
 def test_it_never_says_that_an_issue_can_be_closed(world, device, closable):
     issue = 'issue = "https://github.com/pytorch/pytorch/issues/1"'
     path = world.repro("mine", WORK, SIGNATURE, issue, 'issue_state = "open"')
-    record(world.db, path, "bp", device=device)
+    record(world.db, path, "BP", device=device)
     (row,) = world.json("status")["repros"]
     assert (row["device"], row["state"], bool(row["flag"])) == (device, "fixed", closable)
 
