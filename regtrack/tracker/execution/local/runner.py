@@ -186,7 +186,7 @@ class Runner:
                 done = again
                 reason = why
             else:  # that setting is ours, so its failure is not the script's
-                note = "its random values were compared only roughly, since fallback_random fails"
+                note = "its random values could not be compared, since fallback_random fails"
                 done.reports[0].notes.append(note)
         if not objected:
             self._weigh_rounding(spec, manner, done.reports[0])
