@@ -21,9 +21,11 @@ def patch(real, old, new):
 def test_a_hunt_reports_a_cause_once_and_tells_which_operators_work(real):
     words = ("hunt", *BUILD, "--op", "roll", "--op", "unbind", "--op", "sin", "--budget", 90)
     findings = real.json(*words)["findings"]
-    assert {(each["kind"], *each["operators"]) for each in findings} == {("guard", "roll")}
-    assert real.outcomes(findings[0]["script"], *BUILD, "--plain") == ["bug"]
-    assert findings[0]["script"] not in str(real.json(*words[:-1], 30)["findings"])
+    # Drawn programs may find other causes too, such as in the backward of a slice.
+    (roll,) = [each for each in findings if "[in roll]" in each["failure"]]
+    assert (roll["kind"], roll["operators"]) == ("guard", ["roll"])
+    assert real.outcomes(roll["script"], *BUILD, "--plain") == ["bug"]
+    assert "[in roll]" not in str(real.json(*words[:-1], 30)["findings"])
     (build,) = json.loads(real.run("export", "--operators", "--format", "json").stdout)["builds"]
     assert set(build["operators"]["sin"].values()) == {"pass"}
     assert build["operators"]["unbind"]["aot_eager"] == "its number of results is data"

@@ -18,7 +18,10 @@ _DOES = {"wrong-value": "gives a wrong value for", "crash": "fails on", "guard":
 
 
 def _title(program: Program, kind: str) -> str:
-    return f"{program.operator.name} {_DOES[kind]} an unbacked size under {program.mode}"
+    """In a drawn program, the cause may lie before the operator or after it."""
+    name = program.operator.name
+    subject = name if program.is_plain else f"A program that calls {name}"
+    return f"{subject} {_DOES[kind]} an unbacked size under {program.mode}"
 
 
 def as_repro(program: Program, cause: Cause, failure: Failure, build: Build) -> str:
