@@ -26,7 +26,6 @@ from regtrack.tracker.model.dependence import data_dependence
 from regtrack.tracker.model.failures import Failure
 from regtrack.tracker.model.header import Header, expected_outcome
 from regtrack.tracker.model.judging import Judged, decide
-from regtrack.tracker.model.observation import Observation
 from regtrack.tracker.model.options import word
 from regtrack.tracker.model.repro import Repro
 from regtrack.tracker.model.request import Instruments, Request
@@ -95,13 +94,19 @@ class _Vetter:
             decide(trial.failure, None) for trial in self.bench.trials.try_out(self.stock, asked)
         ]
 
-    def _after(self, requests: Sequence[Request]) -> list[Judged]:
-        asked = [replace(each, instruments=self._covering) for each in requests]
-        trials = self.bench.trials.try_out(self.patched, asked)
+    def _try_patched(
+        self, requests: Sequence[Request], signature: Signature | None
+    ) -> list[Judged]:
+        """Run these with the patch, and note the changed lines that they reach."""
+        trials = self.bench.trials.try_out(self.patched, requests)
         for seen in filter(None, (trial.observed for trial in trials)):
             for file, lines in seen.lines.items():
                 self.ran.setdefault(file, set()).update(lines)
-        return [decide(trial.failure, None) for trial in trials]
+        return [decide(trial.failure, signature) for trial in trials]
+
+    def _after(self, requests: Sequence[Request]) -> list[Judged]:
+        asked = [replace(each, instruments=self._covering) for each in requests]
+        return self._try_patched(asked, None)
 
     def _add(self, name: str, source: str, before: Judged, after: Judged) -> None:
         file = self.bench.outputs.near(
@@ -228,10 +233,8 @@ class _Vetter:
     def why_not_cured(self, signature: Signature | None, passes: int) -> str | None:
         covered = replace(self.request, instruments=self._covering)
         for requests in ([covered], proofs(self.request, passes)):
-            for trial in self.bench.trials.try_out(self.patched, requests):
-                for file, lines in (trial.observed or Observation()).lines.items():
-                    self.ran.setdefault(file, set()).update(lines)
-                if why := decide(trial.failure, signature)[1]:
+            for _, why in self._try_patched(requests, signature):
+                if why:
                     return why.summary()
         return None
 
