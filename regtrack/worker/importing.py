@@ -41,7 +41,8 @@ class _Finder:
     def __init__(self, name: str, callback: Callable[[Any], None]) -> None:
         self.name = name
         self.callback = callback
-        self.done = self._searching = False
+        self.done = False
+        self._searching = False
 
     def find_spec(
         self, name: str, path: object = None, target: ModuleType | None = None

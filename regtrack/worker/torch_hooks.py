@@ -204,12 +204,6 @@ PATTERNS = tuple(
     _row(f"{stage}-patterns", "speed-up", f"_inductor.fx_passes.{stage}", "lazy_init")
     for stage in ("pre_grad", "joint_graph", "post_grad")
 )
-SPARED_GRAPH = _row(
-    "spared-graph", "speed-up", "_inductor.graph", "GraphLowering.compile_to_module"
-)
-SPARED_KERNEL = _row(
-    "spared-kernel", "speed-up", "_inductor.async_compile", "AsyncCompile.cpp_pybinding"
-)
 # The `caught` oracle need not follow these.
 UNTRACED_WORK = (
     _row("untraced-dynamo", "speed-up", "_dynamo.convert_frame", "_compile"),

@@ -137,7 +137,8 @@ class Trial:
         return self.eager.around(call) if self.eager else call.compiled(*call.args, **call.kwargs)
 
     def _execute(self, main: types.ModuleType) -> None:
-        path = main.__file__ = self.job["path"]
+        path = self.job["path"]
+        main.__file__ = path
         vars(main)["__builtins__"] = builtins
         sys.modules["__main__"] = main
         code = compile(self.job["source"], path, "exec", dont_inherit=True)
@@ -152,7 +153,8 @@ class Trial:
             return self.suite.run_pytest(path, self.job["test"])
         lines = [line + "\n" for line in source.split("\n")]
         linecache.cache[path] = (len(source), None, lines, path)
-        self._execute(main := types.ModuleType("__main__"))
+        main = types.ModuleType("__main__")
+        self._execute(main)
         self.suite.run_uncalled(source, vars(main))
 
     def _tell_failure(self, error: BaseException) -> None:
@@ -230,7 +232,7 @@ class Trial:
         if job["instruments"] is not None:
             from .observe.experiments import Observer
 
-            self.observer = Observer(job["instruments"], self.report, speedups=job["speedups"])
+            self.observer = Observer(job["instruments"], self.report)
         self.watch = Watch(job, self.report)
         self.suite = Suite(self.report, self.watch.asides)
         self.suite.watch()

@@ -47,16 +47,6 @@ def test_the_oracle_tells_rounding_from_wrong_numbers(real):
 
 
 @pytest.mark.slow
-def test_kernels_are_spared_until_a_patch_is_reached(real):
-    assert_all_pass(real, CONTRACTS / "sparing.py", *FIXED)
-
-
-@pytest.mark.slow
-def test_a_graph_that_cannot_run_operator_by_operator_is_not_spared(real):
-    assert_all_pass(real, CONTRACTS / "lowered_pattern.py", "--torch", "2.9.1", "--device", "cpu")
-
-
-@pytest.mark.slow
 def test_a_plain_trial_has_the_real_torch_and_picks_the_same_isa(real):
     script = real.write("isa.py", PICKS_ISA)
     runs = [real.results(script, *AFFECTED, *flags)[0] for flags in ([], ["--plain"])]

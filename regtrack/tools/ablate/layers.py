@@ -154,15 +154,11 @@ class LayerSearch:
             return False
         marked = replace(repro, source=script.marked_at(check.operand_numbers(script, statement)))
 
+        request = replace(ladder.request.without_oracles(), repro=marked)
+
         def operands(*overrides: Override) -> list[check.Operands]:
-            requests = [
-                replace(
-                    ladder.request.without_oracles(),
-                    repro=marked,
-                    instruments=Instruments(override=each, record=True),
-                )
-                for each in overrides
-            ]
+            asked = (Instruments(override=each, record=True) for each in overrides)
+            requests = [replace(request, instruments=each) for each in asked]
             seen = [each.observed for each in ladder.run(requests)]
             return [check.operands(script, statement, s.values if s else {}) for s in seen]
 

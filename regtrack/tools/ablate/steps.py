@@ -212,7 +212,8 @@ def ablate(ladder: Ladder, *, settings: bool) -> Ablation:
         note = f"It is {outcome} on this build as it is written, so there is nothing to ablate."
         return msgspec.structs.replace(result, rungs=list(ladder.rungs.values()), notes=[note])
     experimenter.signature = signature_to_keep(failure, experimenter.signature)
-    ladder.seed = result.seed = trial.details.seed
+    ladder.seed = trial.details.seed
+    result.seed = trial.details.seed
     lowest = LayerSearch(ladder, trial).lowest()
     result.layer = lowest.layer
     result.backend = lowest.backend or None

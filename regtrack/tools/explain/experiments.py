@@ -1,13 +1,14 @@
 """Trials for `explain`: profiled, with a transplant grafted in, or with the real patch."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from regtrack.support.budget import Budget
-from regtrack.support.errors import InputError, NotStartedError, ToolError
+from regtrack.support.errors import InputError, NotStartedError
 from regtrack.support.lanes import together
 from regtrack.tracker.builds.diffs import Diff
 from regtrack.tracker.builds.overlay import discard
@@ -16,7 +17,6 @@ from regtrack.tracker.evidence.trials import Trials
 from regtrack.tracker.grafting.transplant import Transplant
 from regtrack.tracker.model.build import Build
 from regtrack.tracker.model.failures import Failure, Outcome
-from regtrack.tracker.model.judging import Judged, decide
 from regtrack.tracker.model.observation import Observation
 from regtrack.tracker.model.request import Instruments, Request
 from regtrack.tracker.model.trial import Trial
@@ -25,11 +25,6 @@ _PATIENCE = 5  # a transplant may take this many times as long as the slowest pr
 _FOR_PROOF = 120  # seconds, at most, that a search with quick trials leaves for checking a patch
 _TRIALS_FOR_PROOF = 3  # one after the other
 Judge = Callable[[Trial], tuple[Outcome, Failure | None]]
-
-
-def any_failure(trial: Trial) -> tuple[Outcome, Failure | None]:
-    """The judge of a program that has no known bug."""
-    return decide(trial.failure, None)
 
 
 class OutOfTimeError(Exception):
@@ -45,10 +40,6 @@ class Ended:
     seen: Observation | None  # None when the process died before it could say
     may_skip_teardown: bool = False  # in others like it
 
-    @property
-    def judged(self) -> Judged:
-        return self.outcome, self.failure
-
 
 class Experiments:
     """Runs the trials of one search for functions, and keeps it within its budget."""
@@ -63,12 +54,12 @@ class Experiments:
         budget: Budget,
     ) -> None:
         """The search for a cure ends well within `search`. Its checks end with the `budget`."""
-        self._trials = trials
+        self.trials = trials
         self._home = home
         self.request = request
         self._judge = judge
         self._search = search
-        self._budget = budget
+        self.budget = budget
         self.width = trials.width(request)
         self._hurried = Budget()  # of a search that has been cut short
         self._slowest = 4.0
@@ -89,21 +80,17 @@ class Experiments:
     def relax(self) -> None:
         self._hurried = Budget()
 
-    def bundled(self, program: Request) -> Request:
-        """The request for a program that is run beside the repro."""
-        return self._trials.in_place_of(self.request, program)
-
     def run(
         self, build: Build, requests: Sequence[Request], judge: Judge | None = None
     ) -> list[Ended]:
         """Raises OutOfTimeError once the budget is spent."""
-        return self._run(self._budget, build, requests, judge)
+        return self._run(self.budget, build, requests, judge)
 
     def _run(
         self, budget: Budget, build: Build, requests: Sequence[Request], judge: Judge | None
     ) -> list[Ended]:
         asked = time.monotonic()
-        trials = self._trials.try_within(budget, [(build, request) for request in requests])
+        trials = self.trials.try_within(budget, [(build, request) for request in requests])
         if trials is None:
             raise OutOfTimeError
         self.count += len(requests)
@@ -126,6 +113,16 @@ class Experiments:
         request = replace(self.request, instruments=asked, cold=cold or self.request.cold)
         return self._run(Budget(), build, [request], None)[0]
 
+    @contextmanager
+    def laid(self, build: Build, transplant: Transplant) -> Iterator[Build]:
+        """The build with the diff itself, as `run --patch` lays it."""
+        diff = Diff("transplant", transplant.diff(), transplant.files, "-p1")
+        patched = diff.lay_over(build, self._home)
+        try:
+            yield patched
+        finally:
+            discard(patched)
+
     def patched(
         self,
         build: Build,
@@ -133,20 +130,12 @@ class Experiments:
         requests: Sequence[Request],
         judge: Judge | None = None,
     ) -> list[Ended]:
-        """The diff itself, as `run --patch` lays it over the build."""
-        laid = None
+        """A diff that does not apply, or with which torch does not start, gives `other`."""
         try:
-            laid = Diff("transplant", transplant.diff(), transplant.files, "-p1").lay_over(
-                build, self._home
-            )
-            return self.run(laid, requests, judge)
-        except (InputError, ToolError) as error:
-            if laid and not isinstance(error, NotStartedError):
-                raise
+            with self.laid(build, transplant) as patched:
+                return self.run(patched, requests, judge)
+        except (InputError, NotStartedError) as error:
             return [Ended("other", Failure("exit", str(error)), None)] * len(requests)
-        finally:
-            if laid:
-                discard(laid)
 
     def _try(self, build: Build, transplants: Sequence[Transplant], limit: float) -> list[Ended]:
         quick = [each for each in transplants if not each.acts_on_import]

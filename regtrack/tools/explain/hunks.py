@@ -48,15 +48,18 @@ def _edited(old: str, hunks: Collection[Hunk]) -> str:
 
 def _of_entries(place: Place, old: Unit, new: Unit) -> list[Hunk] | None:
     """A hunk for each entry that differs. None unless the two are versions of one table."""
-    was, now = table_of(old), table_of(new)
+    was = table_of(old)
+    now = table_of(new)
     if not (was and now and was.frame == now.frame):
         return None
-    before, after = old.text.split("\n"), new.text.split("\n")
+    before = old.text.split("\n")
+    after = new.text.split("\n")
     keys = [[entry.key for entry in table.entries] for table in (was, now)]
     matcher = difflib.SequenceMatcher(None, keys[0], keys[1], autojunk=False)
     found = []
     for tag, start, stop, first, last in matcher.get_opcodes():
-        olds, news = was.entries[start:stop], now.entries[first:last]
+        olds = was.entries[start:stop]
+        news = now.entries[first:last]
         if tag == "equal":
             for one, other in zip(olds, news, strict=True):
                 lines = after[other.start : other.stop]
@@ -77,16 +80,12 @@ def ungrouped(place: Place, old: Unit, new: Unit) -> Iterator[Hunk]:
         return
     before = old.text.split("\n")
     after = new.text.split("\n")
-    for tag, start, stop, first, last in difflib.SequenceMatcher(
-        None, before, after, autojunk=False
-    ).get_opcodes():
+    matcher = difflib.SequenceMatcher(None, before, after, autojunk=False)
+    for tag, start, stop, first, last in matcher.get_opcodes():
         if tag == "insert":  # new branches of one chain have nothing to do with each other
-            margin = re.match(r" *(?=elif )", after[first])
-            cuts = [
-                n
-                for n in range(first + 1, last)
-                if margin and after[n].startswith(f"{margin[0]}elif ")
-            ]
+            cuts = []
+            if branch := re.match(r" *elif ", after[first]):
+                cuts = [n for n in range(first + 1, last) if after[n].startswith(branch[0])]
             for a, b in zip([first, *cuts], [*cuts, last], strict=True):
                 yield Hunk(place, start, stop, tuple(after[a:b]), a)
         elif tag != "equal":
@@ -101,7 +100,8 @@ def _telling_lines(text: str) -> Counter[str]:
 
 def _keeps_shared_code(old: Unit, new: Unit, hunks: Collection[Hunk]) -> bool:
     """Whether these hunks neither lose nor double a line that both versions have."""
-    before, after = _telling_lines(old.text), _telling_lines(new.text)
+    before = _telling_lines(old.text)
+    after = _telling_lines(new.text)
     edited = _telling_lines(_edited(old.text, hunks))
     return all(
         min(before[line], after[line]) <= edited[line] <= max(before[line], after[line])
@@ -148,15 +148,21 @@ def matters(old: Unit, hunks: Collection[Hunk]) -> bool:
     return not _parses(text) or replace(old, text=text).behaviour != old.behaviour
 
 
-def _unbound(source: Donor, place: Place, hunks: Collection[Hunk]) -> set[str] | None:
-    """The locals that only other hunks would set. None if these are no valid Python."""
+def _versions(source: Donor, place: Place) -> tuple[Unit, Unit]:
+    """The host's and the donor's, of a function that both have."""
     old = source.host.unit(place)
     new = source.donor.unit(place)
     assert old and new
+    return old, new
+
+
+def _unbound(source: Donor, place: Place, hunks: Collection[Hunk]) -> set[str] | None:
+    """The locals that only other hunks would set. None if these are no valid Python."""
+    old, new = _versions(source, place)
     text = _edited(old.text, hunks)
-    return (
-        outer_names(text) - outer_names(old.text) - outer_names(new.text) if _parses(text) else None
-    )
+    if not _parses(text):
+        return None
+    return outer_names(text) - outer_names(old.text) - outer_names(new.text)
 
 
 def _unread(unit: Unit) -> set[str]:
@@ -170,9 +176,7 @@ def completed(
     """Some of one function's groups, with those that share a local with them."""
     place = groups[0][0].place
     taken = list(chosen)
-    old = source.host.unit(place)
-    new = source.donor.unit(place)
-    assert old and new
+    old, new = _versions(source, place)
     lines = old.text.split("\n")
     idle = _unread(new)
 
@@ -213,8 +217,7 @@ def partial(source: Donor, hunks: Collection[Hunk], *, lean: bool = False) -> Tr
     That is so when they use a local that another one sets, or lose code that both builds have.
     """
     for place, some in _by_place(hunks).items():
-        old, new = source.host.unit(place), source.donor.unit(place)
-        assert old and new
+        old, new = _versions(source, place)
         if _unbound(source, place, some) != set() or not _keeps_shared_code(old, new, some):
             return None
     return Transplant(limited(source, hunks), {hunk.place for hunk in hunks}, lean=lean)
@@ -225,7 +228,8 @@ def single_changes(source: Donor, place: Place) -> list[list[list[Hunk]]]:
 
     The smallest is first. In a table, an altered entry goes before one that is added or removed.
     """
-    old, new = source.host.unit(place), source.donor.unit(place)
+    old = source.host.unit(place)
+    new = source.donor.unit(place)
     if not (old and new and old.kind == new.kind and old.kind in ("function", "value")):
         return []
     groups = hunks_of(source, place)
@@ -302,11 +306,9 @@ def strange_attributes(transplant: Transplant) -> list[str]:
         }
 
     def defined(name: str, text: bytes) -> bool:
-        return name.encode() in text and bool(
-            re.search(
-                rb"(def |class |import .*)%b\b|\b%b(: [^=\n]+)? = " % ((name.encode(),) * 2), text
-            )
-        )
+        word = name.encode()
+        definition = rb"(def |class |import .*)%b\b|\b%b(: [^=\n]+)? = " % (word, word)
+        return word in text and bool(re.search(definition, text))
 
     pairs = transplant.pairs()
     own = "\n".join(new.text for _, _, new in pairs if new).encode()
@@ -319,11 +321,5 @@ def strange_attributes(transplant: Transplant) -> list[str]:
     for text in _sources(transplant.source.host):
         if not (names := {name for name in names if name.encode() not in text}):
             return []
-    return sorted(
-        {
-            name
-            for text in _sources(transplant.source.donor)
-            for name in names
-            if defined(name, text)
-        }
-    )
+    donors = _sources(transplant.source.donor)
+    return sorted({name for text in donors for name in names if defined(name, text)})

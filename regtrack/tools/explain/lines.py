@@ -40,7 +40,7 @@ def spectrum(
             if (unit := tree.unit(place)) and unit.kind == "function":
                 spans[place.file].append((unit.first, unit.last))
         asked = Instruments(cover=dict(spans), hasty=trials.hasty, patterns="inductor" in steps)
-        programs = (request, trials.bundled(control_program(steps, request.device)))
+        programs = (request, control_program(steps, request.device))
         repro, control = trials.run(build, [replace(each, instruments=asked) for each in programs])
         lines = (run.seen.lines if run.seen else {} for run in (repro, control))
         return Side(tree, *lines) if repro.outcome == expected else None

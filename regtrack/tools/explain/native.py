@@ -13,6 +13,7 @@ from regtrack.tools.explain.suspects import in_traceback
 from regtrack.tracker.grafting.modules import Place
 from regtrack.tracker.model.build import Build
 from regtrack.tracker.model.failures import Failure
+from regtrack.tracker.model.frames import Owner
 from regtrack.tracker.model.request import Instruments, Override
 
 _STACKS = dict.fromkeys(
@@ -21,6 +22,8 @@ _STACKS = dict.fromkeys(
 _PLUMBING = re.compile(
     r"c10::(Error|detail|impl|Dispatcher|Symbol)|std::|Py|pybind|_libc|^\W|^_start|^$"
 )
+_SYMBOLIC_NODE = "torch/fx/experimental/sym_node.py"
+_SYMBOLIC_TYPES = re.compile(r"torch/(__init__|fx/experimental/sym\w+)\.py")
 _NEAR = 4  # frames around the failure in which a changed function may well be the cause
 
 
@@ -30,34 +33,35 @@ def _in_libraries(build: Build, failure: Failure) -> bool:
     phrases = re.findall(r"[A-Za-z][a-z ,'()-]{14,}", root.first_line) if root else []
     if not root or root.line.startswith(("raise", "assert")) or not phrases:
         return False
+    words = max(phrases, key=len).strip().encode()
     for path in (build.torch_folder / "lib").glob("lib*.so"):
+        if not re.match(r"lib(c10|torch_(cpu|python))", path.name):
+            continue
         with (
             suppress(OSError, ValueError),
             path.open("rb") as file,
             mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data,
         ):
-            if (
-                re.match(r"lib(c10|torch_(cpu|python))", path.name)
-                and data.find(max(phrases, key=len).strip().encode()) >= 0
-            ):
+            if data.find(words) >= 0:
                 return True
     return False
 
 
 def guarded_natively(failure: Failure | None) -> bool:
     """Python asks for a guard through torch's symbolic types. Compiled code asks their node."""
-    root = failure and failure.root
-    for (caller, _, _), (file, _, name) in pairwise(root.frames if root else ()):
-        if file.endswith("/sym_node.py") and name.startswith("guard_"):
-            return not re.search(r"torch/(__init__|fx/experimental/sym\w+)\.py", caller)
+    if not (failure and failure.root):
+        return False
+    for caller, frame in pairwise(failure.root.stack):
+        if frame.file == _SYMBOLIC_NODE and frame.function.startswith("guard_"):
+            return not _SYMBOLIC_TYPES.fullmatch(caller.file)
     return False
 
 
 def in_plain_eager(trials: Experiments, build: Build, failure: Failure | None) -> bool:
     """Whether the bug shows with nothing compiled, and is not raised by torch's own Python."""
-    root = failure and failure.root
-    raised = root and root.frames and re.search(r"\b(raise|assert) ", root.line)
-    if root and raised and re.search(r"(^|/)torch/(?!testing/)", root.frames[-1][0]):
+    root = failure.root if failure else None
+    is_torchs = root and root.is_deliberate and root.is_raised_by(Owner.TORCH)
+    if root and is_torchs and not root.torch_files[-1].startswith("torch/testing/"):
         return False
     request = replace(trials.request, instruments=Instruments(override=Override(off=True)))
     return not request.oracles and trials.run(build, [request])[0].outcome == "bug"

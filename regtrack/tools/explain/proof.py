@@ -129,10 +129,8 @@ class Prover:
         )
         if doubt := next(filter(None, map(self.doubt, runs)), ""):
             return f"as a patch {doubt}", None
-        if missing := [
-            *(runs[0].seen.unresolved if runs[0].seen else ()),
-            *hunks.strange_attributes(transplant),
-        ]:
+        unresolved = runs[0].seen.unresolved if runs[0].seen else []
+        if missing := unresolved + hunks.strange_attributes(transplant):
             return f"it uses {', '.join(missing[:4])}, which {self.failing.label} lacks", None
         self.progress.say("Running the regression set on the patched build")
         checked = regressions(self.trials, (self.failing, self.passing), transplant, self.corpus)

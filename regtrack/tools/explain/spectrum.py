@@ -129,7 +129,8 @@ class Spectrum:
         best = min(parts)
         worst = Part.ASKS
         if best in (Part.ASKS, Part.COMMON) and diverges:
-            best, worst = Part.ACTS, best
+            worst = best
+            best = Part.ACTS
         if best <= Part.ASKS:
             chosen = [group for group, part in zip(groups, parts, strict=True) if part <= worst]
             if len(enough := hunks.completed(self.forward, chosen, groups)) < len(groups):

@@ -95,7 +95,9 @@ def _words(text: str) -> set[str]:
 
 def frames(failure: Failure | None) -> Iterator[tuple[str, int, str]]:
     """Inside torch, innermost first."""
-    for link in reversed(failure.chain if failure else ()):
+    if failure is None:
+        return
+    for link in reversed(failure.chain):
         for owner, file, line, name in reversed(link.stack):
             if owner is Owner.TORCH:
                 yield file, line, name
@@ -130,7 +132,8 @@ def is_misfit(failure: Failure) -> bool:
 
 def _import_time_change(versions: list[Unit]) -> str:
     """What differs in importing one statement. `versions` has it from one build, or from both."""
-    first, last = versions[0], versions[-1]
+    first = versions[0]
+    last = versions[-1]
     is_in_both = len(versions) == 2
     if is_in_both and first.text == last.text:
         return ""
@@ -233,12 +236,8 @@ class Suspects:
 
         def decorators(place: Place) -> list[str]:
             units = (tree.unit(place) for tree in self._trees)
-            return [
-                text
-                for unit in units
-                if unit and unit.text.startswith("@")
-                for text in unit.decorators
-            ]
+            decorated = (unit for unit in units if unit and unit.text.startswith("@"))
+            return [text for unit in decorated for text in unit.decorators]
 
         def rarity(found: set[str]) -> float:
             return sum(math.log(len(words) / spread[word]) for word in found & clues)

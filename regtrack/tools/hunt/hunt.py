@@ -106,7 +106,7 @@ class _Hunter:
         script = self.bench.outputs.near(self.folder / f"repro_{snake(name)}.py", "finding")
         script.write(view.as_repro(failing, self.screen.build))
         draft = self.bench.outputs.near(script.path.with_suffix(".md"), "finding")
-        self.findings[cause.key] = finding = HuntFinding(
+        finding = HuntFinding(
             script=str(script.path),
             draft=str(draft.path),
             kind=cause.kind,
@@ -116,6 +116,7 @@ class _Hunter:
             mode=program.mode,
             passes_on=self.good.label if self.good else None,
         )
+        self.findings[cause.key] = finding
         self.bench.progress.say(f"  {cause.kind:<11} {program.subject}: {finding.failure}")
         try:
             finding.regressed = self._bisected(script.path)

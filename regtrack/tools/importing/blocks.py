@@ -106,7 +106,8 @@ def python_in(text: str) -> str:
     lines = text.split("\n")
     plain = plain_spaces(text).split("\n")
     if any(map(_PROMPT.match, plain)) and not parse(text):
-        lines = plain = _without_prompts(plain)
+        plain = _without_prompts(plain)
+        lines = plain
     trimmed = [line for line in plain if not _NOT_PYTHON.match(line)]
     end = next((number for number, line in enumerate(trimmed) if _OUTPUT.match(line)), None)
     for attempt in (
@@ -163,7 +164,9 @@ def _end_of_statement(lines: list[str], begin: int) -> int:
 def _end_of_code(lines: list[str], start: int) -> int:
     """Take whole statements, each with its indented body, until prose begins."""
     margin = len(lines[start]) - len(lines[start].lstrip())
-    end = begin = stop = start
+    end = start  # of the code that has been taken
+    begin = start  # of the statement that is being read
+    stop = start
     while stop < len(lines):
         decorator = lines[stop].lstrip().startswith("@")
         stop = _end_of_statement(lines, stop)
@@ -188,14 +191,8 @@ def _marked_up(text: str) -> Iterator[tuple[str, bool]]:
         if token.type in ("fence", "code_block"):
             yield token.content, token.type == "fence"
     for piece in text.split("<pre")[1:]:
-        yield (
-            html.unescape(
-                re.sub(
-                    r"</?(?:code|span)[^<>]*>", "", piece.partition(">")[2].partition("</pre>")[0]
-                )
-            ),
-            True,
-        )
+        inside = piece.partition(">")[2].partition("</pre>")[0]
+        yield html.unescape(re.sub(r"</?(?:code|span)[^<>]*>", "", inside)), True
 
 
 def _within_limit(blocks: list[T]) -> list[T]:

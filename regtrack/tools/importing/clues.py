@@ -21,6 +21,7 @@ _COMMAND = re.compile(
     r"((?:export +|env +)?(?:\w{1,80}=|torchrun|python).*)",
     re.M,
 )
+_QUOTED_COMMAND = re.compile(r"`((?:\w{1,80}=|torchrun )[^`\n]{1,2000})`")
 _SUITE = re.compile(r"\bpytest\b|\b(tests?|benchmarks)/\S+\.py")
 _MAX_COMMAND = 20_000
 _ENVIRONMENT = re.compile(r"(versions|environment)\W*$|collecting environment", re.I)
@@ -32,6 +33,10 @@ def reported_version(text: str) -> str:
     return next(
         (found[1] for pattern in _VERSIONS if (found := re.search(pattern, text, re.I))), ""
     )
+
+
+def is_from_rocm(text: str) -> bool:
+    return bool(re.search(r"ROCM used to build PyTorch: *\d|\d\+rocm", text))
 
 
 def _words(command: str) -> list[str]:
@@ -48,9 +53,7 @@ def command_line(text: str, *, is_test: bool) -> tuple[dict[str, str], list[str]
     """
     variables: dict[str, str] = {}
     ranks = None
-    for line in _COMMAND.findall(text.replace("\\\n", " ")) + re.findall(
-        r"`((?:\w{1,80}=|torchrun )[^`\n]{1,2000})`", text
-    ):
+    for line in _COMMAND.findall(text.replace("\\\n", " ")) + _QUOTED_COMMAND.findall(text):
         if not re.search(r"^export |\b(python[\d.]*|torchrun|pytest) ", line):
             continue
         if _SUITE.search(line) and not is_test:
@@ -88,13 +91,8 @@ def title_of(text: str) -> str:
         if not in_code and _ENVIRONMENT.match(words):
             break
         heading = re.search(r"describe the bug|^(error logs|summary|repro\w*)\W*$", words, re.I)
-        if (
-            len(words.split()) > 1
-            and not in_code
-            and not heading
-            and words[0] not in "<~>|"
-            and not words.startswith("```")
-        ):
+        is_markup = words.startswith(("<", "~", ">", "|", "```"))
+        if len(words.split()) > 1 and not (in_code or heading or is_markup):
             return words.rstrip(":.")
     return ""
 

@@ -6,6 +6,7 @@ import textwrap
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -227,16 +228,28 @@ def other_scripts(report: Report) -> list[Choice]:
     return [*distinct.values()]
 
 
+def _issue_state(report: Report) -> Literal["open", "closed"] | None:
+    if not (report.issue and report.issue.state):
+        return None
+    return "closed" if report.issue.state == "closed" else "open"
+
+
+def _tags(report: Report, text: str, script: str) -> tuple[str, ...]:
+    """The text names many parts of torch in passing, so it counts only for unbacked symbols."""
+    labels = report.issue.labels if report.issue else []
+    unbacked = re.findall(r"(?i)unbacked|GuardOnDataDependent", text)[:1]
+    about = " ".join([report.title, *labels, script, *unbacked])
+    return "imported", *(tag for tag, words in _TAGS.items() if re.search(words, about, re.I))
+
+
 def make_draft(report: Report, numbers: Sequence[int], *, is_tried: bool = False) -> Draft:
     """With `is_tried`, trials will follow that find out whether it needs a second run."""
     notes = Notes()
     for warning in report.unread:
         notes.warn(warning)
     choice, earlier = _pick(report, numbers, notes)
-    name = "repro_" + (
-        re.sub(r"\W+", "_", report.stem.lower(), flags=re.A).strip("_").removeprefix("repro_")[:60]
-        or "imported"
-    )
+    stem = re.sub(r"\W+", "_", report.stem.lower(), flags=re.A).strip("_").removeprefix("repro_")
+    name = f"repro_{stem[:60] or 'imported'}"
     if own := _own_header(report, choice.code):
         return Draft(name, replace(own[0], reviewed=False), visible(own[2]), own[1], notes)
     # The post with the code speaks first; a later comment may describe another problem.
@@ -256,7 +269,7 @@ def make_draft(report: Report, numbers: Sequence[int], *, is_tried: bool = False
         notes.warn(f"Left out of the header: {names}. Add them to `env` if they matter.")
     tree = parse(code) or choice.tree
     version = clues.reported_version(text)
-    if re.search(r"ROCM used to build PyTorch: *\d|\d\+rocm", text):
+    if clues.is_from_rocm(text):
         notes.warn("It was reported on ROCm, of which a trial on CUDA or a CPU says little.")
     needs = ["cuda", "triton"] if "triton" in imported(tree) else []
     if gpus := review.gpus_needed(choice.code, ranks, on_cuda=on_cuda):
@@ -274,22 +287,12 @@ def make_draft(report: Report, numbers: Sequence[int], *, is_tried: bool = False
     elif reruns.speaks_of_second_run(prose) and not (is_tried or ranks or "subprocess" in code):
         code = reruns.as_second_run(code)
         notes.append("It speaks of a second run, so the script first runs once to fill the cache.")
-    about = " ".join(
-        [
-            report.title,
-            *(report.issue.labels if report.issue else ()),
-            code,
-            str(signature),
-            *re.findall(r"(?i)unbacked|GuardOnDataDependent", text)[:1],
-        ]
-    )
-    state = report.issue.state if report.issue else ""
     reported = Reported(version, "cuda" if on_cuda else None, 1 + len(other_scripts(report)))
     header = Header(
         title=one_line(title or report.stem.replace("_", " "), 120),
         issue=report.address,
-        issue_state=("closed" if state == "closed" else "open") if state else None,
-        tags=("imported", *(tag for tag, words in _TAGS.items() if re.search(words, about, re.I))),
+        issue_state=_issue_state(report),
+        tags=_tags(report, text, f"{code} {signature}"),
         needs=tuple(needs),
         ranks=ranks,
         reviewed=False,

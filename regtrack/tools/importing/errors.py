@@ -77,7 +77,8 @@ def _message(before: str, message: str, verbatim: bool) -> str:
 
 def _lines(text: str) -> Iterator[tuple[str, bool]]:
     """Each line, and whether it is output as against someone's words."""
-    fenced = traceback = False
+    fenced = False
+    traceback = False
     lines = [line[:2000] for line in printable(text).split("\n")]
     for number, raw in enumerate(lines):
         if raw.lstrip().startswith(("```", "~~~")):

@@ -19,7 +19,8 @@ _STEPS_BACK = (1, 2, 4, 8, 16, 32)
 
 def _compare_with_eager(draft: Draft) -> bool:
     """Write into the script the comparison that the eager oracle made."""
-    criteria, request = draft.criteria, draft.criteria.request
+    criteria = draft.criteria
+    request = criteria.request
     trial = criteria.run(criteria.failing, draft.best.source)
     failure = decide(trial.failure, criteria.signature)[1]
     seen, *causes = failure.chain if failure and failure.chain else [Link(MISMATCH)]
@@ -77,7 +78,8 @@ def drop_settings(draft: Draft) -> None:
 
 
 def polish(draft: Draft) -> None:
-    source, earlier = polished(draft.best), draft.versions
+    source = polished(draft.best)
+    earlier = draft.versions
     if source != draft.best.source and draft.adopt([source], draft.criteria):
         draft.versions[:0] = earlier
 

@@ -31,7 +31,8 @@ def baseline(draft: Draft, *, insisted: bool) -> Trial:
         cause = f"{name} is {outcome} on torch {criteria.failing.label}{detail}."
         tip = "Give --torch a build that shows the bug, or an --oracle that sees it."
         raise NoAnswerError(cause, tip)
-    criteria.seconds[criteria.failing.key] = criteria.bug_seconds = first.duration
+    criteria.seconds[criteria.failing.key] = first.duration
+    criteria.bug_seconds = first.duration
     criteria.signature = signature_to_keep(why, criteria.signature)
     criteria.hasty = may_skip_teardown(first)
     goods = []

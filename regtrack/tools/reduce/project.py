@@ -188,7 +188,8 @@ def cut_from_top(draft: Draft, trial: Trial) -> None:
 
 def settle_packages(draft: Draft, trial: Trial) -> None:
     """Drop the further packages if it imports none of them any more. Otherwise name versions."""
-    criteria, request = draft.criteria, draft.criteria.request
+    criteria = draft.criteria
+    request = criteria.request
     if not (request.repro.packages or request.variant.packages) or request.repro.test:
         return
     if not libraries_in(draft.best) and draft.adopt(

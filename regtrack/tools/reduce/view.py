@@ -13,10 +13,9 @@ _ENDINGS = {
 
 def render_reduction(found: Reduction) -> str:
     good = f", and passes on {' and '.join(map(plain, found.good))}" if found.good else ""
+    sure = "; confirmed in a new process" if found.confirmed else ", which is unconfirmed"
     notes = [
-        "It shows the bug on"
-        f" {plain(found.torch)}{good}"
-        f"{'; confirmed in a new process' if found.confirmed else ', which is unconfirmed'}.",
+        f"It shows the bug on {plain(found.torch)}{good}{sure}.",
         f"{_ENDINGS[found.ended]} {counted(found.trials, 'trial')} took {found.seconds:.0f} s.",
         *(plain(note, 600) for note in found.notes),
         f"Saved as {code(found.file)}.",

@@ -16,9 +16,10 @@ from typing import Any
 from regtrack.tools.scripts.script import Script
 from regtrack.tools.scripts.syntax import Definition, bound
 from regtrack.tracker.model.failures import Failure
+from regtrack.tracker.model.frames import Owner
 from regtrack.worker.protocol import MISMATCH
 
-_CHECKING_LIBRARY = re.compile(r"/(testing|unittest|_pytest)/|/contextlib\.py|/_sitebuiltins")
+_CHECKING_LIBRARY = re.compile(r"(^|/)((testing|unittest|_pytest)/|contextlib\.py|_sitebuiltins)")
 Operands = list[str | None]  # each one's value as a literal, or None if it has no such form
 
 
@@ -42,10 +43,10 @@ def failed_check(script: Script, failure: Failure | None, path: Path) -> ast.stm
     link = failure.root if failure else None
     if link is None or link.type == MISMATCH:
         return None
-    for file, line, _ in reversed(link.frames):
-        if file == str(path):
-            return statement_at(script, line)
-        if not _CHECKING_LIBRARY.search(file):
+    for frame in reversed(link.stack):
+        if frame.file == str(path):
+            return statement_at(script, frame.line)
+        if frame.owner is Owner.USER or not _CHECKING_LIBRARY.search(frame.file):
             break
     return None
 

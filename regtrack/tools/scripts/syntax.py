@@ -35,13 +35,14 @@ def rewritten(node: N, changes: Mapping[ast.AST, Any]) -> N:
 
     def visit(item: Any, inside: frozenset[ast.AST]) -> Any:
         if isinstance(item, list | tuple):
-            parts = ((visit(each, inside), each) for each in item)
-            kept = (
-                part if isinstance(part, list) else [part]
-                for part, was in parts
-                if part is not None or was is None
-            )
-            return [each for part in kept for each in part]
+            kept = []
+            for was in item:
+                now = visit(was, inside)
+                if isinstance(now, list):
+                    kept += now
+                elif now is not None or was is None:
+                    kept.append(now)
+            return kept
         if not isinstance(item, ast.AST):
             return item
         if item in changes and item not in inside:
@@ -61,13 +62,15 @@ def size(node: ast.AST) -> float:
     total = 0.0
     for inner in ast.walk(node):
         if isinstance(inner, ast.Constant):
-            total += 0.4 + (
-                min(abs(inner.value).bit_length(), 40) / 100 if type(inner.value) is int else 0
-            )
+            total += 0.4
+            if type(inner.value) is int:
+                total += min(abs(inner.value).bit_length(), 40) / 100
         elif isinstance(inner, ast.Pass):
             total += 3
+        elif isinstance(inner, Definition):
+            total += 10
         elif isinstance(inner, ast.stmt):
-            total += 10 if isinstance(inner, Definition) else 6
+            total += 6
         elif isinstance(inner, ast.expr | ast.arg | ast.alias | ast.keyword):
             total += 1
     return total
@@ -77,6 +80,14 @@ def code_lines(source: str) -> int:
     return sum(
         bool(line.strip()) and not line.lstrip().startswith("#") for line in source.split("\n")
     )
+
+
+def nodes_of(tree: ast.AST, kind: type[N]) -> list[N]:
+    return [node for node in ast.walk(tree) if isinstance(node, kind)]
+
+
+def functions_of(tree: ast.AST) -> list[Function]:
+    return [node for node in ast.walk(tree) if isinstance(node, Function)]
 
 
 def blocks(tree: ast.AST) -> Iterator[tuple[ast.AST, list[ast.stmt]]]:
@@ -125,12 +136,15 @@ def reads(scope: ast.AST) -> Iterator[ast.Name]:
 
 
 def undefined(tree: ast.Module) -> list[ast.Name]:
-    members = (bound(node) for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
-    fields = {n for names in members for n in names}
+    """The uses of names that nothing binds. A class's body may use the members of a class."""
     known = bound(tree) | _KNOWN
-    direct = {n for c in ast.walk(tree) if isinstance(c, ast.ClassDef) for n in own_nodes(c)}
-    lacking = (n for n in reads(tree) if n.id not in known and not (n.id in fields and n in direct))
-    return [] if "*" in known else [*lacking]
+    if "*" in known:
+        return []
+    classes = nodes_of(tree, ast.ClassDef)
+    members = {name for each in classes for name in bound(each)}
+    in_bodies = {node for each in classes for node in own_nodes(each)}
+    unknown = (name for name in reads(tree) if name.id not in known)
+    return [name for name in unknown if not (name.id in members and name in in_bodies)]
 
 
 def last_name(node: ast.AST | None) -> str:
@@ -139,11 +153,8 @@ def last_name(node: ast.AST | None) -> str:
 
 def fresh(name: str, taken: Iterable[str]) -> str:
     used = {*taken, *_KNOWN}
-    return next(
-        n
-        for n in itertools.chain([name], (f"{name}_{i}" for i in itertools.count(2)))
-        if n not in used
-    )
+    numbered = (f"{name}_{number}" for number in itertools.count(2))
+    return next(each for each in itertools.chain([name], numbered) if each not in used)
 
 
 def snake_case(name: str) -> str:

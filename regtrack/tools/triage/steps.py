@@ -151,7 +151,8 @@ class Steps:
     def _first_run(self) -> Batch:
         """A bug that shows on the newest build is confirmed there, before anything is claimed."""
         bench = self._bench
-        self.answers.run = batch = first_run(bench, self._name, self._brief.options)
+        batch = first_run(bench, self._name, self._brief.options)
+        self.answers.run = batch
         if self.standing.is_live:
             request, _ = bench.requests.subject(self.repro, self._brief.options)
             newest = max(batch.results, key=lambda result: order(result.torch))

@@ -47,14 +47,10 @@ def labels(repro: Repro, answers: Answers, standing: Standing) -> list[str]:
     layer = answers.ablation and answers.ablation.layer
     found = answers.bisection
     failures = [e.failure for e in found.evidence if e.outcome == "bug"] if found else []
-    files = (
-        [f.file for f in answers.explanation.functions]
-        if answers.explanation and answers.explanation.diff
-        else []
-    )
-    text = " ".join(
-        [answers.reduction.source if answers.reduction else repro.source, *failures, *files]
-    )
+    explained = answers.explanation
+    files = [each.file for each in explained.functions] if explained and explained.diff else []
+    source = answers.reduction.source if answers.reduction else repro.source
+    text = " ".join([source, *failures, *files])
     named = [*_LAYERS.get(layer or "", [])]
     named += [label for label, words in _LABELS.items() if re.search(words, text)]
     if any(map(tells_of_wrong_value, failures)):

@@ -11,6 +11,7 @@ from regtrack.tracker.catalog.header import without_header
 from regtrack.tracker.comments.comment import Comment, Folded
 from regtrack.tracker.comments.history import describe_changes, describe_transition
 from regtrack.tracker.comments.ownership import origins
+from regtrack.tracker.model.bisection import Bisection
 from regtrack.tracker.model.devices import Device
 from regtrack.tracker.model.names import order
 from regtrack.tracker.model.repro import Repro
@@ -74,26 +75,24 @@ def _script(repro: Repro, answers: Answers, *, is_compiler_bug: bool) -> Iterato
             f" It fails {how} on {plain(found.torch)}{good}."
         )
         text = without_header(found.source) if found.standalone else found.source
-        yield (
-            block(text, "python")
-            if len(text) < COMMENT_LIMIT // 8
-            else Folded("The script", text, "python")
-        )
+        is_short = len(text) < COMMENT_LIMIT // 8
+        yield block(text, "python") if is_short else Folded("The script", text, "python")
         if found.test and is_compiler_bug:
             yield Folded(f"As a test for {found.test.upstream_file}", found.test.source, "python")
     else:
         yield Folded("The script, as it was run", repro.source, "python")
 
 
+def _environment(found: Bisection) -> str:
+    about = f"Device {found.device}; {plain(found.machine, 300)}."
+    if found.signature:
+        about += f" Signature: {code(found.signature)}."
+    if found.oracles:
+        about += f" Checks that regtrack added to the script: {', '.join(found.oracles)}."
+    return about
+
+
 def render_comment(result: Triage, repro: Repro, answers: Answers) -> str:
-    found = answers.bisection
-    about = f"Device {found.device}; {plain(found.machine, 300)}." if found else ""
-    about += f" Signature: {code(found.signature)}." if found and found.signature else ""
-    about += (
-        f" Checks that regtrack added to the script: {', '.join(found.oracles)}."
-        if found and found.oracles
-        else ""
-    )
     parts: list[str | Folded] = [
         f"**{plain(result.verdict, 800)}**",
         plain(" ".join(origins(result.data_dependence)), 2000) if result.data_dependence else "",
@@ -102,8 +101,8 @@ def render_comment(result: Triage, repro: Repro, answers: Answers) -> str:
         *_cause(result, answers),
         *_script(repro, answers, is_compiler_bug=result.is_compiler_bug),
     ]
-    if about:
-        parts += ["#### Environment", about]
+    if answers.bisection:
+        parts += ["#### Environment", _environment(answers.bisection)]
     return Comment(parts, result.untested, result.labels, result.duplicates).markdown("triaged")
 
 

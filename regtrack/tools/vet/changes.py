@@ -9,6 +9,15 @@ from regtrack.tracker.model.build import Build
 from regtrack.tracker.model.script import parse
 
 
+class Statement(NamedTuple):
+    """A new one, by its first line."""
+
+    file: str
+    line: int
+    function: str
+    code: str
+
+
 class ChangedFunction(NamedTuple):
     """Lines are those of the patched file."""
 
@@ -16,7 +25,7 @@ class ChangedFunction(NamedTuple):
     first: int  # of its decorators
     last: int
     code: str
-    statements: list[int]  # where the new ones begin
+    statements: list[Statement]
 
 
 def _lines(build: Build, file: str) -> list[str]:
@@ -47,4 +56,8 @@ def changed_functions(
                 if ast.get_docstring(node):
                     statements.discard(node.body[0].lineno)
                 code = "\n".join(lines[first - 1 : last])
-                yield ChangedFunction(file, first, last, code, sorted(statements & new))
+                added = [
+                    Statement(file, line, node.name, lines[line - 1].strip())
+                    for line in sorted(statements & new)
+                ]
+                yield ChangedFunction(file, first, last, code, added)

@@ -11,11 +11,12 @@ from regtrack.support.files import digest
 from regtrack.support.scratch import scratch
 from regtrack.support.text import counted, snake
 from regtrack.tools.hunt.causes import why_intended
+from regtrack.tools.hunt.programs import Program
 from regtrack.tools.hunt.screen import Screen, lister
 from regtrack.tools.hunt.scripts import source
-from regtrack.tools.vet.changes import ChangedFunction, changed_functions
+from regtrack.tools.vet.changes import changed_functions
 from regtrack.tools.vet.combined import combined_test
-from regtrack.tools.vet.harm import cheapest_backend, is_harm, other_programs
+from regtrack.tools.vet.harm import Change, cheapest_backend, is_harm, other_programs, unfixed
 from regtrack.tools.vet.options import VetOptions
 from regtrack.tools.vet.result import Sibling, Vetting
 from regtrack.tools.vet.siblings import operator_names, own_siblings, related_programs
@@ -31,11 +32,9 @@ from regtrack.tracker.model.header import Header
 from regtrack.tracker.model.judging import Judged, decide
 from regtrack.tracker.model.options import word
 from regtrack.tracker.model.repro import Repro
-from regtrack.tracker.model.request import Instruments, Request
+from regtrack.tracker.model.request import Request
 from regtrack.tracker.model.signatures import Signature, learn
 
-_AT_ONCE = 8  # trials for each core, between two looks at the budget
-_SEED = 1  # with and without the patch, so that both sides draw the same inputs
 _UNHARMED = "unharmed"  # the topic under which such programs are stored
 
 
@@ -47,58 +46,37 @@ def _is_related(failure: Failure | None, bug: Failure) -> bool:
     """Whether another operator's program fails as the repro does."""
     if failure is None:
         return False
-    ours, theirs = data_dependence(failure), data_dependence(bug)
+    ours = data_dependence(failure)
+    theirs = data_dependence(bug)
     if ours and theirs:
         return ours.site == theirs.site
     return learn(failure) == learn(bug) and failure.frame == bug.frame
 
 
+def _is_no_test(before: Judged, failure: Failure, bug: Failure) -> bool:
+    """Whether a sibling fails as torch intends, or for a reason that is neither bug nor change."""
+    is_unchanged = before[1] is not None and learn(before[1]) == learn(failure)
+    is_akin = data_dependence(failure) or _is_related(failure, bug) or failure.is_wrong_value
+    return bool(why_intended(failure) or (is_unchanged and not is_akin))
+
+
+def _name_of(program: Program) -> str:
+    number = program.operator.samples.index(program.sample) + 1
+    way = f"{program.mode} backward" if program.backward else program.mode
+    called = f"sample {number} of {program.operator.name}"
+    return f"{called} after {program.producer} in {program.dim}, {way}"
+
+
 @dataclass
 class _Vetter:
-    """`request` has the fixes, if those are what is vetted. `patched` has the patch."""
+    """One vetting. `request` has the fixes, if those are what is vetted."""
 
     bench: Bench
     budget: Budget
-    stock: Build
-    patched: Build
+    change: Change
     request: Request
-    changed: Sequence[ChangedFunction]
     found: Vetting
-    ran: dict[str, set[int]] = field(default_factory=dict)  # lines of the changed functions
     sources: dict[str, str] = field(default_factory=dict)  # of the siblings, by name
-
-    def unfixed(self, request: Request) -> Request:
-        return replace(request, variant=replace(request.variant, fixes=(), named=False))
-
-    @property
-    def _covering(self) -> Instruments:
-        spans: dict[str, list[tuple[int, int]]] = {}
-        for each in self.changed:
-            spans.setdefault(each.file, []).append((each.first, each.last))
-        return Instruments(cover=spans, hasty=True, seed=_SEED)
-
-    def _before(self, requests: Sequence[Request]) -> list[Judged]:
-        asked = [
-            replace(self.unfixed(each), instruments=Instruments(hasty=True, seed=_SEED))
-            for each in requests
-        ]
-        return [
-            decide(trial.failure, None) for trial in self.bench.trials.try_out(self.stock, asked)
-        ]
-
-    def _try_patched(
-        self, requests: Sequence[Request], signature: Signature | None
-    ) -> list[Judged]:
-        """Run these with the patch, and note the changed lines that they reach."""
-        trials = self.bench.trials.try_out(self.patched, requests)
-        for seen in filter(None, (trial.observed for trial in trials)):
-            for file, lines in seen.lines.items():
-                self.ran.setdefault(file, set()).update(lines)
-        return [decide(trial.failure, signature) for trial in trials]
-
-    def _after(self, requests: Sequence[Request]) -> list[Judged]:
-        asked = [replace(each, instruments=self._covering) for each in requests]
-        return self._try_patched(asked, None)
 
     def _add(self, name: str, source: str, before: Judged, after: Judged) -> None:
         self.sources[name] = source
@@ -128,7 +106,7 @@ class _Vetter:
         source = combined_test(repro, self.sources)
         request = self.request.without_oracles().with_source(source)
         (before, _), (after, _) = lanes.together(
-            lambda: self._before([request])[0], lambda: self._after([request])[0]
+            lambda: self.change.before([request])[0], lambda: self.change.after([request])[0]
         )
         are_cured = all(each.after == "pass" for each in self.found.siblings)
         if before == "bug" and (after == "pass") == are_cured:
@@ -139,124 +117,92 @@ class _Vetter:
     def own_siblings(self, bug: Failure) -> None:
         scripts = {} if self.request.repro.test else own_siblings(self.request.repro)
         requests = [self.request.without_oracles().with_source(each) for each in scripts.values()]
-        for name, before, after in zip(
-            scripts, self._before(requests), self._after(requests), strict=True
-        ):
-            old = before[1]
-            new = after[1]
-            is_unchanged = old and new and learn(old) == learn(new)
-            is_foreign = (
-                new
-                and is_unchanged
-                and not (data_dependence(new) or _is_related(new, bug) or new.is_wrong_value)
-            )
-            if (
-                new
-                and (after[0] == "skip" or is_foreign or why_intended(new))
-                and before[0] != "pass"
-            ):
-                self.found.untested.append(f"The sibling for {name}: {new.summary()}")
-            elif after[0] != "skip":
+        ended = zip(scripts, self.change.before(requests), self.change.after(requests), strict=True)
+        for name, before, after in ended:
+            outcome, why = after
+            if why and before[0] != "pass" and (outcome == "skip" or _is_no_test(before, why, bug)):
+                self.found.untested.append(f"The sibling for {name}: {why.summary()}")
+            elif outcome != "skip":
                 self._add(name, scripts[name], before, after)
 
     def related_siblings(self, bug: Failure, folder: Path, backend: str) -> None:
         """Programs of the operators that the repro calls or that the changed code names."""
-        request = Request(
-            lister(), self.request.device, replace(self.request.variant, args=(), oracles=())
+        change = self.change
+        variant = replace(self.request.variant, args=(), oracles=())
+        request = Request(lister(), self.request.device, variant)
+        before = Screen(change.trials, change.stock, unfixed(request), folder)
+        after = Screen(
+            change.trials, change.patched, request, folder, change.covering, change.lines_run
         )
-        before = Screen(self.bench.trials, self.stock, self.unfixed(request), folder)
-        after = Screen(self.bench.trials, self.patched, request, folder, self._covering, self.ran)
-        names = operator_names(self.request.repro, "\n".join(each.code for each in self.changed))
-        operators = (
-            sorted(before.operators(names), key=lambda each: names.index(each.name))
-            if names
-            else []
-        )
+        names = operator_names(self.request.repro, "\n".join(f.code for f in change.functions))
+        if not names:
+            return
+        operators = sorted(before.operators(names), key=lambda each: names.index(each.name))
         programs = before.runnable([*related_programs(operators, request.device, backend)])
         self.found.others += len(programs)
-        for program, old, new in zip(
+        ended = zip(
             programs, before.run_programs(programs), after.run_programs(programs), strict=True
-        ):
+        )
+        for program, old, new in ended:
             is_intended = new[1] is not None and why_intended(new[1]) and old[0] != "pass"
             if (is_harm(old, new) or _is_related(old[1], bug)) and not is_intended:
-                way = f"{program.mode}{' backward' if program.backward else ''}"
-                number = program.operator.samples.index(program.sample) + 1
-                called = f"sample {number} of {program.operator.name}"
-                self._add(
-                    f"{called} after {program.producer} in {program.dim}, {way}",
-                    source(program),
-                    old,
-                    new,
-                )
+                self._add(_name_of(program), source(program), old, new)
 
     def harm(self, files: Sequence[str]) -> None:
-        """The healthy programs and the corpus. Only what fails with the patch is run without."""
-        fixes = self.request.variant.fixes
+        """The healthy programs and the corpus, less those that these fixes are known to spare."""
+        change = self.change
+        request = self.request
         corpus = self.bench.catalog.all(lambda problem: None)
-        others = other_programs(self.stock, files, corpus, self.request.device)
-        waiting = [
-            (name, replace(each, variant=replace(each.variant, fixes=fixes)))
-            for name, each in others.items()
-            if each.repro.path != self.request.repro.path
-        ]
-        # The same patch is often vetted on several repros.
-        question = digest(self.patched.key, self.request.variant.key, self.request.device)
+        others = {
+            name: replace(each, variant=replace(each.variant, fixes=request.variant.fixes))
+            for name, each in other_programs(change.stock, files, corpus, request.device).items()
+            if each.repro.path != request.repro.path
+        }
+        # The same fixes are often vetted on several repros. A patch's lines must be seen to run.
+        question = digest(change.patched.key, request.variant.key, request.device)
         unharmed = self.bench.store.recall(lister(), _UNHARMED, question, set[str]) or set()
-        if not self.changed:  # otherwise their lines must be seen to run
-            self.found.others += sum(_key(*each) in unharmed for each in waiting)
-            waiting = [each for each in waiting if _key(*each) not in unharmed]
-        size = _AT_ONCE * self.bench.trials.width(self.request)
-        while waiting and self.budget.allows_more():
-            batch = waiting[:size]
-            del waiting[:size]
-            broken = len(self.found.broken)
-            ended = zip(batch, self._after([request for _, request in batch]), strict=True)
-            failing = [
-                (name, request, after) for (name, request), after in ended if after[0] != "pass"
-            ]
-            for (name, _, after), before in zip(
-                failing, self._before([r for _, r, _ in failing]), strict=True
-            ):
-                if after[1] and is_harm(before, after):
-                    self.found.broken.append(f"{name} ({after[1].summary()})")
-            self.found.others += len(batch)
-            if len(self.found.broken) == broken:
-                unharmed |= {_key(*each) for each in batch}
-                self.bench.store.remember(lister(), _UNHARMED, question, unharmed)
-        if waiting:
-            self.found.untested.append(
-                f"The budget ran out before {counted(len(waiting), 'other program')} ran."
-            )
+        waiting = {
+            name: each
+            for name, each in others.items()
+            if change.functions or _key(name, each) not in unharmed
+        }
+        harm = change.harm(waiting, self.budget)
+        unharmed |= {_key(name, others[name]) for name in harm.ran if name not in harm.broken}
+        self.bench.store.remember(lister(), _UNHARMED, question, unharmed)
+
+        left = len(waiting) - len(harm.ran)
+        self.found.broken += harm.broken.values()
+        self.found.others += len(others) - left
+        if left:
+            late = counted(left, "other program")
+            self.found.untested.append(f"The budget ran out before {late} ran.")
 
     def the_bug(self, signature: Signature | None) -> tuple[Failure, int]:
         """The repro's failure without the patch, and the passes that would rule it out."""
-        trials = self.bench.trials
-        request = self.unfixed(self.request)
-        experimenter = Experimenter(trials, self.budget, self.stock, signature)
-        reading = experimenter.baseline(request, trials.try_out(self.stock, [request] * 2))
+        trials = self.change.trials
+        stock = self.change.stock
+        request = unfixed(self.request)
+        experimenter = Experimenter(trials, self.budget, stock, signature)
+        reading = experimenter.baseline(request, trials.try_out(stock, [request] * 2))
         outcome, bug = decide(reading.trial.failure, signature)
         if outcome != "bug" or bug is None:
-            cause = f"{request.repro.name} is {outcome} on torch {self.stock.label}."
+            cause = f"{request.repro.name} is {outcome} on torch {stock.label}."
             raise NoAnswerError(cause, "Give --torch a build that shows the bug.")
         return bug, experimenter.passes_needed
 
     def why_not_cured(self, signature: Signature | None, passes: int) -> str | None:
-        covered = replace(self.request, instruments=self._covering)
-        for requests in ([covered], proofs(self.request, passes)):
-            for _, why in self._try_patched(requests, signature):
-                if why:
-                    return why.summary()
-        return None
+        """First in a fork, which notes the lines that it runs, and then in new processes."""
+        change = self.change
+        ended = change.after([self.request], signature)
+        if ended[0][0] == "pass":
+            trials = change.trials.try_out(change.patched, proofs(self.request, passes))
+            ended = [decide(trial.failure, signature) for trial in trials]
+        return next((why.summary() for _, why in ended if why), None)
 
 
 def _conclude(vetter: _Vetter) -> None:
     found = vetter.found
-    lines = ((each.file, line) for each in vetter.changed for line in each.statements)
-    found.unrun = [
-        *dict.fromkeys(
-            f"{file}:{line}" for file, line in lines if line not in vetter.ran.get(file, ())
-        )
-    ]
+    found.unrun = [f"{each.file}:{each.line}" for each in vetter.change.unrun()]
     if not found.siblings:
         found.untested.append("No sibling could be made of this repro.")
     if found.broken:
@@ -277,7 +223,8 @@ def siblings_under(bench: Bench, request: Request, stock: Build, patched: Build)
     found = Vetting(repro=name, torch=stock.label, device=request.device, verdict="partial")
     ((_, bug),) = (decide(each.failure, None) for each in bench.trials.try_out(stock, [request]))
     if bug:
-        _Vetter(bench, Budget(), stock, patched, request, (), found).own_siblings(bug)
+        change = Change(bench.trials, stock, patched, ())
+        _Vetter(bench, Budget(), change, request, found).own_siblings(bug)
     return found
 
 
@@ -290,7 +237,7 @@ def vet(bench: Bench, repro: Repro, options: VetOptions) -> Vetting:
     files = diff.paths if diff else ()
     torch = word(options["torch"])
     request, signature = bench.requests.subject(repro, options, [torch])
-    as_stock = Subject(replace(request, variant=replace(request.variant, fixes=())), signature)
+    as_stock = Subject(unfixed(request), signature)
     with bench.provider.use(bench.known_builds.failing(as_stock, torch)) as stock:
         patched = diff.lay_over(stock, bench.settings.home) if diff else stock
         request = replace(request, device=bench.trials.device_for(stock, request))
@@ -298,8 +245,8 @@ def vet(bench: Bench, repro: Repro, options: VetOptions) -> Vetting:
             repro=repro.name, torch=stock.label, device=request.device, verdict="no cure"
         )
         folder = Path(options["output"] or f"vet-{repro.path.stem}")
-        changed = [*changed_functions(stock, patched, files)]
-        vetter = _Vetter(bench, budget, stock, patched, request, changed, found)
+        change = Change(bench.trials, stock, patched, [*changed_functions(stock, patched, files)])
+        vetter = _Vetter(bench, budget, change, request, found)
         bug, passes = vetter.the_bug(signature)
         found.failure = vetter.why_not_cured(signature, passes)
         if found.failure:

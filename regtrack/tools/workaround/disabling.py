@@ -75,7 +75,8 @@ def _functions_by_line(file: str, repro: Repro) -> dict[int, _Function]:
 
 
 def _candidate(function: _Function, *, is_fullgraph: bool) -> Candidate:
-    module, name = function.module, function.name
+    module = function.module
+    name = function.name
     imports = ""
     if module and "." in name:
         imports = f"from {module} import {name.partition('.')[0]}\n\n"

@@ -160,7 +160,9 @@ class Requests:
         requests = with_exported(requests, exported_settings(), self.progress)
         for request in requests:
             self.posting.add(request.repro, request.variant.env, request.variant.args)
-            for module in () if request.repro.is_bundled else neighbours(request.repro):
+            if request.repro.is_bundled:
+                continue
+            for module in neighbours(request.repro):
                 if module.suffix == ".py":  # `reduce` and errors may quote it
                     self.posting.add_source(module.read_text(errors="replace"))
         if _device(options) == Device.CUDA_SIM:

@@ -91,13 +91,8 @@ class Gauge:
             return []
         build = self.provider.installed(point.build)
         request = point.applied_to(self.request)
-        stored = self.trials.stored(point.build.slot, build, request, request.repro.signature)
-        ours = [
-            trial
-            for trial in stored
-            if trial.machine == self.trials.machine and not trial.is_outdated
-        ]
-        return [trial for trial in ours if self._value(trial) is not None]
+        stored = self.trials.results(point.build.slot, build, request, request.repro.signature)
+        return [each for each in stored if not each.is_outdated and self._value(each) is not None]
 
     def measurable(self, point: Point) -> bool:
         """Whether the point gives a value. It is measured if it has not been."""

@@ -146,14 +146,14 @@ class _Search:
 
     @property
     def decided(self) -> bool:
-        return not self.ledger.flaky() or self.ledger.passes_needed <= max(
-            self.policy.max_repeat, self.policy.repeat
-        )
+        """False when a flaky bug is too rare for the repeats that are allowed."""
+        most = max(self.policy.max_repeat, self.policy.repeat)
+        return not self.ledger.flaky() or self.ledger.passes_needed <= most
 
     def estimate_rate(self) -> bool:
-        if not (flaky := self.ledger.flaky()) or (
-            self.ledger.rate()[1] >= odds.RATE_TRIALS and self.decided
-        ):
+        flaky = self.ledger.flaky()
+        is_known = self.ledger.rate()[1] >= odds.RATE_TRIALS and self.decided
+        if not flaky or is_known:
             return False
         most_tried = max(flaky, key=lambda place: len(self.ledger.samples[place]))
         return self.repeat(most_tried, self.policy.max_repeat)
@@ -190,12 +190,10 @@ class _Search:
 
     def pick(self, low: int, high: int) -> int | None:
         marks = [place for place in self.line.landmarks or () if low < place < high]
-        found = picking.middle(marks, self.ledger, self.line.cheap)
-        return (
-            picking.middle(range(low + 1, high), self.ledger, self.line.cheap)
-            if found is None
-            else found
-        )
+        landmark = picking.middle(marks, self.ledger, self.line.cheap)
+        if landmark is not None:
+            return landmark
+        return picking.middle(range(low + 1, high), self.ledger, self.line.cheap)
 
     def edges(self) -> list[tuple[int, int]]:
         """Where evidence gives out towards an end: a new error begins, or a transition hides."""

@@ -23,19 +23,18 @@ def _step(step: Step) -> str:
             f" ({(step.now - step.was) / abs(step.was):+.1%};"
             f" between {step.interval[0]:+.1%} and {step.interval[1]:+.1%})"
         )
-    lines = [
-        step.reason and f"- {plain(step.reason)}",
-        step.untested and f"- No measurement between them: {', '.join(map(plain, step.untested))}.",
-        step.releases and f"- Narrowed by nightlies from {' to '.join(map(plain, step.releases))}.",
-        step.differing and f"- Packages that differ too: {describe_changes(step.differing)}.",
-        *(describe_culprit(step.culprit) if step.culprit else ()),
-    ]
-    return "\n".join(
-        [
-            f"**{step.kind.capitalize()}** {span}: {change}.\n",
-            *(x for x in lines if isinstance(x, str) and x),
-        ]
-    ).rstrip()
+    lines = [f"**{step.kind.capitalize()}** {span}: {change}.", ""]
+    if step.reason:
+        lines.append(f"- {plain(step.reason)}")
+    if step.untested:
+        lines.append(f"- No measurement between them: {', '.join(map(plain, step.untested))}.")
+    if step.releases:
+        lines.append(f"- Narrowed by nightlies from {' to '.join(map(plain, step.releases))}.")
+    if step.differing:
+        lines.append(f"- Packages that differ too: {describe_changes(step.differing)}.")
+    if step.culprit:
+        lines += describe_culprit(step.culprit)
+    return "\n".join(lines).rstrip()
 
 
 def render_history(found: MetricHistory) -> str:

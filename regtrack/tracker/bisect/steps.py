@@ -43,30 +43,28 @@ class StepSearch:
         else:
             right = self.compare(middle, high)
         halves = {(low, middle): left, (middle, high): right}
-        found_any = [
-            self._narrow(*pair, half, hasty=hasty)
-            for pair, half in halves.items()
-            if half.answer == "different"
-        ]
-        undecided = (
-            []
-            if any(found_any)
-            else [pair for pair, half in halves.items() if half.answer == "unknown"]
-        )
+        is_found = False
+        for pair, half in halves.items():
+            if half.answer == "different" and self._narrow(*pair, half, hasty=hasty):
+                is_found = True
+        if is_found:
+            return True
+        undecided = [pair for pair, half in halves.items() if half.answer == "unknown"]
         self.unknown += undecided
-        return any(found_any) or bool(undecided)
+        return bool(undecided)
 
     def _stretch(self, low: int, high: int) -> None:
         whole = self.compare(low, high)
         if whole.answer == "unknown":
             self.unknown.append((low, high))
-        elif whole.answer == "different":
-            ways = (True, False) if self.noisy else (False,)
-            if (
-                not any(self._narrow(low, high, whole, hasty=way) for way in ways)
-                and self.compare(low, high).answer == "different"
-            ):
-                self.gradual.append((low, high))
+        if whole.answer != "different":
+            return
+        if self.noisy and self._narrow(low, high, whole, hasty=True):
+            return
+        if self._narrow(low, high, whole, hasty=False):
+            return
+        if self.compare(low, high).answer == "different":
+            self.gradual.append((low, high))
 
     def run(self, size: int, landmarks: Sequence[int] = ()) -> "StepSearch":
         """Landmarks are all measured, since a number may go up and come down again."""

@@ -107,11 +107,8 @@ class Timeline:
             else:
                 first = next(iter(self._nightlies().values()), last)
         own = any(isinstance(name, Build | Path) for name in (self._start, self._end))
-        if (
-            first == last
-            or _version(first) > _version(last)
-            or (_version(first) == _version(last) and not own)
-        ):
+        is_reversed = _version(first) > _version(last)
+        if first == last or is_reversed or (_version(first) == _version(last) and not own):
             cause = f"The start, {_version(first)}, is not older than the end, {_version(last)}."
             raise InputError(cause, "Give the older build as --start and the newer as --end.")
         return first, last

@@ -24,10 +24,8 @@ def _read(folder: Path) -> Build | None:
     except (OSError, msgspec.DecodeError):
         return None
     # An environment does not survive a move, or the loss of the Python that it links to.
-    intact = os.path.exists(build.interpreter) and os.path.realpath(
-        build.folder
-    ) == os.path.realpath(folder)
-    return build if intact else None
+    has_moved = os.path.realpath(build.folder) != os.path.realpath(folder)
+    return build if os.path.exists(build.interpreter) and not has_moved else None
 
 
 def _distributions(folder: Path) -> set[str]:
@@ -47,6 +45,10 @@ class Cache:
 
     def get(self, slot: str) -> Build | None:
         return _read(self.root / slot)
+
+    def own(self, name: str) -> Build | None:
+        """An interpreter of the user's, as it was when last run."""
+        return _read(self.home / "own" / name)
 
     def builds(self) -> list[Build]:
         return sorted(filter(None, map(_read, self.root.glob("*"))), key=public)

@@ -18,6 +18,7 @@ from regtrack.tracker.model.names import day_of, order
 
 COMPANIONS = ("torchvision", "torchaudio", "torchcodec")
 _MAX_TRIED = 40
+_DAYS_LATER = 3  # than a nightly of torch, by which its companion has been built
 
 
 def _metadata(wheel: Wheel) -> bytes:
@@ -63,25 +64,23 @@ def companion(wanted: Requirement, build: Build, indexes: list[str]) -> str:
     torch = Version(str(torch).replace("rc0", ""))
     if indexes == [DEFAULT_INDEX] and not torch.local:
         # The resolver reads the metadata. Very old versions pin no torch, and work with none.
-        return (
-            f"{wanted.name}{wanted.specifier & '>=0.15'}"
-            if wanted.name == "torchvision"
-            else str(wanted)
-        )
-    wheels = [
-        wheel
-        for index in indexes
-        if index != DEFAULT_INDEX
-        for wheel in list_wheels(index, wanted.name)
-        if python in pythons(wheel.filename)
-        and order(wheel.version).local in (torch.local, None)
-        and wanted.specifier.contains(wheel.version, prereleases=True)
-    ]
-    day = day_of(torch)
-    near = [w for w in wheels if not day or ((day_of(public(w)) or day) - day).days <= 3]
-    for wheel in sorted(near, key=lambda w: (public(w).dev or 0, public(w)), reverse=True)[
-        :_MAX_TRIED
-    ]:
+        if wanted.name == "torchvision":
+            return f"torchvision{wanted.specifier & '>=0.15'}"
+        return str(wanted)
+
+    def may_suit(wheel: Wheel) -> bool:
+        ours = day_of(torch)
+        theirs = day_of(public(wheel))
+        if ours and theirs and (theirs - ours).days > _DAYS_LATER:
+            return False
+        is_of_channel = order(wheel.version).local in (torch.local, None)
+        is_wanted = wanted.specifier.contains(wheel.version, prereleases=True)
+        return is_of_channel and is_wanted and python in pythons(wheel.filename)
+
+    listed = (list_wheels(index, wanted.name) for index in indexes if index != DEFAULT_INDEX)
+    wheels = [wheel for each in listed for wheel in each if may_suit(wheel)]
+    wheels.sort(key=lambda wheel: (public(wheel).dev or 0, public(wheel)), reverse=True)
+    for wheel in wheels[:_MAX_TRIED]:
         if _admits(wheel, torch):
             return direct(wanted.name, wheel)
     raise UvRefusal(

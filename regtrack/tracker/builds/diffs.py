@@ -57,18 +57,15 @@ class Diff:
             options = (self.strip, *(f"--include={path}" for path in self.paths))
             way, back = (("--reverse",), ()) if self.reverse else ((), ("--reverse",))
             done = _git_apply(folder, self.text, *options, *way)
-            # Editors and mail add and drop trailing spaces. Torch's own source has none.
             if done.returncode:  # an editor may have added spaces to the ends of lines
                 trimmed = re.sub(r"(?m)(?<=[^ \t\n])[ \t]+$|(?<=^ )[ \t]+$", "", self.text)
                 done = _git_apply(folder, trimmed, *options, *way)
             if done.returncode:
                 held = not _git_apply(folder, self.text, *options, *back, "--check").returncode
-                already = (
-                    "the build does not have this change"
-                    if self.reverse
-                    else "the build has this change already"
-                )
-                reason = already if held else one_line(done.stderr, 400)
+                reason = one_line(done.stderr, 400)
+                if held:
+                    has = "does not have this change" if self.reverse else "has this change already"
+                    reason = f"the build {has}"
                 cause = f"{self.name} does not apply to torch {build.version}: {reason}"
                 raise InputError(cause, "Choose a build closer to the commit that it was made on.")
             if any(path.is_symlink() for path in folder.rglob("*")):
@@ -92,7 +89,7 @@ def parse_diff(text: str, name: str) -> Diff:
         r"\1",
         text,
     )
-    text += "" if text.endswith("\n") else "\n"
+    text = text.removesuffix("\n") + "\n"
     strip = "-p0" if re.search(r"^--- torch/.*\n\+\+\+ torch/", text, re.M) else "-p1"
     with tempfile.TemporaryDirectory() as folder:
         listed = [

@@ -91,12 +91,8 @@ def _list_page(root: str, project: str) -> Iterable[Wheel | None]:
         # A page must not point at this machine's files, nor name one outside the download folder.
         plain = re.fullmatch(r"[\w.+!-]{1,200}", package.filename, re.A)
         fetchable = re.match(r"https?://[^\s/]+/\S+$", package.url, re.I)
-        if (
-            plain
-            and fetchable
-            and not package.is_yanked
-            and (version := _version(package.filename, project))
-        ):
+        version = plain and _version(package.filename, project)
+        if version and fetchable and not package.is_yanked:
             yield Wheel(version, package.filename, package.url, root, package.digests.get("sha256"))
 
 

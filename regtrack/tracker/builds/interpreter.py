@@ -7,10 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import msgspec
-
 from regtrack.support.errors import InputError
-from regtrack.support.files import digest, write_whole
+from regtrack.support.files import digest
+from regtrack.tracker.builds.cache import Cache
 from regtrack.tracker.builds.probe import probe
 from regtrack.tracker.builds.runtime import base_environment, own_bytecode
 from regtrack.tracker.model.build import Build
@@ -45,7 +44,8 @@ def _fingerprint(folder: Path) -> str:
     while pending:
         for entry in sorted(os.scandir(pending.pop()), key=lambda entry: entry.name):
             if entry.is_dir(follow_symlinks=False):
-                pending += [entry.path] if entry.name != "__pycache__" else []
+                if entry.name != "__pycache__":
+                    pending.append(entry.path)
             elif entry.is_file():
                 stat = entry.stat()
                 hasher.update(os.fsencode(f"{entry.path} {stat.st_size} {stat.st_mtime_ns}\n"))
@@ -76,20 +76,16 @@ def own_build(home: Path, path: Path) -> Build:
         raise InputError(f"{interpreter} is not a Python that can find torch.", tip)
     folder = own_folder(home, interpreter)
     key = digest(interpreter, _fingerprint(torch_folder))
-    record = folder / "build.json"
-    try:
-        build = msgspec.json.decode(record.read_bytes(), type=Build)
-        if build.key == key:
-            return build
-    except (FileNotFoundError, msgspec.DecodeError):
-        pass
+    cache = Cache(home)
+    if (known := cache.own(folder.name)) and known.key == key:
+        return known
     for stale in ("bytecode", "overlays", "layers", "shared"):
         shutil.rmtree(folder / stale, ignore_errors=True)
     folder.mkdir(parents=True, exist_ok=True)
     env = base_environment(home, interpreter) | own_bytecode(folder, torch_folder, key)
     facts = probe(interpreter, env, folder, f"The torch of {interpreter}")
     build = Build(key, facts.version, interpreter, str(folder), facts)
-    write_whole(record, msgspec.json.encode(build))
+    cache.commit(build)
     return build
 
 

@@ -77,7 +77,8 @@ class Layers:
 
         def matched(text: str) -> str:
             wanted = Requirement(text)
-            name = wanted.name = canonicalize_name(wanted.name)
+            name = canonicalize_name(wanted.name)
+            wanted.name = name
             stock = name not in COMPANIONS or wanted.url or name in have
             return text if stock else companion(wanted, build, indexes)
 

@@ -9,7 +9,7 @@ from packaging.version import Version
 
 from regtrack.support.errors import OutageError
 from regtrack.support.files import digest, locked, write_whole
-from regtrack.tracker.builds.index import is_remote, list_wheels
+from regtrack.tracker.builds.index import is_remote, list_wheels, pythons
 from regtrack.tracker.model.build import Wheel, public
 from regtrack.tracker.model.names import day_of
 
@@ -78,8 +78,6 @@ class Listing:
 
     def _models(self, day: date, python: str) -> list[Wheel]:
         """The first known nightly from that day on, as a pattern for earlier names."""
-        from regtrack.tracker.builds.index import pythons
-
         later = [wheel for wheel in self.wheels if _day(wheel) >= day]
         suited = [wheel for wheel in later if python in pythons(wheel.filename)] or later
         first = min(map(_day, suited), default=None)

@@ -63,42 +63,40 @@ def last_patches(versions: Sequence[Version]) -> list[Version]:
     return list({minor(version): version for version in sorted(versions)}.values())
 
 
+def _covers(span: Span, version: Version) -> bool:
+    first = span.first
+    last = span.last
+    if isinstance(first, Nightly) and isinstance(last, Nightly):
+        return (first.day or date.max) <= (day_of(version) or date.min) <= (last.day or date.max)
+    low, high = (end.version or Version("99") for end in (first, last))
+    return (
+        not version.is_prerelease and low <= version and (version <= high or _fits(last, version))
+    )
+
+
+def _called(builds: list[Build], name: Name | Span) -> list[Build]:
+    if isinstance(name, Path):
+        return []
+    if isinstance(name, Span):
+        return [build for build in builds if _covers(name, public(build))]
+    channel = name.version and name.version.local
+    fitting = [build for build in builds if _fits(name, public(build))]
+    found = [build for build in fitting if channel in (None, order(build.version).local)]
+    return found if _is_exact(name) or name.version else found[-1:]
+
+
 def matching(cache: Cache, text: str) -> list[Build]:
-    """The cached or registered builds that a name or range covers. Asks no index."""
+    """The cached or registered builds that a path, a name or a range covers. Asks no index."""
     builds = [*cache.builds(), *cache.registered()]
     if text.strip().lower() == "installed":
         return builds
     path = Path(os.path.expanduser(text)).absolute()
-    found = [
-        b
-        for b in builds
-        if str(path) == (b.wheel and b.wheel.url) or interpreter_at(path) == b.interpreter
-    ]
-    name = path if found else parse_selection(text)
-    if isinstance(name, Span):
-        first = name.first
-        last = name.last
-        if isinstance(first, Nightly) and isinstance(last, Nightly):
-            days = first.day or date.max, last.day or date.max
-            found = [b for b in builds if days[0] <= (day_of(public(b)) or date.min) <= days[1]]
-        else:
-            low, high = (end.version or Version("99") for end in (first, last))
-            within = [
-                b
-                for b in builds
-                if low <= public(b) and (public(b) <= high or _fits(last, public(b)))
-            ]
-            found = [build for build in within if not public(build).is_prerelease]
-    elif not isinstance(name, Path):
-        local = name.version and name.version.local
-        found = [
-            b for b in builds if _fits(name, public(b)) and local in (None, order(b.version).local)
-        ]
-        found = found if _is_exact(name) or name.version else found[-1:]
+    of_wheel = [build for build in builds if build.wheel and build.wheel.url == str(path)]
+    of_interpreter = [build for build in builds if build.interpreter == interpreter_at(path)]
+    found = of_wheel or of_interpreter or _called(builds, parse_selection(text))
     if not found:
-        raise InputError(
-            f"No cached or registered build is {text}.", "`regtrack builds list` shows them."
-        )
+        cause = f"No cached or registered build is {text}."
+        raise InputError(cause, "`regtrack builds list` shows them.")
     return found
 
 
@@ -269,7 +267,7 @@ class Resolver:
             if sources.nightly_listing:
                 sources.nightly_listing.reach_back(first, self.python)
             offers = self.offers(sources, nightly=True)
-            versions = [v for v in offers if first <= (day_of(v) or date.min) <= last]
+            versions = [version for version in offers if _covers(span, version)]
         else:
             low, high = (public(self.offer(end)[0]) for end in (span.first, span.last))
             offers = self.offers(sources, nightly=False)

@@ -9,15 +9,13 @@ _DIFF_LINES = 300
 
 
 def _diff(title: str, text: str) -> str:
+    if not text:
+        return f"{title}: no difference."
     lines = text.split("\n")
-    more = ""
+    parts = [f"{title}:", block("\n".join(lines[:_DIFF_LINES]), "diff")]
     if len(lines) > _DIFF_LINES:
-        more = f"\n\n{len(lines) - _DIFF_LINES} more lines; --json has all."
-    return (
-        f"{title}:\n\n{block(chr(10).join(lines[:_DIFF_LINES]), 'diff')}{more}"
-        if text
-        else f"{title}: no difference."
-    )
+        parts.append(f"{len(lines) - _DIFF_LINES} more lines; --json has all.")
+    return "\n\n".join(parts)
 
 
 def render_comparison(found: Comparison) -> str:

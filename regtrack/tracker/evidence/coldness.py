@@ -31,15 +31,10 @@ def shares_patterns(spec: TrialSpec) -> bool:
     """Whether it may start from a parent that has set up Inductor's patterns."""
     request = spec.request
     asked = spec.request.instruments or Instruments()
-    grafted = (graft["module"] for graft in asked.grafts)
-    if (
-        spec.device != "cpu"
-        or spec.layer
-        or request.variant.fixes
-        or "logged" in request.oracles
-        or asked.override
-        or any(re.search("fx_passes|pattern_matcher", module) for module in grafted)
-    ):
+    changed = [*(graft["module"] for graft in asked.grafts), *asked.cover]
+    is_stock_cpu = spec.device == "cpu" and not (spec.layer or request.variant.fixes)
+    changes_them = any(re.search("fx_passes|pattern_matcher", place) for place in changed)
+    if not is_stock_cpu or changes_them or asked.override or "logged" in request.oracles:
         return False
     if asked.patterns is not None:
         return asked.patterns

@@ -17,25 +17,27 @@ from regtrack.tracker.model.trial import Trial
 Check = Literal["failed", "news"]
 
 
+def _series(trial: Trial) -> tuple[str, str, str]:
+    return trial.revision, trial.asked_device, trial.variant
+
+
 def history(
     earlier: Sequence[Trial], trial: Trial, signature: Signature | None
 ) -> list[tuple[Version, State]]:
     """The verdicts on this version and older ones, oldest first. A flaky one counts as both."""
     builds: dict[Version, list[Sample]] = defaultdict(list)
     for old in earlier:
-        same = (old.revision, old.asked_device, old.variant) == (
-            trial.revision,
-            trial.asked_device,
-            trial.variant,
-        )
+        same = _series(old) == _series(trial)
         version = order(old.build.version)
         if same and old.build.is_stock and version <= order(trial.build.version):
             builds[version].append(old.sample(signature))
     found: list[tuple[Version, State]] = []
     for version, samples in sorted(builds.items()):
         verdict = settle(samples)
-        found += [(version, "pass")] if verdict.bugs and verdict.passes else []
-        found += [(version, verdict.outcome)] if verdict.outcome != "skip" else []
+        if verdict.bugs and verdict.passes:
+            found.append((version, "pass"))
+        if verdict.outcome != "skip":
+            found.append((version, verdict.outcome))
     return found
 
 

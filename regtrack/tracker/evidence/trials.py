@@ -118,9 +118,6 @@ class Trials:
             or DEFAULT_TIMEOUT
         )
 
-    def _is_sandboxed(self, request: Request) -> bool:
-        return self._trust.terms(request.repro)[0] == "sandbox"
-
     @property
     def _memory(self) -> int:
         return self._settings.memory or int(self._executor.site.memory * 0.75)
@@ -169,7 +166,7 @@ class Trials:
         layer = ""
         if not unmet:
             try:
-                layer = self._layer(build, request, stranger=containment == "sandbox")
+                layer = self._layer(build, request, stranger=containment != "watch")
             except UvRefusal as error:
                 unmet = Failure("unmet", str(error), temporary=True)
         spec = TrialSpec(
@@ -289,13 +286,6 @@ class Trials:
         copy = replace(request.repro, path=path, source=source)
         self._trust.extend(request.repro, copy)
         return replace(request, repro=copy)
-
-    def in_place_of(self, host: Request, program: Request) -> Request:
-        """One of regtrack's own programs. Where the host is sandboxed, they share warm parents."""
-        if not self._is_sandboxed(host):
-            return program
-        placed = replace(program, repro=replace(program.repro, path=host.repro.path))
-        return placed.with_header(reviewed=host.repro.header.reviewed)
 
     def inputs_of(self, repro: Repro) -> dict[str, str]:
         """The files that its trials have read so far."""

@@ -6,10 +6,8 @@ import importlib.util
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from itertools import chain
 from typing import Any
 
-from regtrack.support.syntax import parse_module
 from regtrack.tracker.grafting.modules import Edited, Place, Tree, Unit, module_name, outer_names
 
 _COMMON = {name for kind in (dict, list, set, str) for name in dir(kind)}
@@ -24,45 +22,6 @@ def evaluated(node: ast.AST, *, annotations: bool) -> Iterator[ast.AST]:
             for child in children:
                 if isinstance(child, ast.AST):
                     yield from evaluated(child, annotations=annotations)
-
-
-def _new_statements(node: ast.AST, old: Unit | None, new: Unit) -> dict[ast.stmt, str]:
-    """The statements inside `node`, which is `new` parsed, whose text `old` does not have."""
-    known = {line.strip() for line in old.text.split("\n")} if old else set()
-    lines = [line.strip() for line in new.text.split("\n")]
-    found = {}
-    for inner in ast.walk(node):
-        if not isinstance(inner, ast.stmt) or inner is node or _is_docstring(inner):
-            continue
-        body = getattr(inner, "body", None)
-        last = body[0].lineno - 1 if body else inner.end_lineno
-        if not known.issuperset(lines[inner.lineno - 1 : last]):
-            found[inner] = f"{new.key.partition(' ')[0]}: {lines[inner.lineno - 1]}"
-    return found
-
-
-def _is_docstring(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-
-
-def _mark(words: str) -> ast.stmt:
-    return parse_module(f"__marks__.tracing() or __marks__.reached.add({words!r})").body[0]
-
-
-def _marked(old: Unit | None, new: Unit) -> str:
-    """A function that notes its own name when it runs, and each of its new statements too."""
-    node = new.node
-    if not isinstance(node, ast.FunctionDef):
-        return new.text
-    marks = _new_statements(node, old, new)
-    for owner in list(ast.walk(node)):
-        for field in ("body", "orelse", "finalbody"):
-            block = getattr(owner, field, None)
-            if isinstance(block, list):
-                for statement in [each for each in block if each in marks]:
-                    block.insert(block.index(statement), _mark(marks[statement]))
-    node.body.insert(0, _mark(new.key))
-    return ast.unparse(node)
 
 
 def _attributes(unit: Unit | None) -> set[tuple[str, str]]:
@@ -238,17 +197,14 @@ class Transplant:
 
         return any(acts(old, new) for _, old, new in self.pairs())
 
-    def grafts(self, *, marked: bool = False) -> list[dict[str, Any]]:
-        """For loaded modules. With `marked`, each function notes that it ran."""
+    def grafts(self) -> list[dict[str, Any]]:
+        """For loaded modules."""
         grafts = []
         for place in self.places:
             old = self._host.unit(place)
             new = self._donor.unit(place)
             unit = new or old
             if unit and "__future__" not in unit.text[:20]:
-                text = ""
-                if new:
-                    text = _marked(old, new) if marked else new.text
                 graft = {
                     "module": module_name(place.file),
                     "path": str(self._host.root / place.file),
@@ -256,19 +212,13 @@ class Transplant:
                     "owner": unit.owner,
                     "name": place.last,
                     "lines": (old.first, old.last) if old else (0, -1),
-                    "text": text,
+                    "text": new.text if new else "",
                     "swap": bool(old and new)
                     and old.kind == new.kind == "function"  # type: ignore[union-attr]
                     and old.decorators == new.decorators,  # type: ignore[union-attr]
                 }
                 grafts.append(graft)
         return grafts
-
-    def new_lines(self) -> list[str]:
-        """The statements that it adds to functions, worded as marked grafts note them."""
-        functions = [(old, new) for _, old, new in self.pairs() if new and new.kind == "function"]
-        found = (_new_statements(new.node, old, new).values() for old, new in functions)
-        return list(dict.fromkeys(chain.from_iterable(found)))
 
     def _insertion(self, file: str, new: Unit) -> tuple[int, int]:
         """The line to put it after, and its indentation: beside its neighbour in the donor."""

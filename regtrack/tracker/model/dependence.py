@@ -127,14 +127,13 @@ def data_dependence(failure: Failure | None) -> DataDependence | None:
         owner = "script"
     elif asking and asking.owner is Owner.LIBRARY:
         owner = "library"
+    is_pythons_question = seen.by_python or (asking and seen.operator.startswith("__"))
     return DataDependence(
         owner=owner,
         site=Site(frame.file, frame.line),
         origins=[*map(_origin, seen.origins)],
         expression=seen.expression,
-        operator=""
-        if seen.by_python or (asking and seen.operator.startswith("__"))
-        else seen.operator,
+        operator="" if is_pythons_question else seen.operator,
         library=_package(frame) if owner == "library" else "",
         reached_from=None if owner == "script" else _users_line(seen.program.whole),
     )

@@ -7,7 +7,7 @@ import msgspec
 
 from regtrack.support.text import one_line, shortened
 from regtrack.tracker.model.conduct import Conduct
-from regtrack.tracker.model.frames import Frame, Owner, Places, guessed_owner
+from regtrack.tracker.model.frames import Frame, Owner, Places, Stack
 from regtrack.tracker.model.symbols import Unbacked
 from regtrack.worker.protocol import MISMATCH as MISMATCH
 
@@ -72,8 +72,7 @@ class Link(msgspec.Struct, frozen=True, omit_defaults=True):
     @property
     def stack(self) -> list[Frame]:
         """The frames with their owners, innermost last."""
-        owners = [*map(Owner, self.owners)] or [guessed_owner(path) for path, _, _ in self.frames]
-        return [Frame.of(owner, *each) for owner, each in zip(owners, self.frames, strict=True)]
+        return [Frame.of(*frame) for frame in Stack(self.frames, self.owners).whole]
 
     @property
     def raiser(self) -> Frame | None:
@@ -87,7 +86,7 @@ class Link(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.raiser is not None and self.raiser.owner in owners
 
     def labelled(self, places: Places) -> "Link":
-        owners = "".join(places.owner(path) for path, _, _ in self.frames)
+        owners = Stack(self.frames).labelled(places).owners
         unbacked = self.unbacked and self.unbacked.labelled(places)
         return msgspec.structs.replace(self, owners=owners, unbacked=unbacked)
 

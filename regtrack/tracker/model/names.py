@@ -11,6 +11,9 @@ from packaging.version import Version
 from regtrack.support.errors import InputError
 from regtrack.support.text import require_utf8
 
+_VERSION = re.compile(
+    r"v?\d\.\d{1,3}(\.\d{1,3})?(\.dev\d{8}|rc\d{1,3})?(\+[a-z0-9]{1,40}(\.[a-z0-9]{1,40})*)?", re.A
+)
 FORMS = (
     "A build is 2.12.1, 2.12, 2026-06-12, 2.14.0.dev20260612+cpu, 2.17rc, nightly, stable,"
     " or the path of an interpreter, environment or wheel."
@@ -77,11 +80,7 @@ def parse_name(text: str) -> Name:
             return Nightly(date(*(int(part) for part in found.groups() if part)))
         except ValueError as error:
             raise InputError(f"{text!r} is not a date: {error}.", "Write YYYY-MM-DD.") from error
-    if re.fullmatch(
-        r"v?\d\.\d{1,3}(\.\d{1,3})?(\.dev\d{8}|rc\d{1,3})?(\+[a-z0-9]{1,40}(\.[a-z0-9]{1,40})*)?",
-        word,
-        re.A,
-    ):
+    if _VERSION.fullmatch(word):
         version = Version(word)
         if version.dev is None:
             return Release(version, candidate=version.pre is not None)

@@ -59,7 +59,6 @@ class Observation(msgspec.Struct):
     assumptions: list[str] = []  # for each of Dynamo's: its dynamic sizes and guards
     code: list[str] = []
     unresolved: list[str] = []
-    reached: list[str] = []  # the marked functions and statements that ran
     comparison: Agreement | None = None
     told: list[Any] = []  # by one of regtrack's own programs
 

@@ -71,13 +71,20 @@ def _described(name: str, value: str) -> str:
 def describe_variant(key: str) -> str:
     parts = json.loads(key or "{}")
     fixes = list(parts.get("fixes", ()))
-    words = [f"fix {fixes[0]}" if len(fixes) == 1 else "fixes"] if fixes else []
+    words = []
+    if fixes:
+        words.append(f"fix {fixes[0]}" if len(fixes) == 1 else "fixes")
     words += [_described(name, value) for name, value in parts.get("env", {}).items()]
-    words += [f"oracle {'+'.join(parts['oracle'])}"] if "oracle" in parts else []
+    if "oracle" in parts:
+        words.append(f"oracle {'+'.join(parts['oracle'])}")
     words += parts.get("with", ())
-    words += [parts["gpu_arch"]] if "gpu_arch" in parts else []
-    words += ["plain"] if "plain" in parts else []
-    return " ".join([*words, *(["--", *parts["args"]] if "args" in parts else ())])
+    if "gpu_arch" in parts:
+        words.append(parts["gpu_arch"])
+    if "plain" in parts:
+        words.append("plain")
+    if "args" in parts:
+        words += ["--", *parts["args"]]
+    return " ".join(words)
 
 
 class Override(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -103,7 +110,6 @@ class Instruments(msgspec.Struct, frozen=True, omit_defaults=True):
     locate: bool = False  # the first operator with a wrong value; the trial ends there
     resolve: tuple[tuple[str, str], ...] = ()  # modules, and names that must resolve in them
     hasty: bool = False  # skip torch's teardown
-    spare: bool = False  # compile no C++ kernel until a marked graft has run
     seed: int | None = None  # that of an earlier trial, so as to draw the same inputs
     sources: dict[str, str] = {}  # by file, what to import in its place
     rivals: dict[str, tuple[str, str]] | None = None  # by file: marked as it is, and edited

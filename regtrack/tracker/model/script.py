@@ -72,7 +72,7 @@ def strings(tree: ast.AST) -> set[str]:
     return {value for value in nodes if isinstance(value, str)}
 
 
-def called(node: ast.AST) -> str:
+def called(node: ast.AST | None) -> str:
     """The last part of the name that a call calls, or an empty string."""
     function = node.func if isinstance(node, ast.Call) else None
     return getattr(function, "attr", "") or getattr(function, "id", "")

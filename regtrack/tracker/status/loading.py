@@ -1,10 +1,11 @@
 """Put the status together from the database and the repro files as they are now."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from regtrack.support.errors import InputError, did_you_mean
 from regtrack.tracker.catalog.folders import Catalog
@@ -13,7 +14,16 @@ from regtrack.tracker.catalog.inputs import unchanged
 from regtrack.tracker.catalog.repro import load_repro
 from regtrack.tracker.comments.ownership import site_of
 from regtrack.tracker.evidence.findings import findings_of
-from regtrack.tracker.evidence.history import BUG, FLAKY, NOT_RUN, OTHER, PASS, SKIP, History
+from regtrack.tracker.evidence.history import (
+    BUG,
+    FLAKY,
+    NOT_RUN,
+    OTHER,
+    PASS,
+    SKIP,
+    Column,
+    History,
+)
 from regtrack.tracker.evidence.standing import standing_of
 from regtrack.tracker.model.dependence import data_dependence
 from regtrack.tracker.model.findings import Findings
@@ -58,6 +68,14 @@ class Filters:
     patches: bool = True  # trials with a patch or a commit laid over the build
 
 
+class _Entry(NamedTuple):
+    """A stored repro, with its file and that file's revision as they are now."""
+
+    stored: StoredRepro
+    repro: Repro
+    revision: str
+
+
 def _current(stored: StoredRepro, catalog: Catalog) -> tuple[Repro, str]:
     """The repro and its revision: from its file, or as it was stored if that cannot be read."""
     stem, _, test = stored.name.partition("::")
@@ -94,9 +112,7 @@ def _wanted_states(words: Sequence[str]) -> set[str]:
     return wanted
 
 
-def _chosen(
-    stored: list[StoredRepro], catalog: Catalog, filters: Filters
-) -> list[tuple[StoredRepro, Repro, str]]:
+def _chosen(stored: list[StoredRepro], catalog: Catalog, filters: Filters) -> list[_Entry]:
     if filters.names:
         known = {item.name for item in stored}
         files = {n: catalog.find(n) for n in filters.names if n not in known}
@@ -108,10 +124,10 @@ def _chosen(
 
         paths = {s.origin or s.path for s in stored if "::" not in s.name and is_named(s)}
         stored = [s for s in stored if is_named(s) or ("::" in s.name and s.origin in paths)]
-    repros = [(item, *_current(item, catalog)) for item in stored]
+    repros = [_Entry(item, *_current(item, catalog)) for item in stored]
     tags = [tag.lower() for tag in filters.tags]
     _require("tag", tags, {tag for _, repro, _ in repros for tag in repro.header.tags})
-    return [item for item in repros if not tags or set(tags) & set(item[1].header.tags)]
+    return [item for item in repros if not tags or set(tags) & set(item.repro.header.tags)]
 
 
 def _repeats(store: Store, line: Track, place: int) -> list[Trial]:
@@ -218,11 +234,8 @@ def _series_to_show(
     ):
         return valid, False
     last = max(ours or group, key=_last_run)
-    return [
-        s
-        for s in group
-        if s.revision == last.revision and (s.inputs in (last.inputs, "") or not ours)
-    ], True
+    same_code = [series for series in group if series.revision == last.revision]
+    return [s for s in same_code if not ours or s.inputs in (last.inputs, "")], True
 
 
 def _flag(rows: list[Row]) -> None:
@@ -249,93 +262,123 @@ def _builds_used(series: Iterable[Series]) -> set[int]:
 
 
 def _without_one_offs(
-    everyone: list[tuple[StoredRepro, Repro, str]],
-) -> list[tuple[StoredRepro, Repro, str]]:
+    everyone: list[_Entry],
+) -> list[_Entry]:
     """A test of a file is shown where the file is."""
     kept = {repro.path for _, repro, _ in everyone if not repro.one_off}
-    return [each for each in everyone if each[1].path in kept]
+    return [each for each in everyone if each.repro.path in kept]
+
+
+def _newest_versions(
+    series: Sequence[Series], columns: Sequence[Column], shown: Mapping[int, int]
+) -> dict[str, str]:
+    """By device, the newest shown version on which anything has run."""
+    newest = {}
+    for device in {each.device for each in series}:
+        used = _builds_used(each for each in series if each.device == device)
+        versions = (columns[shown[build]].version.public for build in used & shown.keys())
+        newest[device] = max(versions, key=order, default="")
+    return newest
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Makes the rows of each repro. `newest` is by device, and `findings` by a repro's number."""
+
+    store: Store
+    columns: list[Column]
+    cells: Cells
+    newest: dict[str, str]
+    findings: dict[int, Findings]
+
+    def on_device(self, entry: _Entry, name: str, group: list[Series]) -> Row | None:
+        """None if it has no outcome in these columns."""
+        item, repro, current = entry
+        device = group[0].device
+        series, edited = _series_to_show(group, repro, current, self.store)
+        stock, patched = self.cells.of(series, repro.signature)
+        if not (patched or stock.cells.strip(NOT_RUN)):
+            return None
+
+        trials_of = partial(_repeats, self.store, stock)
+        history = History(self.columns, stock.cells, stock.counts, trials_of)
+        standing = standing_of(history, repro, device, repro.signature)
+        last_run = "" if standing.newest is None else self.columns[standing.newest].version.public
+        row = Row(
+            name=name,
+            argument=repro.argument,
+            repro=repro,
+            repro_id=item.id,
+            device=device,
+            revision=series[0].revision,
+            stock=stock,
+            patched=patched,
+            issue_state=item.issue_state or repro.header.issue_state,
+            is_current=last_run == self.newest[device],
+            edited=edited,
+            standing=standing,
+            state=standing.state,
+            detail=standing.detail,
+            findings=self.findings.get(item.id, Findings()),
+        )
+        _qualify(row, self.store)
+        if standing.is_live and not row.is_current:
+            row.detail += f"; not run on {self.newest[device]}"
+        return row
+
+    def of(self, entry: _Entry, name: str, series: list[Series], *, is_part: bool) -> list[Row]:
+        """With `is_part` it is one test of a file, which says nothing of the file's issue."""
+        rows = []
+        for device in sorted({each.device for each in series}):
+            group = [each for each in series if each.device == device]
+            if row := self.on_device(entry, name, group):
+                rows.append(row)
+                if is_part:
+                    row.issue_state = None
+        _flag(rows)
+        return rows
 
 
 def load_status(store: Store, catalog: Catalog, filters: Filters) -> Status:
-    wanted_states = _wanted_states(filters.states)
-    stored, builds, all_series = read_all(store)
+    states = _wanted_states(filters.states)
+    stored, builds, series = read_all(store)
     everyone = _chosen(stored, catalog, filters)
     chosen = everyone if filters.names or filters.scripts else _without_one_offs(everyone)
-    hidden = {item.id for item, _, _ in everyone} - {item.id for item, _, _ in chosen}
-    all_series = [each for each in all_series if each.repro_id not in hidden]
+    hidden = {each.stored.id for each in everyone} - {each.stored.id for each in chosen}
+    series = [each for each in series if each.repro_id not in hidden]
     if not filters.scripts:
-        all_series = [each for each in all_series if not is_control(each.variant)]
-    devices = {each.device for each in all_series}
-    used = {d: _builds_used(s for s in all_series if s.device == d) for d in devices}
-    builds = [build for build in builds if any(build.id in each for each in used.values())]
-    builds = [build for build in builds if filters.patches or not build.overlay]
+        series = [each for each in series if not is_control(each.variant)]
+
+    used = _builds_used(series)
+    builds = [each for each in builds if each.id in used and (filters.patches or not each.overlay)]
     everything, places = columns_of(builds)
     kept = {old: new for new, old in enumerate(select_columns(everything, filters.builds))}
     columns = [everything[place] for place in kept]
     shown = {build: kept[place] for build, place in places.items() if place in kept}
-    newest = {
-        device: max(
-            (columns[shown[b]].version.public for b in used[device] & shown.keys()),
-            key=order,
-            default="",
-        )
-        for device in devices
-    }
-    lines = Cells(store, len(columns), shown, {b.id: b.overlay for b in builds if b.overlay})
-    grouped: dict[int, dict[str, list[Series]]] = defaultdict(lambda: defaultdict(list))
-    for series in all_series:
-        grouped[series.repro_id][series.device].append(series)
-    whole_files = {repro.path for _, repro, _ in everyone if not repro.test}
+
+    cells = Cells(store, len(columns), shown, {b.id: b.overlay for b in builds if b.overlay})
+    findings = findings_of(store, {each.stored.id: each.repro for each in chosen})
+    maker = _Rows(store, columns, cells, _newest_versions(series, columns, shown), findings)
+    by_repro: dict[int, list[Series]] = defaultdict(list)
+    for each in series:
+        by_repro[each.repro_id].append(each)
+    whole_files = {entry.repro.path for entry in everyone if not entry.repro.test}
     namesakes = Counter(item.name for item in stored)
     rows: list[Row] = []
-    findings = findings_of(store, {item.id: repro for item, repro, _ in chosen})
-    for item, repro, current in chosen:
+    for entry in chosen:
+        item, repro, _ = entry
         name = repro.argument if namesakes[item.name] > 1 else item.name
-        own = []
-        for device, group in sorted(grouped[item.id].items()):
-            current_series, edited = _series_to_show(group, repro, current, store)
-            stock, patched = lines.of(current_series, repro.signature)
-            if not (patched or stock.cells.strip(NOT_RUN)):
-                continue
-            history = History(columns, stock.cells, stock.counts, partial(_repeats, store, stock))
-            standing = standing_of(history, repro, device, repro.signature)
-            last_run = "" if standing.newest is None else columns[standing.newest].version.public
-            # One test of a file says nothing of the file's issue.
-            is_part = bool(repro.test) and repro.path in whole_files
-            row = Row(
-                name=name,
-                argument=repro.argument,
-                repro=repro,
-                repro_id=item.id,
-                device=device,
-                revision=current_series[0].revision,
-                stock=stock,
-                patched=patched,
-                issue_state=None if is_part else item.issue_state or repro.header.issue_state,
-                is_current=last_run == newest[device],
-                edited=edited,
-                standing=standing,
-                state=standing.state,
-                detail=standing.detail,
-                findings=findings.get(item.id, Findings()),
-            )
-            _qualify(row, store)
-            if standing.is_live and not row.is_current:
-                row.detail += f"; not run on {newest[device]}"
-            own.append(row)
-        _flag(own)
-        rows += own
+        is_part = bool(repro.test) and repro.path in whole_files
+        rows += maker.of(entry, name, by_repro[item.id], is_part=is_part)
     _add_failures(rows, store)
+
     status = Status(columns, [], column_since(columns, filters.since) if filters.since else None)
-    status.rows = [
-        row
-        for row in sorted(
-            rows, key=lambda row: (SHOWN_STATES.index(row.shown_state), row.name, row.device)
-        )
-        if (not wanted_states or {row.state, row.shown_state} & wanted_states)
-        and filters.device in (None, row.device)
-        and (status.since is None or status.news(row))
-    ]
-    status.scripts = len({repro.path for item, repro, _ in everyone if item.id in hidden})
+    rows.sort(key=lambda row: (SHOWN_STATES.index(row.shown_state), row.name, row.device))
+    for row in rows:
+        is_in_state = not states or {row.state, row.shown_state} & states
+        is_news = status.since is None or status.news(row)
+        if is_in_state and is_news and filters.device in (None, row.device):
+            status.rows.append(row)
+    status.scripts = len({each.repro.path for each in everyone if each.stored.id in hidden})
     _add_packages(status.rows, store)
     return status

@@ -52,15 +52,14 @@ def _table(status: Status) -> Iterator[str]:
             history = [plain(", ".join(status.history(line)[-6:]))]
             cells = history if wide else [OUTCOMES[line.cells[first]] for first, _ in groups]
             name = _linked(row.name, row.repro.header.issue)
+            device = plain(row.device)
+            if line.variant:
+                yield markup.row([f"{name} with {plain(line.variant)}", device, "", *cells, ""])
+                continue
             state = plain(status.headline(row))
             if row.flag:
                 state += f"; **{row.flag}**"
-            about = (
-                (f"{name} with {plain(line.variant)}", "", "")
-                if line.variant
-                else (name, state, plain(row.repro.header.title, 100))
-            )
-            yield markup.row([about[0], plain(row.device), about[1], *cells, about[2]])
+            yield markup.row([name, device, state, *cells, plain(row.repro.header.title, 100)])
 
 
 def _names(status: Status, room: int) -> Iterator[str]:
@@ -94,34 +93,28 @@ def render_markdown(status: Status) -> str:
 
 def _on_device(status: Status, row: Row) -> Iterator[str]:
     yield f"**On {plain(row.device)}: {plain(status.headline(row))}** ({plain(row.detail)})."
-    runs = [(line, run) for line in row.lines for run in line.runs()]
-    runs = [item for item in runs if not item[0].variant][-_MAX_RUNS:] + [
-        item for item in runs if item[0].variant
-    ][:_MAX_RUNS]
-    yield table(
-        ["torch", "with", "outcome", "builds run"],
-        (
-            [
-                plain(status.span(run.first, run.last)),
-                plain(line.variant or "stock"),
-                run.outcome,
-                str(run.builds),
-            ]
-            for line, run in runs
-        ),
+    stock = [("stock", run) for run in row.stock.runs()]
+    others = [(line.variant, run) for line in row.patched for run in line.runs()]
+    cells = (
+        [plain(status.span(run.first, run.last)), plain(variant), run.outcome, str(run.builds)]
+        for variant, run in stock[-_MAX_RUNS:] + others[:_MAX_RUNS]
     )
+    yield table(["torch", "with", "outcome", "builds run"], cells)
     if row.failure:
         yield f"Newest failure: {code(row.failure)}"
 
 
-def describe_findings(found: Findings) -> list[str]:
-    culprit = ", ".join(f"{code(f.name)} in {code(f.file)}" for f in found.culprit)
-    lines = [
-        found.layer and f"Layer: {plain(found.layer)}.",
-        found.workarounds and f"Workaround: {' or '.join(map(code, found.workarounds))}.",
-        culprit and f"Proven culprit: {culprit}.",
-    ]
-    return [line for line in lines if isinstance(line, str) and line]
+def _findings(found: Findings) -> Iterator[str]:
+    if found.layer:
+        yield f"Layer: {plain(found.layer)}."
+    if found.workarounds:
+        yield f"Workaround: {' or '.join(map(code, found.workarounds))}."
+    if found.culprit:
+        functions = (f"{code(each.name)} in {code(each.file)}" for each in found.culprit)
+        yield f"Proven culprit: {', '.join(functions)}."
+    if found.reduced:
+        yield "The reduced script:"
+        yield block(found.reduced, "python")
 
 
 def render_comment(status: Status, store: Store, posting: Posting) -> str:
@@ -133,9 +126,6 @@ def render_comment(status: Status, store: Store, posting: Posting) -> str:
     bisections = [] if rows[0].edited else [*current_bisections(store, repro, repro.signature)]
     transitions = posting.fit_result(bisections[0]).transitions if bisections else []
     parts += map(describe_transition, transitions)
-    findings = rows[0].findings
-    parts += describe_findings(findings)
-    if findings.reduced:
-        parts += ["The reduced script:", block(findings.reduced, "python")]
+    parts += _findings(rows[0].findings)
     parts.append(Folded("The script", rows[0].source, "python"))
     return Comment(parts).markdown("status")

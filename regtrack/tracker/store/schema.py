@@ -56,10 +56,8 @@ def _version(connection: Connection, path: Path) -> str:
     if not connection.exec_driver_sql("PRAGMA table_info(alembic_version)").all():
         return ""
     version = str(connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar())
-    if not any(
-        file.name.partition("_")[0] == version
-        for file in resources.MIGRATIONS.glob("versions/*.py")
-    ):
+    known = (file.name.partition("_")[0] for file in resources.MIGRATIONS.glob("versions/*.py"))
+    if version not in known:
         cause = f"{path} was written by a newer regtrack (format {version}; this one knows {HEAD})."
         raise InputError(cause, "It was left untouched. Upgrade regtrack.")
     return version

@@ -24,16 +24,12 @@ def _events(checkout: Checkout, change: Entry, revision: str) -> list[tuple[str,
         reverts = len(re.findall(r"(?i)\b(?:revert(?:ing|s)?|back out)\b", entry.title))
         reverts -= len(re.findall(r"(?i)\b(?:revert(?:ing|s)?|back out)\b", change.title))
         named = number and re.search(rf"(#|/pull/){number}\b", entry.title)
-        if reverts > 0 and (
-            named or any(f"reverts commit {sha}" in entry.body for sha in landings)
-        ):
+        is_reverting = any(f"reverts commit {sha}" in entry.body for sha in landings)
+        is_picked = any(f"cherry picked from commit {sha}" in entry.body for sha in landings)
+        is_same = entry.sha == change.sha or titled or (number and entry.pull_request == number)
+        if reverts > 0 and (named or is_reverting):
             events.append((entry.sha, reverts % 2 == 0 or "reland" in entry.title.lower()))
-        elif (
-            entry.sha == change.sha
-            or titled
-            or (number and entry.pull_request == number)
-            or any(f"cherry picked from commit {sha}" in entry.body for sha in landings)
-        ):
+        elif is_same or is_picked:
             landings.add(entry.sha)
             events.append((entry.sha, True))
     return events

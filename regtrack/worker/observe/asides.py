@@ -111,7 +111,8 @@ class Asides:
 
         future.__init__ = untraced(created)
         future.set_exception = set_exception
-        future.result, future.exception = reading(future.result), reading(future.exception)
+        future.result = reading(future.result)
+        future.exception = reading(future.exception)
 
     def finish(self) -> None:
         for error in list(self._unread.values()):

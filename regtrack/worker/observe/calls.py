@@ -187,7 +187,8 @@ class Interceptor:
         return compiled
 
     def _compile(self, stock: Any) -> Any:
-        self._stock, tracing = stock, self._tracing
+        self._stock = stock
+        tracing = self._tracing
 
         @unseen
         def compile(model: Any = None, *more: Any, **options: Any) -> Any:
@@ -261,7 +262,8 @@ class Interceptor:
             # A program keeps the model as it was then, whatever the script does to it later.
             with contextlib.suppress(Exception):
                 if self.around:
-                    model = ep._regtrack_model = copy.deepcopy(mod)
+                    model = copy.deepcopy(mod)
+                    ep._regtrack_model = model
 
                     def example() -> Call:
                         made = self._as_module(ep)

@@ -19,7 +19,7 @@ from ..importing import when_imported
 from ..protocol import TELL
 from ..report import Report
 from ..speedups import warm
-from . import covering, graphs, marks, recording, resolving, rivalry, sparing
+from . import covering, graphs, recording, resolving, rivalry
 
 _MAX_TEXT = 200_000
 
@@ -46,9 +46,8 @@ def _calls(profile: cProfile.Profile, root: str) -> list[Any]:
 class Observer:
     """The instruments of one experiment."""
 
-    def __init__(self, instruments: dict[str, Any], report: Report, *, speedups: bool) -> None:
+    def __init__(self, instruments: dict[str, Any], report: Report) -> None:
         self._report = report
-        self._speedups = speedups
         self._asked = instruments
         self._profile = cProfile.Profile(builtins=False)
         self._lines: dict[str, set[int]] = {}
@@ -143,8 +142,6 @@ class Observer:
             self._capture(torch)
         if asked.get("locate"):
             self._locate(torch)
-        if asked.get("spare") and self._speedups:
-            sparing.spare_kernels(torch)
         if asked.get("resolve"):
             self._seen["unresolved"] = resolving.unresolved(asked["resolve"])
         # On a GPU, backward runs in a thread of its own, where the profiler would not see it.
@@ -165,7 +162,10 @@ class Observer:
             rivals.install()
             self._seen["comparison"] = rivals.seen
         when_imported("torch", self._prepare)
-        self._profile.runcall(script) if self._asked.get("profile") else script()
+        if self._asked.get("profile"):
+            self._profile.runcall(script)
+        else:
+            script()
 
     def read(self, profile: cProfile.Profile | None) -> dict[str, Any] | None:
         torch = sys.modules.get("torch")
@@ -194,7 +194,6 @@ class Observer:
             ),
             "lines": {file: sorted(lines) for file, lines in self._lines.items()},
             "stages": stages,
-            "reached": sorted(marks.state.reached),
             "operators": self._operators,
             "traced": [(*place, count) for place, count in self._traced.items()],
             "counters": {

@@ -8,7 +8,7 @@ import re
 import sys
 from typing import Any
 
-from .marks import state
+from ..importing import when_imported
 
 _MAX_ITEMS = 8
 _MAX_VALUES = 64
@@ -88,8 +88,14 @@ def describe(value: Any) -> dict[str, Any]:
 
 
 def install(values: dict[str, Any]) -> None:
+    is_tracing: Any = bool
+
+    def on_compiler(module: Any) -> None:
+        nonlocal is_tracing
+        is_tracing = getattr(module, "is_dynamo_compiling", bool)
+
     def record(number: int, value: Any) -> Any:
-        if state.tracing():  # torch.cond traces its branches even in eager
+        if is_tracing():  # torch.cond traces its branches even in eager
             return value
         known = values.get(str(number))
         try:
@@ -103,4 +109,5 @@ def install(values: dict[str, Any]) -> None:
             values.setdefault(str(number), {"kind": "unknown"})
         return value
 
+    when_imported("torch.compiler", on_compiler)
     vars(builtins)["__record__"] = record

@@ -105,7 +105,8 @@ class _Call:
             made = variation.change(made) if number == place else made
             if isinstance(tensor, torch.nn.Parameter):
                 made = torch.nn.Parameter(made, grad and made.is_floating_point())
-                leaves += [made] if made.requires_grad else []
+                if made.requires_grad:
+                    leaves.append(made)
             elif grad and made.is_floating_point():
                 leaves.append(made.requires_grad_())
                 made = made.clone()  # the function may write to it
@@ -149,7 +150,8 @@ class _Call:
     def differs(self, ours: Any, theirs: Any) -> bool:
         """A number may have become a tensor, but no tensor may change its shape or type."""
         torch = self._torch
-        ours, theirs = self._leaves(ours), self._leaves(theirs)
+        ours = self._leaves(ours)
+        theirs = self._leaves(theirs)
         if len(ours) != len(theirs):
             return True
         for want, got in zip(ours, theirs):

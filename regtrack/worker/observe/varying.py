@@ -57,7 +57,8 @@ def variations(tensor: Any) -> Iterator[Variation]:
         for value in (math.nan, math.inf):
             yield Variation(f"one {value}", functools.partial(_spoiled, value), is_finite=False)
     else:
-        for value in (2, 3, 100, *((-1, -100) if tensor.dtype.is_signed else ())):
+        values = (2, 3, 100, -1, -100) if tensor.dtype.is_signed else (2, 3, 100)
+        for value in values:
             yield Variation(f"all {value}", lambda t, value=value: t.new_full(t.shape, value))  # type: ignore[misc]
         yield Variation("one more", lambda t: t + 1)
         yield from _firsts(1, 0)

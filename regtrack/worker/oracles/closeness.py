@@ -86,7 +86,8 @@ def _whole_numbers(got: Any, want: Any, wrong: Any, name: str, runs: Evidence) -
         flips = int((exact != want).sum())
         unexplained = wrong & (got != exact)
         for other in (_data_like(run, want) for run in runs.nudged(name)):
-            unexplained &= True if other is None else other == exact
+            if other is not None:
+                unexplained &= other == exact
         if not unexplained.any() or wrong.sum() <= 3 * flips:
             return Difference("rounding", text)
     rare = runs.bits <= 16 and wrong.double().mean() < 0.05

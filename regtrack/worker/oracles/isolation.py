@@ -223,9 +223,11 @@ class Isolation(Reach):
         borrows = type(tensor) is torch.nn.Parameter and not wide
         with torch.inference_mode(tensor.is_inference()), torch.enable_grad():
             data = tensor.data if borrows else self._copy(tensor)
-            twin = root = data.requires_grad_(tensor.requires_grad)
+            root = data.requires_grad_(tensor.requires_grad)
+            twin = root
             if isinstance(tensor, torch.nn.Parameter):
-                twin = root = torch.nn.Parameter(root, tensor.requires_grad)
+                root = torch.nn.Parameter(root, tensor.requires_grad)
+                twin = root
             elif not tensor.is_leaf:
                 twin = _relay(torch)(root)
             if tensor.is_leaf and tensor.grad is not None:

@@ -129,7 +129,8 @@ class Reach(contextlib.ExitStack):
         if kind.startswith(("Uninit", "Fake")) or lookup(IS_TRANSFORMED)(tensor):
             raise CannotJudge(f"{name} has no values of its own ({kind})")
         unique = f"{name} #{len(self.tensors)}"
-        given = self.tensors[unique] = self.stand_in(tensor, unique)
+        given = self.stand_in(tensor, unique)
+        self.tensors[unique] = given
         if tensor.is_leaf and tensor.requires_grad and not tensor._backward_hooks:
             self._leaves.add(unique)
         return given
@@ -249,7 +250,8 @@ class Reach(contextlib.ExitStack):
             return tuple.__new__(kind, items) if hasattr(kind, "_fields") else kind(items)
         if isinstance(value, functools.partial):
             parts = value.func, value.args, value.keywords
-            function, args, keywords = new = self.reach(parts, name)
+            new = self.reach(parts, name)
+            function, args, keywords = new
             return value if new is parts else functools.partial(function, *args, **keywords)
         return self.stand_in(value, name) if is_opaque(value) else _ABSENT
 
@@ -263,7 +265,8 @@ class Reach(contextlib.ExitStack):
             raise CannotJudge("the call reaches too much state to copy")
         self._seen[id(value)] = value, value
         if (new := self._replacement(value, name)) is not _ABSENT:
-            self._seen[id(value)], self._seen[id(new)] = (value, new), (new, new)
+            self._seen[id(value)] = value, new
+            self._seen[id(new)] = new, new
             return new
         if isinstance(value, self._torch.Generator):
             self.generators.append(value)

@@ -84,7 +84,8 @@ def snapshot(torch: Any, value: Any) -> Any:
     """Of a tensor. Any other value stands for itself."""
     if not isinstance(value, torch.Tensor):
         return value
-    strides = memory = None
+    strides = None
+    memory = None
     ordinary = type(value) in (torch.Tensor, torch.nn.Parameter) and value.layout == torch.strided
     if ordinary and not (value.is_nested or value.is_meta) and value.numel():
         strides = tuple(value.stride())

@@ -9,7 +9,7 @@ from typing import Any, Callable
 
 from .. import hooking
 from ..importing import when_imported
-from ..observe import marks, symbols
+from ..observe import symbols
 from ..observe.asides import Asides
 from ..observe.calls import Interceptor
 from ..observe.conduct import Conduct, tell_gpu
@@ -71,7 +71,6 @@ class Watch:
         if job["gpus"]:
             lease.hold(job["gpus"])
         hooking.fault_listeners.append(lambda: self._report.share(faults=hooking.faults))
-        marks.install()
         self.asides.watch(in_child=self._report.in_child)
         self.conduct.watch(job["device"])
         symbols.watch()

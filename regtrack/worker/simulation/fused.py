@@ -131,7 +131,8 @@ def _gru_backward(given: Given) -> tuple[Any, ...]:
 def as_a_card_bags(given: Given, results: tuple[Any, ...]) -> tuple[Any, ...]:
     """Those of an embedding bag. The CPU leaves out or pads the three that are for the backward."""
     output, _, _, largest = results
-    indices, offsets = given["indices"], given["offsets"]
+    indices = given["indices"]
+    offsets = given["offsets"]
     places = torch.arange(len(indices), dtype=offsets.dtype, device="cpu")
     bags = (torch.searchsorted(offsets, places, right=True) - 1).to(indices.dtype)
     counted = bags[indices != given.get("padding_idx", -1)]

@@ -40,9 +40,10 @@ def probe_lazily(module: Any, name: str) -> None:
     @functools.lru_cache(None)
     def head() -> list[Any]:
         for isa in module.supported_vec_isa_list:
-            if valid := types.FunctionType(
+            with_only_this = types.FunctionType(
                 code, dict(vars(module), supported_vec_isa_list=[isa])
-            )():
+            )
+            if valid := with_only_this():
                 return list(valid)
         return []
 

@@ -28,4 +28,7 @@ def set_up() -> None:
     for hook in torch_hooks.PATTERNS:
         module, name = place_of(hook)
         by_device = "joint" in hook.name and inspect.signature(getattr(module, name)).parameters
-        _set_up(module, name, *[sys.modules["torch"].device("cpu")] if by_device else [])
+        if by_device:
+            _set_up(module, name, sys.modules["torch"].device("cpu"))
+        else:
+            _set_up(module, name)

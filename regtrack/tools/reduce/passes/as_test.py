@@ -72,7 +72,8 @@ class _Parts(NamedTuple):
     def filled(self, template: str, head: str, margin: str, **more: str) -> str:
         body = textwrap.indent("\n".join(["torch._dynamo.reset()", *self.body]), "    ")
         method = textwrap.indent("\n".join([*self.decorators, head, body]), margin)
-        imports, outside = "\n".join(self.imports), "\n".join(self.outside)
+        imports = "\n".join(self.imports)
+        outside = "\n".join(self.outside)
         return template.format(imports=imports, outside=outside, method=method, **more)
 
 

@@ -74,7 +74,8 @@ class Engine:
         self._tally = Counter[tuple[str, bool]]()  # by the kind of edit, and whether it worked
         self._round = 0
         self._round_start = start.size
-        self._checking = self.finished = False
+        self._checking = False
+        self.finished = False
         self._turn = threading.Condition()
 
     @property
@@ -91,7 +92,12 @@ class Engine:
         kind = edit.key.partition(" ")[0]
         worked = self._tally[kind, True]
         failed = self._tally[kind, False]
-        return edit.gain * ((worked + 1) / (worked + failed + 2) if edit.gain < FIRST / 4 else 1)
+        if edit.gain >= FIRST / 4:
+            return edit.gain
+        return edit.gain * (worked + 1) / (worked + failed + 2)
+
+    def _has_failed(self, script: Script) -> bool:
+        return script.source in self._verdicts and self._verdicts[script.source] is None
 
     def _next(self) -> tuple[Script, Script, str] | None:
         base = self.best
@@ -107,11 +113,7 @@ class Engine:
             ways = [True] if self._round == 0 else [True, False]
             for thorough in ways:
                 result = applied(base, edit, thorough=thorough)
-                if (
-                    result
-                    and result.size < base.size
-                    and self._verdicts.get(result.source, {}) is not None
-                ):
+                if result and result.size < base.size and not self._has_failed(result):
                     self._running.add(edit.key)
                     return base, result, edit.key
             self._failed.add(edit.key)
@@ -129,9 +131,8 @@ class Engine:
                 if self._queue:
                     self._queue.sort(key=self._promise)
             else:  # overtaken by a better one, it is tried again on top of that
-                if candidate.size < self.best.size and any(
-                    step.script is base for step in self._steps
-                ):
+                is_in_chain = any(step.script is base for step in self._steps)
+                if is_in_chain and candidate.size < self.best.size:
                     self._steps.append(_Step(Script(candidate.source, recorded), key))
                 self._queue = None
 
@@ -139,7 +140,9 @@ class Engine:
         """Have the good builds judge the steps that they have not seen."""
         good = self._checked
         started = time.monotonic()
-        probe = bad = last = len(self._steps) - 1
+        last = len(self._steps) - 1
+        bad = last
+        probe = last
         while good < probe:
             if self._judge.passes_on_good(self._steps[probe].script):
                 good = probe
@@ -151,7 +154,8 @@ class Engine:
                 self._banned.add(self._steps[good + 1].key)
                 self._verdicts[self._steps[good + 1].script.source] = None
                 del self._steps[good + 1 :]
-                self._queue, self._stride = None, max(self._stride // 2, 1)
+                self._queue = None
+                self._stride = max(self._stride // 2, 1)
             else:
                 self._due = time.monotonic() + 2 * (time.monotonic() - started)
             self._checked = good
@@ -170,7 +174,8 @@ class Engine:
             return self.check
         if not (self._running or self._checking or self._judge.stopped()):
             self.finished = self._round > 0 and self.best.size >= self._round_start
-            self._round, self._round_start = self._round + 1, self.best.size
+            self._round += 1
+            self._round_start = self.best.size
             self._failed = set()
             self._queue = None
             return lambda: None

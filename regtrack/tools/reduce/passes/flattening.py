@@ -91,7 +91,8 @@ class _Flattener:
         return any(each == name or each.startswith(f"{name}.") for each in self._sources)
 
     def load(self, name: str, source: Source) -> _Module:
-        module = self._modules[name] = _Module(name, source.path, parse_module(source.text))
+        module = _Module(name, source.path, parse_module(source.text))
+        self._modules[name] = module
         for statement in module.tree.body:
             if name != _MAIN and is_main_guard(statement):
                 module.changes[statement] = None

@@ -22,12 +22,14 @@ from regtrack.tools.scripts.syntax import (
     expression,
     fresh,
     last_name,
+    nodes_of,
     reads,
     rewritten,
     size,
     snake_case,
     statements,
 )
+from regtrack.tracker.model.script import called
 
 _Import = ast.Import | ast.ImportFrom
 _MOST_KEPT = 0.4  # of the script; above that, deleting does as well
@@ -52,39 +54,37 @@ def _needed(script: Script, new: list[ast.stmt], *, is_library: bool) -> list[as
         kept += more
 
 
+def _sets_something(node: ast.stmt) -> bool:
+    if isinstance(node, ast.Assign):
+        return isinstance(node.targets[0], ast.Attribute)
+    return isinstance(node, ast.Expr) and called(node.value).startswith("set_")
+
+
 def settings_of(script: Script) -> list[ast.stmt]:
     """Statements, wherever they stand, that only configure an imported package."""
     imported = {name for n in script.tree.body if isinstance(n, _Import) for name in _bound_by(n)}
-    return [
-        node
-        for node in ast.walk(script.tree)
-        if (
-            (isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Attribute))
-            or (
-                isinstance(node, ast.Expr)
-                and last_name(getattr(node.value, "func", None)).startswith("set_")
-            )
-        )
-        and {name.id for name in reads(node)} <= imported
-    ]
+    setting = filter(_sets_something, nodes_of(script.tree, ast.stmt))
+    return [node for node in setting if {name.id for name in reads(node)} <= imported]
 
 
-def _options(script: Script, call: ast.AST | None, only: tuple[str, ...] = ()) -> str:
+def _options(script: Script, call: ast.Call, only: tuple[str, ...] = ()) -> str:
     """A call's keywords, as far as their values are known."""
-    pairs = (
-        (k.arg, literal_of(script, k.value) or (k.value if not [*reads(k)] else None))
-        for k in getattr(call, "keywords", ())
-        if k.arg and (k.arg in only or not only)
-    )
-    return "".join(f", {name}={ast.unparse(value)}" for name, value in pairs if value)
+    text = ""
+    for keyword in call.keywords:
+        value = literal_of(script, keyword.value)
+        if value is None and not any(reads(keyword)):
+            value = keyword.value
+        if value and keyword.arg and (keyword.arg in only or not only):
+            text += f", {keyword.arg}={ast.unparse(value)}"
+    return text
 
 
 def compile_options(script: Script) -> str:
     """The keywords of its first call of torch.compile, each after a comma."""
-    calls = (node for node in ast.walk(script.tree) if isinstance(node, ast.Call))
-    return _options(
-        script, next((c for c in calls if ast.unparse(c.func) == "torch.compile"), None)
-    )
+    for call in nodes_of(script.tree, ast.Call):
+        if ast.unparse(call.func) == "torch.compile":
+            return _options(script, call)
+    return ""
 
 
 @dataclass
@@ -145,16 +145,14 @@ def _driver(
     script: Script, caller: Script, name: str, arguments: str, results: list[ast.AST]
 ) -> str:
     """Compile and use it as the caller does."""
-    calls = [node for node in ast.walk(caller.tree) if isinstance(node, ast.Call)]
+    calls = nodes_of(caller.tree, ast.Call)
     run = f"torch.compile({name}{compile_options(caller)})({arguments})"
-    if (
-        all(script.kind(result) == "Tensor" for result in results)
-        and any(script.values[result].get("requires_grad") for result in results)
-        and any(last_name(c.func) == "backward" for c in calls)
-    ):
+    are_tensors = all(script.kind(result) == "Tensor" for result in results)
+    is_tracked = are_tensors and any(script.values[each].get("requires_grad") for each in results)
+    if is_tracked and "backward" in map(called, calls):
         total = f"{run}.sum()" if len(results) == 1 else f"sum(each.sum() for each in {run})"
         return f"{total}.backward()"
-    if check := next((c for c in calls if last_name(c.func) == "assert_close"), None):
+    if check := next((c for c in calls if called(c) == "assert_close"), None):
         tolerances = _options(caller, check, ("rtol", "atol", "equal_nan"))
         return f"torch.testing.assert_close({run}, {name}({arguments}){tolerances})"
     return run
@@ -182,10 +180,13 @@ def _parts(script: Script, function: ast.FunctionDef) -> Iterator[tuple[slice, _
     start = 0
     end = len(function.body)
     while start < end:
-        runs = (slice(start, stop) for stop in range(min(end, start + _LONGEST), start, -1))
-        found = next(((r, o) for r in runs if (o := _outside_of(script, function, r))), None)
-        yield from filter(None, [found])
-        start = found[0].stop if found else start + 1
+        for stop in range(min(end, start + _LONGEST), start, -1):
+            if outside := _outside_of(script, function, slice(start, stop)):
+                yield slice(start, stop), outside
+                start = stop
+                break
+        else:
+            start += 1
 
 
 def _alone(

@@ -13,9 +13,11 @@ from regtrack.tools.scripts.syntax import (
     expression,
     fresh,
     last_name,
+    nodes_of,
     rewritten,
     statements,
 )
+from regtrack.tracker.model.script import called
 
 _RAISE = (
     "torch._dynamo.config.suppress_errors = False\n"
@@ -23,6 +25,7 @@ _RAISE = (
 )
 _EAGER = 'with torch.compiler.set_stance("force_eager"):\n    expected = {}\n'
 _CLOSE = "torch.testing.assert_close({}, expected{})"
+_RUNNER = re.compile(r"(unittest\.main|pytest\.main|[\w.]*run_tests|instantiate_\w+)\(")
 _TOLERANT = ", rtol=1e-3, atol=1e-3, equal_nan=True"
 
 
@@ -37,19 +40,16 @@ def _text(script: Script, changes: Changes) -> str:
 
 def with_backend(script: Script, backend: str) -> str:
     changes: Changes = {}
-    for node in ast.walk(script.tree):
-        if isinstance(node, ast.Attribute) and ast.unparse(node) == "torch.compile":
-            call = script.parents[node]
-            call = (
-                call if isinstance(call, ast.Call) and call.func is node else ast.Call(node, [], [])
-            )
+    chosen = ast.keyword("backend", ast.Constant(backend))
+    for node in nodes_of(script.tree, ast.Attribute):
+        if ast.unparse(node) != "torch.compile":
+            continue
+        call = script.parents[node]
+        if isinstance(call, ast.Call) and call.func is node:
             kept = [k for k in call.keywords if k.arg not in ("backend", "mode", "options")]
-            new = ast.Call(
-                expression("torch.compile"),
-                call.args,
-                [ast.keyword("backend", ast.Constant(backend)), *kept],
-            )
-            changes[call if call in script.parents else node] = new
+            changes[call] = ast.Call(expression("torch.compile"), call.args, [chosen, *kept])
+        else:  # a bare decorator
+            changes[node] = ast.Call(expression("torch.compile"), [], [chosen])
     return _text(script, changes)
 
 
@@ -60,31 +60,16 @@ def with_variables(source: str, env: dict[str, str]) -> str:
 
 def tests_called(script: Script) -> Iterator[str]:
     """Each test by itself, as a plain function that is called."""
-    tests = [
-        n
-        for n in ast.walk(script.tree)
-        if isinstance(n, ast.FunctionDef) and n.name.startswith("test")
-    ]
-    runners = [
-        n
-        for n in ast.walk(script.tree)
-        if isinstance(n, ast.Expr)
-        and re.match(
-            r"(unittest\.main|pytest\.main|[\w.]*run_tests|instantiate_\w+)\(", ast.unparse(n)
-        )
-    ]
+    tests = [n for n in nodes_of(script.tree, ast.FunctionDef) if n.name.startswith("test")]
+    runners = [n for n in nodes_of(script.tree, ast.Expr) if _RUNNER.match(ast.unparse(n))]
     for test in tests:
         changes: Changes = dict.fromkeys([*runners, *map(script.top, tests)])
         if ast.unparse(test.args).startswith("self"):
             changes[test.args.args[0]] = None
-        for call in (
-            n
-            for n in ast.walk(test)
-            if isinstance(n, ast.Call) and last_name(n.func).startswith("assert")
-        ):
-            if last_name(call.func) == "assertEqual":
+        for call in nodes_of(test, ast.Call):
+            if called(call) == "assertEqual":
                 changes[call.func] = expression("torch.testing.assert_close")
-            elif last_name(call.func) == "assertTrue":
+            elif called(call) == "assertTrue":
                 changes[script.statement(call)] = ast.Assert(call.args[0])
         inner = {node: new for node, new in changes.items() if node is not test}
         function = ast.unparse(rewritten(test, inner))
@@ -97,21 +82,14 @@ def tests_called(script: Script) -> Iterator[str]:
 
 def errors_raised(script: Script) -> Iterator[str]:
     """Without what catches or suppresses them."""
-    nodes = [*ast.walk(script.tree)]
-    quiet: Changes = {
-        n: None
-        for n in nodes
-        if isinstance(n, ast.Assign) and last_name(n.targets[0]) == "suppress_errors"
-    }
-    catching: list[ast.Try | ast.With] = [n for n in nodes if isinstance(n, ast.Try)]
-    catching += [
-        n for n in nodes if isinstance(n, ast.With) and "suppress" in ast.unparse(n.items[0])
-    ]
+    tree = script.tree
+    settings = nodes_of(tree, ast.Assign)
+    quiet: Changes = {n: None for n in settings if last_name(n.targets[0]) == "suppress_errors"}
+    catching: list[ast.Try | ast.With] = [*nodes_of(tree, ast.Try)]
+    catching += [n for n in nodes_of(tree, ast.With) if "suppress" in ast.unparse(n.items[0])]
     for some in (catching, *([node] for node in catching[:8])):
         yield _text(script, quiet | {node: node.body for node in some})
-    threads = [
-        n for n in nodes if isinstance(n, ast.Call) and last_name(n.func) in ("Thread", "Process")
-    ]
+    threads = [n for n in nodes_of(tree, ast.Call) if called(n) in ("Thread", "Process")]
     for call in threads[:4]:
         given = {keyword.arg: ast.unparse(keyword.value) for keyword in call.keywords}
         direct = statements(f"{given.get('target')}(*{given.get('args', '()')})")
@@ -121,23 +99,16 @@ def errors_raised(script: Script) -> Iterator[str]:
 
 def _leaves(script: Script, call: ast.Call, eager: list[str]) -> list[str]:
     """Expressions for the tensors whose gradients may be wrong, the likeliest first."""
-    tracked = [
-        node.id
-        for node, value in script.values.items()
-        if isinstance(node, ast.Name)
-        and value.get("requires_grad")
-        and node.id in bound(script.tree)
-    ]
-    layers = [
-        node.targets[0].id
-        for node in script.tree.body
-        if isinstance(node, ast.Assign)
-        and isinstance(node.targets[0], ast.Name)
-        and script.kind(node.value) == "Module"
-    ]
+    tracked = [node for node, value in script.values.items() if value.get("requires_grad")]
+    names = [n.id for n in tracked if isinstance(n, ast.Name) and n.id in bound(script.tree)]
+    layers = []
+    for node in script.tree.body:
+        match node:
+            case ast.Assign([ast.Name(name), *_], value) if script.kind(value) == "Module":
+                layers.append(name)
     owners = [*layers, ast.unparse(call.func), *eager]
     parameters = [f"list({owner}.parameters())" for owner in owners]
-    return list(dict.fromkeys([*map(ast.unparse, call.args), *tracked, *parameters]))
+    return list(dict.fromkeys([*map(ast.unparse, call.args), *names, *parameters]))
 
 
 def _gradient_checks(script: Script, call: ast.Call, eager: list[str]) -> Iterator[str]:
@@ -162,9 +133,7 @@ def _with_named_arguments(script: Script, call: ast.Call) -> tuple[list[ast.stmt
     making = []
     changes: Changes = {}
     for argument in (*call.args, *(keyword.value for keyword in call.keywords)):
-        if not isinstance(argument, ast.Starred) and any(
-            isinstance(node, ast.Call) for node in ast.walk(argument)
-        ):
+        if nodes_of(argument, ast.Call) and not isinstance(argument, ast.Starred):
             name = next((each for each in "xyz" if each not in taken), fresh("x", taken))
             taken.add(name)
             making.append(assign(name, argument))
@@ -183,39 +152,29 @@ def _value_checks(call: ast.Call, eager: list[str]) -> Iterator[str]:
         yield _EAGER.format(text) + _CLOSE.format(text, tolerance)
     words = [ast.unparse(word) for word in call.args]
     inputs = f"import copy\ninputs = [{', '.join(words)}]\ncopies = copy.deepcopy(inputs)\n"
-    yield (
-        inputs
-        + _EAGER.format(f"{callee}(*copies), copies")
-        + _CLOSE.format(f"({callee}(*inputs), inputs)", _TOLERANT)
-    )
-    yield (
-        f"assert {text}.stride() =="
-        f" torch.compiler.set_stance('force_eager')({callee}){arguments}.stride()"
-    )
-    yield f"try:\n    {text}\nexcept Exception:\n    raise SystemExit\n" + _EAGER.format(
-        text
-    ).replace("expected = ", "")
+    in_eager = _EAGER.format(f"{callee}(*copies), copies")
+    yield inputs + in_eager + _CLOSE.format(f"({callee}(*inputs), inputs)", _TOLERANT)
+
+    uncompiled = f"torch.compiler.set_stance('force_eager')({callee}){arguments}"
+    yield f"assert {text}.stride() == {uncompiled}.stride()"
+
+    # The bug may be that only eager refuses the call.
+    refusal = _EAGER.format(text).replace("expected = ", "")
+    yield f"try:\n    {text}\nexcept Exception:\n    raise SystemExit\n{refusal}"
+
+
+def _may_be_compiled(call: ast.Call) -> bool:
+    callee = ast.unparse(call.func)
+    return "compile(" in callee or not callee.startswith(("torch.", "print"))
 
 
 def compared_with_eager(script: Script, line: int, *, gradients: bool) -> Iterator[str]:
     """`line` is where the oracle saw the difference, and `gradients` whether it was in one."""
-    nodes = [*ast.walk(script.tree)]
-    made = [
-        n
-        for n in nodes
-        if isinstance(n, ast.Call) and last_name(n.func) in ("compile", "export") and n.args
-    ]
+    calls = nodes_of(script.tree, ast.Call)
+    made = [call for call in calls if called(call) in ("compile", "export") and call.args]
     eager = [*dict.fromkeys(ast.unparse(call.args[0]) for call in made)]
-    calls = [
-        n for n in nodes if isinstance(n, ast.Call) and n.lineno <= line <= (n.end_lineno or 0)
-    ]
-    likely = [
-        c
-        for c in calls
-        if not ast.unparse(c.func).startswith(("torch.", "print"))
-        or "compile(" in ast.unparse(c.func)
-    ]
-    for call in sorted(likely, key=lambda call: not call.args):
+    there = [call for call in calls if call.lineno <= line <= (call.end_lineno or 0)]
+    for call in sorted(filter(_may_be_compiled, there), key=lambda call: not call.args):
         statement = script.statement(call)
         making, named = _with_named_arguments(script, call)
         checks = list(_value_checks(named, eager))

@@ -8,9 +8,10 @@ from regtrack.tools.scripts.script import Edit, Script
 from regtrack.tools.scripts.syntax import (
     Changes,
     Definition,
-    Function,
     blocks,
+    functions_of,
     last_name,
+    nodes_of,
     own_nodes,
     reads,
     rewritten,
@@ -30,31 +31,24 @@ def _targets(node: ast.AST) -> list[ast.expr]:
     return [each for target in targets for each in getattr(target, "elts", [target])]
 
 
+def _is_unread(target: ast.expr, variables: set[str], attributes: set[str]) -> bool:
+    if isinstance(target, ast.Attribute):
+        return last_name(target.value) == "self" and target.attr not in attributes
+    return isinstance(target, ast.Name) and target.id not in variables
+
+
 def unused_assignments(tree: ast.Module) -> Iterator[tuple[str, ast.AST]]:
-    attributes = {
-        n.attr
-        for n in ast.walk(tree)
-        if isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Load)
-    }
-    for scope in (node for node in ast.walk(tree) if isinstance(node, Function | ast.Module)):
+    """Those of variables, or of attributes of `self`, that nothing reads. Each has a key."""
+    attributes = {n.attr for n in nodes_of(tree, ast.Attribute) if isinstance(n.ctx, ast.Load)}
+    for scope in (tree, *functions_of(tree)):
         used = {name.id for name in reads(scope)}
-        used.update(
-            name
-            for n in own_nodes(scope)
-            if isinstance(n, ast.Global | ast.Nonlocal)
-            for name in n.names
-        )
         for node in own_nodes(scope):
-            idle = [
-                t.id not in used
-                if isinstance(t, ast.Name)
-                else isinstance(t, ast.Attribute)
-                and last_name(t.value) == "self"
-                and t.attr not in attributes
-                for t in _targets(node)
-            ]
-            if idle and all(idle):
-                yield f"{getattr(scope, 'name', '')} {ast.unparse(_targets(node)[0])}", node
+            if isinstance(node, ast.Global | ast.Nonlocal):
+                used.update(node.names)
+        for node in own_nodes(scope):
+            targets = _targets(node)
+            if targets and all(_is_unread(each, used, attributes) for each in targets):
+                yield f"{getattr(scope, 'name', '')} {ast.unparse(targets[0])}", node
 
 
 def registers(node: ast.AST) -> bool:
@@ -63,37 +57,31 @@ def registers(node: ast.AST) -> bool:
     return any(re.search("regist|impl|custom_op", ast.unparse(each)) for each in decorators)
 
 
+def _does_nothing(node: ast.stmt, block: list[ast.stmt]) -> bool:
+    if isinstance(node, ast.Assign):
+        return ast.unparse(node.targets[0]) == ast.unparse(node.value)
+    if isinstance(node, ast.Expr):
+        return isinstance(node.value, ast.Name | ast.Constant)
+    return isinstance(node, ast.Pass) and len(block) > 1
+
+
 def _unused(tree: ast.Module) -> Changes:
-    mentioned = {
-        last_name(n) for n in ast.walk(tree) if isinstance(getattr(n, "ctx", None), ast.Load)
-    }
-    named = {n.id for n in ast.walk(tree) if isinstance(n, ast.Name)} | {"*"}
+    """Definitions and imports that nothing names, and statements that do nothing."""
+    loaded = (n for n in ast.walk(tree) if isinstance(getattr(n, "ctx", None), ast.Load))
+    mentioned = set(map(last_name, loaded))
+    named = {name.id for name in nodes_of(tree, ast.Name)} | {"*"}
     changes: Changes = {}
     for _, block in blocks(tree):
         for node in block:
+            is_future = getattr(node, "module", "") == "__future__"
             if isinstance(node, Definition):
-                if (
-                    node.name not in mentioned
-                    and not registers(node)
-                    and not _CALLED_BY_OTHERS.fullmatch(node.name)
-                ):
+                is_called_unseen = registers(node) or _CALLED_BY_OTHERS.fullmatch(node.name)
+                if node.name not in mentioned and not is_called_unseen:
                     changes[node] = None
-            elif (
-                isinstance(node, ast.Import | ast.ImportFrom)
-                and getattr(node, "module", "") != "__future__"
-            ):
-                idle = [
-                    a for a in node.names if (a.asname or a.name).partition(".")[0] not in named
-                ]
-                changes |= dict.fromkeys([node] if len(idle) == len(node.names) else idle)
-            elif (
-                (isinstance(node, ast.Pass) and len(block) > 1)
-                or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Name | ast.Constant))
-                or (
-                    isinstance(node, ast.Assign)
-                    and ast.unparse(node.targets[0]) == ast.unparse(node.value)
-                )
-            ):
+            elif isinstance(node, ast.Import | ast.ImportFrom) and not is_future:
+                idle = [a for a in node.names if (a.asname or a.name).split(".")[0] not in named]
+                changes |= dict.fromkeys([node] if idle == node.names else idle)
+            elif _does_nothing(node, block):
                 changes[node] = None
     return changes
 
@@ -105,7 +93,8 @@ def _never_set(tree: ast.Module) -> set[str]:
     for node in ast.walk(tree):
         if not isinstance(node, ast.Attribute):
             given |= {getattr(node, key, None) for key in ("name", "id")}
-            given |= {node.value} if isinstance(node, ast.Constant) else set()
+            if isinstance(node, ast.Constant):
+                given.add(node.value)
         elif not isinstance(node.ctx, ast.Load):
             given.add(node.attr)
         elif last_name(node.value) == "self":
@@ -115,7 +104,7 @@ def _never_set(tree: ast.Module) -> set[str]:
 
 def _has_effect(node: ast.AST) -> bool:
     """Whether an assignment holds a call that is not there for its value."""
-    calls = (ast.unparse(each.func) for each in ast.walk(node) if isinstance(each, ast.Call))
+    calls = (ast.unparse(each.func) for each in nodes_of(node, ast.Call))
     return any(_THE_POINT.search(call) and "optim" not in call for call in calls)
 
 

@@ -15,6 +15,7 @@ from regtrack.tools.scripts.syntax import (
     fresh,
     is_plain,
     last_name,
+    nodes_of,
     reads,
 )
 
@@ -24,39 +25,39 @@ _MAX_WRITTEN = 80  # characters of a tensor's values
 def literal_of(script: Script, node: ast.expr) -> ast.expr | None:
     value = script.values.get(node, {})
     text = value.get("literal")
-    if (
-        not isinstance(text, str)
-        or value.get("varies")
-        or is_plain(node)
-        or text == ast.unparse(node)
-    ):
+    if not isinstance(text, str) or value.get("varies") or is_plain(node):
+        return None
+    is_only_for_effect = text == "None" and isinstance(node, ast.Call)
+    if is_only_for_effect or text == ast.unparse(node):
         return None
     try:
-        return None if text == "None" and isinstance(node, ast.Call) else expression(text)
+        return expression(text)
     except (SyntaxError, ValueError):
         return None
 
 
+def _is_setting(script: Script, node: ast.expr) -> bool:
+    """Attributes of objects, and arithmetic on them. Nothing that is read off a tensor."""
+    inner = [*ast.walk(node)]
+    if nodes_of(node, ast.Call) or {"Tensor", "Size", "list"} & set(map(script.kind, inner)):
+        return False
+    return any(isinstance(each, ast.Attribute | ast.Subscript) for each in inner)
+
+
 def literals(script: Script) -> Iterator[Edit]:
     settings: Changes = {}
+    constants: Changes = {}
     by_text: dict[str, Changes] = defaultdict(dict)
     for node in script.expressions:
         if (literal := literal_of(script, node)) is None:
             continue
         by_text[script.key("literal", node)][node] = literal
-        # Configuration: attributes of objects, and arithmetic on them. Nothing read off a tensor.
-        inner = [*ast.walk(node)]
-        if any(isinstance(n, ast.Attribute | ast.Subscript) for n in inner) and not any(
-            isinstance(n, ast.Call) or script.kind(n) in ("Tensor", "Size", "list") for n in inner
-        ):
+        if _is_setting(script, node):
             settings[node] = literal
+        if isinstance(node, ast.Name) and node.id.isupper():
+            constants[node] = literal
     yield Edit("settings", FIRST - 1, settings)
-    names: Changes = {
-        n: v
-        for n in script.expressions
-        if isinstance(n, ast.Name) and n.id.isupper() and (v := literal_of(script, n))
-    }
-    yield Edit("constants", FIRST - 2, names)
+    yield Edit("constants", FIRST - 2, constants)
     for key, changes in by_text.items():
         yield Edit(key, script.saving(next(iter(changes))) + len(changes), changes)
 
@@ -80,9 +81,8 @@ def tensor_makers(value: dict[str, Any]) -> Iterator[str]:
     if value["requires_grad"]:
         options += ", requires_grad=True"
     sizes = ", ".join(map(str, shape)) or "()"
-    if "values" in value and len(written := repr(_rounded(value["values"]))) <= _MAX_WRITTEN // (
-        1 + 2 * real
-    ):
+    room = _MAX_WRITTEN // 3 if real else _MAX_WRITTEN  # random ones serve as well for floats
+    if "values" in value and len(written := repr(_rounded(value["values"]))) <= room:
         yield f"torch.tensor({written}{options})"
     if real:
         yield f"torch.{'rand' if value.get('low', -1) >= 0 else 'randn'}({sizes}{options})"
@@ -95,27 +95,26 @@ def tensor_makers(value: dict[str, Any]) -> Iterator[str]:
 def tensors(script: Script) -> Iterator[Edit]:
     """Inside a function the tensor becomes a global, which the compiler takes as an input."""
     for node in script.expressions:
-        leaves = [n for n in ast.walk(node) if isinstance(n, ast.Name) and n.id != "torch"]
+        leaves = [name for name in nodes_of(node, ast.Name) if name.id != "torch"]
         if script.kind(node) != "Tensor" or isinstance(node, ast.Name) or not leaves:
             continue
         statement = script.statement(node)
         top = script.top(node)
-        whole = isinstance(statement, ast.Assign) and statement.value is node
-        wanted = (
-            last_name(statement.targets[0]) if whole and isinstance(statement, ast.Assign) else ""
-        )
-        name = fresh(
-            wanted or last_name(getattr(node, "func", node)).strip("_") or "value", script.names
-        )
+        wanted = ""
+        freed = 0.0  # the statements before an assignment may have been only for it
+        if isinstance(statement, ast.Assign) and statement.value is node:
+            wanted = last_name(statement.targets[0])
+            freed = sum(map(script.saving, _before(script, statement))) / 3
+        wanted = wanted or last_name(getattr(node, "func", node)).strip("_") or "value"
+        name = fresh(wanted, script.names)
         try:
             makers = [*map(expression, tensor_makers(script.values[node]))]
         except (SyntaxError, ValueError, TypeError, KeyError):  # a script can report anything
             continue
-        later = sum(map(script.saving, _before(script, statement))) / 3
         for number, maker in enumerate(makers):
             lifted: Changes = {node: ast.Name(name, ast.Load()), top: [assign(name, maker), top]}
             changes: Changes = {node: maker} if script.scope(node) is script.tree else lifted
-            gain = (script.saving(node, maker) + later * whole) / (1 + number)
+            gain = (script.saving(node, maker) + freed) / (1 + number)
             yield Edit(script.key("tensor", node, str(number)), gain, changes)
 
 

@@ -138,9 +138,9 @@ class EditSearch:
         if not (found.owner == "script" and found.operator):  # that needs the count itself
             for rewrite in assumptions.either_answer(site, found.expression, terms):
                 yield draft.after(line.file, rewrite)
-        for term in (
-            (*terms.values(), *assumptions.sizes_at(site)) if found.owner == "script" else ()
-        ):
+        if found.owner != "script":
+            return
+        for term in (*terms.values(), *assumptions.sizes_at(site)):
             noting = {**draft.sources, line.file: site.preceded(f"{NOTE}('term', {term})")}
             seen = self._in_eager(noting, {}).noted.get("term", [])
             if len(seen) == 1:

@@ -80,7 +80,8 @@ def as_tensors(origin: Spot) -> Iterator[Rewrite]:
     found = [(node, inner) for node in origin.expressions() if (inner := unwrapped(node))]
     within = {part for node, _ in found for part in ast.walk(node) if part is not node}
     outermost = [(node, inner) for node, inner in found if node not in within]
-    for ending in ("", ".detach()") if outermost else ():
-        yield Rewrite(
-            origin.replaced(*(([node], _operand(inner) + ending) for node, inner in outermost))
-        )
+    if not outermost:
+        return
+    for ending in ("", ".detach()"):
+        replacements = [([node], _operand(inner) + ending) for node, inner in outermost]
+        yield Rewrite(origin.replaced(*replacements))

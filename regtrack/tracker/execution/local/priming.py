@@ -18,12 +18,8 @@ torch.compile(lambda x: x.sin() + 1, backend={!r})(torch.ones(16, requires_grad=
 def primer(spec: TrialSpec) -> tuple[TrialSpec, Path] | None:
     """The trial that does it and the file that says it is done, unless there is no need."""
     source = spec.request.repro.source
-    if (
-        spec.containment != "sandbox"
-        or spec.build.overlay
-        or spec.request.plain
-        or not re.search("compile|export", source)
-    ):
+    is_sandboxed_stock = spec.containment == "sandbox" and not spec.build.overlay
+    if not is_sandboxed_stock or spec.request.plain or not re.search("compile|export", source):
         return None
     backend = "inductor" if may_use_inductor(source) else "aot_eager"
     done = shared_folder(spec.build) / f"primed-{backend}"

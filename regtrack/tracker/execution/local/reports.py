@@ -95,8 +95,10 @@ def _read(text: str) -> Report:
         for key in given:
             old = getattr(report, key)
             new = getattr(event, key)
-            if key in _GROWING:
-                old.update(new) if isinstance(old, dict) else old.extend(new)
+            if key in _GROWING and isinstance(old, dict):
+                old.update(new)
+            elif key in _GROWING:
+                old.extend(new)
             elif not (old and key in ("unjudged", "malformed")):
                 setattr(report, key, new)
     outside = report.test_runs.pop("", TestRun(""))

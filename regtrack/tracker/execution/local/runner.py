@@ -90,6 +90,13 @@ def _of_kernels(reports: list[Report]) -> list[str]:
     return ["its kernels were compiled, and ran in the simulation"] if ran else []
 
 
+def _device_used(spec: TrialSpec, gpu: str) -> str:
+    """A script may stay on the CPU when it is given a GPU, or find one when it is not."""
+    if not gpu:
+        return "cpu"
+    return "cuda" if spec.device == "cpu" else spec.device
+
+
 def _mode(spec: TrialSpec, why_cold: str) -> str:
     if spec.request.plain:
         return "plain"
@@ -252,6 +259,7 @@ class Runner:
         own = reported_in(done.watched.log.text())
         measurements = msgspec.structs.replace(first.measurements, own=own)
         gpu = self._gpu_used(spec, failure, reports)
+        is_of_values = repro.header.symptom == "wrong-value"
         details = Details(
             device_name=gpu or self._site.machine.architecture,
             torch_version=first.torch.version if first.torch else "",
@@ -262,9 +270,7 @@ class Runner:
             env=self._site.variables | dict(gpus),
             kept=done.kept,
             notes=tuple(dict.fromkeys([*first.notes, *_of_kernels(reports)]))[:10],
-            rounding=first.rounding.text
-            if first.rounding and repro.header.symptom == "wrong-value"
-            else "",
+            rounding=first.rounding.text if first.rounding and is_of_values else "",
             worker=WORKER_VERSION,
             hooks=first.hooks,
             uses=tuple(first.uses),
@@ -274,7 +280,7 @@ class Runner:
         failure = with_limits(failure, repro.header.limits, measurements)
         return msgspec.structs.replace(
             Trial.of(spec, self._site.machine, failure),
-            device=(spec.device if spec.device != "cpu" else "cuda") if gpu else "cpu",
+            device=_device_used(spec, gpu),
             duration=done.watched.seconds,
             mode=_mode(spec, reason),
             details=details,

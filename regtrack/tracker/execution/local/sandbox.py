@@ -117,7 +117,9 @@ def read_only(writable: Iterable[str | Path]) -> list[str]:
 def _installation(program: str) -> Iterable[str]:
     """A compiler, with those parts of it that lie beside its bin/."""
     found = shutil.which(program)
-    for path in {Path(found).absolute(), Path(found).resolve()} if found else ():
+    if found is None:
+        return
+    for path in {Path(found).absolute(), Path(found).resolve()}:
         yield str(path)
         prefix = path.parent.parent
         if path.parent.name == "bin" and _hides_home(str(prefix)):

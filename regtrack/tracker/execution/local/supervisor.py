@@ -86,7 +86,8 @@ def _receive(line: socket.socket) -> tuple[bytes, int | None]:
 
 def _hear(watched: Watched, said: bytearray, chunk: bytes) -> None:
     watched.spoke = True
-    said += chunk if len(said) < _MAX_SAID else b""
+    if len(said) < _MAX_SAID:
+        said += chunk
     if b"\n" in chunk:
         *lines, said[:] = said.split(b"\n")
         for text in lines:

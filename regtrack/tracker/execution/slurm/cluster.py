@@ -66,7 +66,8 @@ class Cluster:
             tip = "Check the settings slurm_partition, slurm_account, slurm_gpus and slurm_time."
             raise ToolError(f"Slurm refused the jobs: {one_line(str(error), 400)}", tip) from error
         self._answered = time.monotonic()
-        self._jobs += jobs * self._local
+        if self._local:
+            self._jobs += jobs
         return [str(job.job_id) for job in jobs]
 
     def alive(self, jobs: Collection[str]) -> set[str]:

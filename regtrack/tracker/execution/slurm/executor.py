@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
@@ -27,7 +27,8 @@ from regtrack.tracker.model.build import Build
 from regtrack.tracker.model.machine import Site
 from regtrack.tracker.model.request import TrialSpec
 
-_POLL, _ASK_EVERY = 0.2, 3.0  # seconds between looks at the files, and at the queue
+_POLL = 0.2  # seconds between looks at the files
+_ASK_EVERY = 3.0  # and at the queue
 _MAX_LOSSES = 4
 _SITE_SECONDS = 86400
 
@@ -128,6 +129,15 @@ class SlurmExecutor:
             )
         return tickets
 
+    def _without_job(self, waiting: Mapping[int, Ticket]) -> list[int]:
+        """Those whose job has ended, or that have had none yet."""
+        jobs = {number: ticket.job for number, ticket in waiting.items()}
+        alive = self._cluster.alive(set(jobs.values()) - {""})
+        orphans = [number for number, name in jobs.items() if name not in alive]
+        for number in orphans:
+            waiting[number].refresh()
+        return orphans
+
     def run(self, specs: Sequence[TrialSpec]) -> Generator[Finished, None, None]:
         waiting = self._issue(specs)
         asked = -math.inf
@@ -135,16 +145,11 @@ class SlurmExecutor:
         try:
             while waiting and not self._closed:
                 end_if_cancelled()
-                orphans: list[int] = []
-                if (
-                    time.monotonic() - asked > _ASK_EVERY
-                ):  # before the files, so that no late answer is missed
+                orphans = []
+                # The queue is asked before the files are read, so that no late answer is missed.
+                if time.monotonic() - asked > _ASK_EVERY:
                     asked = time.monotonic()
-                    jobs = {number: ticket.job for number, ticket in waiting.items()}
-                    alive = self._cluster.alive(set(jobs.values()) - {""})
-                    orphans = [number for number, name in jobs.items() if name not in alive]
-                    for number in orphans:
-                        waiting[number].refresh()
+                    orphans = self._without_job(waiting)
                 for number, ticket in [*waiting.items()]:
                     if outcome := ticket.outcome:
                         outcome.raise_error()
@@ -154,8 +159,9 @@ class SlurmExecutor:
                         waiting.pop(number).withdraw()
                 orphans = [number for number in orphans if number in waiting]
                 losses.update(orphans)
-                for number in (number for number in orphans if losses[number] > _MAX_LOSSES):
-                    raise self._lost(waiting[number].job)
+                for number in orphans:
+                    if losses[number] > _MAX_LOSSES:
+                        raise self._lost(waiting[number].job)
                 if lost := sorted({waiting[number].job for number in orphans} - {""}):
                     self._progress.say(f"Lost job {', '.join(lost)}; submitting its trials again")
                 self._submit((waiting[number], specs[number]) for number in orphans)
