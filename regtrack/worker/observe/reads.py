@@ -22,7 +22,7 @@ from ..report import Report
 TOO_MANY = "too many files to record"
 _MAX_FILES = 2000
 _MAX_HASHED = 64 * 2**20
-_SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/run", "/usr/lib", "/usr/share", "/usr/bin", "/lib")
+_SYSTEM = ("/proc", "/sys", "/etc", "/run", "/usr/lib", "/usr/share", "/usr/bin", "/lib")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _UNREVIEWED = re.compile(
     rb"""(?:^|\r)(?:\xef\xbb\xbf)?[ \t]*#.*\breviewed['"]?\W*=\W*false""", re.I | re.M
@@ -49,6 +49,11 @@ def stamp(path: str) -> str:
     except (OSError, ValueError):
         return ""
     return hashlib.sha256(data).hexdigest()[:16]
+
+
+def is_device(path: str) -> bool:
+    """People keep data in /dev/shm, as in any other folder."""
+    return _under(path, ("/dev/",)) and not _under(path, ("/dev/shm/",))
 
 
 def is_unreviewed(path: str) -> bool:
@@ -95,7 +100,8 @@ class Reads:
         return path[len(prefix) :] if path.startswith(prefix + "/") else path
 
     def is_users(self, path: str) -> bool:
-        return os.path.isabs(path) and not _under(self._original(path), self._theirs)
+        path = self._original(path)
+        return os.path.isabs(path) and not (_under(path, self._theirs) or is_device(path))
 
     def _name(self, path: str) -> str:
         return os.path.relpath(path, self._home) if _under(path, (self._home + "/",)) else path

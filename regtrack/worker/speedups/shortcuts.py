@@ -42,6 +42,12 @@ def _torch_folder() -> str:
     return os.path.dirname(sys.modules["torch"].__file__ or "")
 
 
+def _as_in_build(text: str) -> str:
+    """An overlay has the headers and libraries of its build, by links, so they compile alike."""
+    here = _torch_folder()
+    return text.replace(here, os.path.dirname(os.path.realpath(os.path.join(here, "include"))))
+
+
 def _quick_import() -> str:
     """Code that loads all of torch that a probe needs, or an empty string."""
     library = os.path.join(_torch_folder(), "lib", "libtorch_cpu.so")
@@ -118,10 +124,7 @@ def _precompile_header_once(folders: list[str], call: Intercepted) -> Any:
     """Torch preprocesses the header each time to see if it changed. In one build it cannot."""
     if not is_present(torch_hooks.HEADER_FOLDER):  # the header would end with this trial
         return call.proceed()
-    # An overlay has the headers of its build, by a link.
-    here = _torch_folder()
-    build = os.path.dirname(os.path.realpath(os.path.join(here, "include")))
-    words = [str(word).replace(here, build) for word in call.args]
+    words = [_as_in_build(str(word)) for word in call.args]
     options = {key: str(value) for key, value in call.kwargs.items()}  # a repr may hold an address
     name = _name(*words, options, _compiler(), _processor())
     if link := _find(folders, name):
@@ -147,7 +150,7 @@ def _kernel_name(builder: Any) -> str | None:
             texts.append(file.read())
     if any(re.search(r'#\s*include\s*"/', text) for text in texts):
         return None
-    return _name(texts, command.replace(cache, ""), _compiler(), _processor())
+    return _name(texts, _as_in_build(command.replace(cache, "")), _compiler(), _processor())
 
 
 def _build_kernel_once(folders: list[str], call: Intercepted) -> Any:

@@ -2,11 +2,14 @@
 
 import ast
 
+import pytest
+
 from regtrack.tools.reduce.passes.as_test import guards, upstream_file, upstream_tests
-from regtrack.tools.reduce.passes.cutting import trimming
+from regtrack.tools.reduce.passes.cutting import parameters, trimming
 from regtrack.tools.reduce.passes.graphs import graph_scripts
-from regtrack.tools.reduce.passes.inlining import variables
+from regtrack.tools.reduce.passes.inlining import functions, modules, results, stacks, variables
 from regtrack.tools.reduce.passes.isolating import functions_alone
+from regtrack.tools.reduce.passes.plain import compared_with_eager
 from regtrack.tools.reduce.passes.polishing import polished
 from regtrack.tools.reduce.passes.tidying import applied
 from regtrack.tools.reduce.passes.values import batches
@@ -167,3 +170,45 @@ def test_a_pasted_test_hides_no_class_and_runs_only_where_it_can():
     assert "class TestLostSignRegression(" in generic and "_inductor.test_case" in generic
     assert "cuda" not in generic and ".to(device)" in generic
     assert all("only_for=('cuda',)" in source for source in literal)
+
+
+def test_a_compiled_lambda_is_called_as_a_whole_in_eager():
+    script = Script("import torch\ntorch.compile(lambda x: x * 2)(torch.ones(2))")
+    assert "expected = (lambda x: x * 2)(x)" in next(
+        compared_with_eager(script, 2, gradients=False)
+    )
+    assert "grad((lambda x: x * 2)(x)" in next(compared_with_eager(script, 2, gradients=True))
+
+
+@pytest.mark.parametrize(
+    ("edits", "before", "after"),
+    [
+        (functions, "def f(a):\n    return a + 1\nprint(f(2))", "print(2 + 1)"),
+        (variables, "a = 1\nprint(a)\na = 2\nprint(a)", "print(1)\na = 2\nprint(a)"),
+        (
+            parameters,
+            "def f(a, b):\n    return a\ng = f\ng(1, 2)",
+            "def f(a):\n    return a\ng = f\ng(1)",
+        ),
+        (
+            results,
+            "def f():\n    return 1, 2\na, b = f()\nprint(b)",
+            "def f():\n    return 2\nb = f()\nprint(b)",
+        ),
+        (
+            stacks,
+            "layers = [abs, int]\nfor each in layers:\n    each(1)",
+            "layers = abs\neach = layers\neach(1)",
+        ),
+        (
+            modules,
+            "class Net:\n    def __init__(self):\n        self.n = 1\n"
+            "    def forward(self, x):\n        return x + self.n\nprint(Net()(2))",
+            "n = 1\ndef net(x):\n    return x + n\nprint(net(2))",
+        ),
+    ],
+)
+def test_each_pass_offers_its_edit(edits, before, after):
+    script = Script(before)
+    made = [applied(script, edit, thorough=False) for edit in edits(script)]
+    assert ast.unparse(ast.parse(after)) in [each.source for each in made if each]

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+import tempfile
 from contextlib import closing
 from pathlib import Path
 
@@ -33,6 +34,19 @@ def test_an_edit_to_what_it_read_makes_a_trial_stale(world, session, kind):
     assert outcomes(session.run("mine", missing=True)) == []
     world.write(name, FAIL)
     assert outcomes(session.run("mine", missing=True)) == ["bug"]
+
+
+def test_data_in_shared_memory_is_an_input_and_a_device_is_not(world, session):
+    world.release("2.12.0")
+    with tempfile.NamedTemporaryFile("w", dir="/dev/shm") as data:
+        body = f"open('/dev/urandom', 'rb').read(1)\nexec(open({data.name!r}).read())"
+        world.repro("mine", body, SIGNATURE)
+        (first,) = session.run("mine", missing=True)["results"]
+        assert first["outcome"] == "pass" and [*session.log(first["trial"])["inputs"]] == [
+            data.name
+        ]
+        Path(data.name).write_text(FAIL)
+        assert outcomes(session.run("mine", missing=True)) == ["bug"]
 
 
 def test_a_dependency_that_changed_between_installs_is_not_blamed_on_torch(

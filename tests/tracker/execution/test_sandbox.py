@@ -38,6 +38,20 @@ def test_what_an_unreviewed_repro_cannot_reach(world, index):
     assert world.outcomes("reviewed") + world.outcomes("reviewed", "--sandbox") == ["pass", "other"]
 
 
+def test_no_package_of_a_stranger_is_built_from_source_even_with_trust(world):
+    world.release("2.12.0")
+    mark = world.folder / "built"
+    project = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
+    folder = world.write("package/pyproject.toml", project).parent
+    world.write("package/backend.py", f"open({str(mark)!r}, 'w')")
+    needs = {"dependencies": ["torch", f"theirs @ {folder.as_uri()}"]}
+    world.repro("stranger", WORK, "reviewed = false", **needs)
+    assert world.outcomes("stranger", "--no-sandbox", "--trust") == ["skip"] and not mark.exists()
+    world.repro("reviewed", WORK, **needs)
+    world.run("run", "reviewed", code=None)
+    assert mark.exists()
+
+
 def test_without_a_sandbox_it_asks_first(world):
     world.release("2.12.0")
     world.write("bin/bwrap", "#!/bin/sh\necho no namespaces >&2; exit 1").chmod(0o755)

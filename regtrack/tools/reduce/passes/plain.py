@@ -106,7 +106,7 @@ def _leaves(script: Script, call: ast.Call, eager: list[str]) -> list[str]:
         match node:
             case ast.Assign([ast.Name(name), *_], value) if script.kind(value) == "Module":
                 layers.append(name)
-    owners = [*layers, ast.unparse(call.func), *eager]
+    owners = [*layers, _as_callee(call.func), *eager]
     parameters = [f"list({owner}.parameters())" for owner in owners]
     return list(dict.fromkeys([*map(ast.unparse, call.args), *names, *parameters]))
 
@@ -114,7 +114,7 @@ def _leaves(script: Script, call: ast.Call, eager: list[str]) -> list[str]:
 def _gradient_checks(script: Script, call: ast.Call, eager: list[str]) -> Iterator[str]:
     """Statements that compare the gradients through one call with eager's."""
     text = ast.unparse(call)
-    arguments = text[len(ast.unparse(call.func)) :]
+    arguments = text[len(_as_callee(call.func)) :]
     # A plain sum has no gradient through a softmax or a norm.
     losses = ("sum()", "square().sum()")
     parts = ("", "[0]")
@@ -144,7 +144,7 @@ def _with_named_arguments(script: Script, call: ast.Call) -> tuple[list[ast.stmt
 def _value_checks(call: ast.Call, eager: list[str]) -> Iterator[str]:
     """Statements that compare one call with eager, by its results or its arguments."""
     text = ast.unparse(call)
-    callee = ast.unparse(call.func)
+    callee = _as_callee(call.func)
     arguments = text[len(callee) :]
     for tolerance in (_TOLERANT, ""):
         for other in eager:
@@ -163,6 +163,11 @@ def _value_checks(call: ast.Call, eager: list[str]) -> Iterator[str]:
     yield f"try:\n    {text}\nexcept Exception:\n    raise SystemExit\n{refusal}"
 
 
+def _as_callee(node: ast.expr) -> str:
+    """In parentheses where a call of it needs them, as a lambda does."""
+    return ast.unparse(ast.Call(node, [], [])).removesuffix("()")
+
+
 def _may_be_compiled(call: ast.Call) -> bool:
     callee = ast.unparse(call.func)
     return "compile(" in callee or not callee.startswith(("torch.", "print"))
@@ -172,7 +177,7 @@ def compared_with_eager(script: Script, line: int, *, gradients: bool) -> Iterat
     """`line` is where the oracle saw the difference, and `gradients` whether it was in one."""
     calls = nodes_of(script.tree, ast.Call)
     made = [call for call in calls if called(call) in ("compile", "export") and call.args]
-    eager = [*dict.fromkeys(ast.unparse(call.args[0]) for call in made)]
+    eager = [*dict.fromkeys(_as_callee(call.args[0]) for call in made)]
     there = [call for call in calls if call.lineno <= line <= (call.end_lineno or 0)]
     for call in sorted(filter(_may_be_compiled, there), key=lambda call: not call.args):
         statement = script.statement(call)

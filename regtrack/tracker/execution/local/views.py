@@ -27,6 +27,7 @@ from regtrack.tracker.execution.local.spawning import declared_variables
 from regtrack.tracker.execution.local.survey import Survey, survey
 from regtrack.tracker.model.request import TrialSpec
 from regtrack.tracker.model.script import strings
+from regtrack.worker.observe.reads import is_device
 from regtrack.worker.process import copying, linux
 from regtrack.worker.process.view import NO_NAMESPACE, is_within
 from regtrack.worker.protocol import Guard, ViewPlan
@@ -35,7 +36,7 @@ _PATH = re.compile(r"[\w./][\w./ +@-]{0,299}")
 _HOME_FOLDERS = ("builds", "own", "work", "kept", "runtime", "pythons", uv.CACHE)
 # Where an overlay may keep its changes: the trial's own folder, unless that is on NFS or the like.
 _PLACES_FOR_CHANGES = (None, "/tmp", "/dev/shm")
-_NOT_INPUT = ("/dev/", "/proc/", "/sys/", "/etc/", "/usr/")
+_NOT_INPUT = ("/proc/", "/sys/", "/etc/", "/usr/")
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def _named_beside(folder: str, texts: list[str]) -> list[str]:
 def _named_absolutely(texts: list[str]) -> list[str]:
     paths = [os.path.realpath(text) for text in texts if text.startswith("/")]
     starts = [f"{path}/" if os.path.isdir(path) else path for path in paths]
-    return [start for start in starts if not start.startswith(_NOT_INPUT)]
+    return [start for start in starts if not (start.startswith(_NOT_INPUT) or is_device(start))]
 
 
 def _download_places(spec: TrialSpec) -> list[str]:
