@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-VERSION = "0.3.1"
+VERSION = "0.3.2"
 PACKAGE = Path(__file__).resolve().parents[1]
 _DATA = PACKAGE / "_data" if (PACKAGE / "_data").is_dir() else PACKAGE.parent
 

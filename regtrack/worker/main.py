@@ -51,8 +51,3 @@ def main() -> None:
     if mode == "warm" or running.hasty:
         _leave_quickly(code, running.hasty)
     sys.exit(code)
-
-
-# Python 3.11 maps and unmaps 16 kB each time its stack of frames crosses the end of a chunk.
-# A large first frame gets a chunk of twice its size, whose other half holds a whole compile.
-main.__code__ = main.__code__.replace(co_stacksize=2**16)

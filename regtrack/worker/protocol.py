@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal, TypedDict
 
 # Raise this whenever what a trial observes changes. An older worker's trials confirm nothing.
-VERSION = 2
+VERSION = 3
 # The eager oracle reports a MISMATCH whose message begins with what differs, such as these.
 MISMATCH = "EagerMismatch"
 THE_CALL = "the call"  # it raises in eager alone

@@ -42,6 +42,19 @@ def test_the_lazy_isa_probe_picks_what_torch_would(real):
     assert_all_pass(real, CONTRACTS / "isa.py", *FIXED)
 
 
+@pytest.mark.slow
+def test_watching_symbols_keeps_no_tensor_for_the_garbage_collector(real):
+    script = """
+        import torch
+        torch._dynamo.config.capture_dynamic_output_shape_ops = True
+        def f(x):
+            nz = torch.nonzero(x)
+            squared = nz * nz
+        torch.compile(f, fullgraph=True, backend="aot_eager")(torch.randn(1, 1, 1, 1))
+    """
+    assert_all_pass(real, real.write("a.py", script), "--torch", "2.9.1", "--device", "cpu")
+
+
 def test_the_oracle_tells_rounding_from_wrong_numbers(real):
     assert_all_pass(real, CONTRACTS / "closeness.py", *FIXED)
 

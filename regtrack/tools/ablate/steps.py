@@ -18,7 +18,7 @@ from regtrack.tracker.model.trial import Trial, Use
 
 _AS_WRITTEN = "as written"
 _NO_CACHES = "torch._inductor.config.force_disable_caches = True"
-_CAPTURES = ("capture_scalar_outputs", "capture_dynamic_output_shape_ops")
+CAPTURES = ("capture_scalar_outputs", "capture_dynamic_output_shape_ops")
 _INDUCTOR_SETTINGS = {
     "fallback_random": True,
     "emulate_precision_casts": True,
@@ -86,7 +86,7 @@ def _option_rungs(uses: Sequence[Use], layer: Layer | None) -> dict[str, Overrid
 def _setting_rungs(uses: Sequence[Use], layer: Layer | None) -> dict[str, Override | str]:
     ways = _option_rungs(uses, layer)
     compiles = any(use["api"] == "compile" for use in uses)
-    for name in _CAPTURES:
+    for name in CAPTURES:
         for value in (False, True):
             override = Override(config={f"_dynamo.config.{name}": value})
             way = override if compiles else "the script does not call torch.compile"

@@ -1,13 +1,13 @@
 """Which blocks of a report make the reproducer."""
 
 import ast
-import builtins
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from regtrack.support.errors import InputError
 from regtrack.tools.importing.blocks import Block, parse
+from regtrack.tools.scripts.syntax import bound, nodes_of, undefined_names
 
 _COMPILING = ("compile", "export", "make_fx", "_dynamo", "_inductor")
 # Names that reports use without importing them.
@@ -38,26 +38,6 @@ USUAL_IMPORTS = {
 }
 
 
-def _bound(tree: ast.AST) -> set[str]:
-    names = set()
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-            names.add(node.id)
-        elif isinstance(node, ast.alias):
-            names.add((node.asname or node.name).partition(".")[0])
-        elif isinstance(node, ast.arg):
-            names.add(node.arg)
-        elif isinstance(name := getattr(node, "name", None), str):
-            names.add(name)
-    return names
-
-
-def undefined(tree: ast.AST) -> set[str]:
-    bound = _bound(tree)
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    return set() if "*" in bound else used - bound - {*dir(builtins), "__file__"}
-
-
 @dataclass(frozen=True, eq=False)
 class _Part:
     """What choosing needs to know of one block. It is read once, however many choices hold it."""
@@ -82,13 +62,13 @@ def _part(block: Block) -> _Part:
         if isinstance(statement, ast.FunctionDef | ast.ClassDef):
             exported.add(statement.name)
         else:
-            exported |= _bound(statement)
-            acts = acts or any(isinstance(node, ast.Call) for node in ast.walk(statement))
-    lacking = undefined(tree)
+            exported |= bound(ast.Module([statement], []))
+            acts = acts or bool(nodes_of(statement, ast.Call))
+    lacking = undefined_names(tree)
     simple = all(isinstance(s, ast.Import | ast.ImportFrom | ast.Assign) for s in tree.body)
     return _Part(
         block,
-        bound=_bound(tree),
+        bound=bound(tree),
         exported=exported,
         undefined=lacking,
         sets_up=simple and "import torch" in code and lacking <= USUAL_IMPORTS.keys(),

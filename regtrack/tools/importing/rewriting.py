@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from regtrack.tools.importing.blocks import parse
-from regtrack.tools.importing.choice import USUAL_IMPORTS, undefined
+from regtrack.tools.importing.choice import USUAL_IMPORTS
+from regtrack.tools.scripts.syntax import undefined_names
 from regtrack.tracker.catalog.template import DEVICE_VALUE
 from regtrack.tracker.model.script import called
 
@@ -172,7 +173,7 @@ def make_device_selectable(code: str) -> tuple[str, bool]:
     late = [
         f"import {module}"
         for module in ("os", "torch")
-        if module not in have | undefined(tree) and re.search(rf"\b{module}\b", code)
+        if module not in have | undefined_names(tree) and re.search(rf"\b{module}\b", code)
     ]
     changed = _insert(_apply(code, edits), line, "\n".join([*late, "", f"{name} = {DEVICE_VALUE}"]))
     del tree, imports
@@ -182,7 +183,7 @@ def make_device_selectable(code: str) -> tuple[str, bool]:
 def add_imports(code: str) -> tuple[str, list[str]]:
     """The code, and the import lines that it lacked."""
     tree = parse(code) or ast.Module([], [])
-    lacking = undefined(tree)
+    lacking = undefined_names(tree)
     lines = [line for name, line in USUAL_IMPORTS.items() if name in lacking]
     gap = [] if code.startswith(("import ", "from ", "\n")) else [""]
     return (_insert(code, _preamble_end(tree), "\n".join(lines + gap)) if lines else code), lines

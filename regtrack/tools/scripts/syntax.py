@@ -137,7 +137,8 @@ def reads(scope: ast.AST) -> Iterator[ast.Name]:
 
 def undefined(tree: ast.Module) -> list[ast.Name]:
     """The uses of names that nothing binds. A class's body may use the members of a class."""
-    known = bound(tree) | _KNOWN
+    declared = {name for each in nodes_of(tree, ast.Global) for name in each.names}
+    known = bound(tree) | declared | _KNOWN
     if "*" in known:
         return []
     classes = nodes_of(tree, ast.ClassDef)
@@ -145,6 +146,10 @@ def undefined(tree: ast.Module) -> list[ast.Name]:
     in_bodies = {node for each in classes for node in own_nodes(each)}
     unknown = (name for name in reads(tree) if name.id not in known)
     return [name for name in unknown if not (name.id in members and name in in_bodies)]
+
+
+def undefined_names(tree: ast.Module) -> set[str]:
+    return {name.id for name in undefined(tree)}
 
 
 def last_name(node: ast.AST | None) -> str:

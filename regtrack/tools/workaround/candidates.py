@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from regtrack.tools.ablate.result import Ablation
+from regtrack.tools.ablate.steps import CAPTURES
 from regtrack.tracker.model.trial import Use
 
 # By the module of settings: those that turn one optimisation off.
@@ -33,7 +34,6 @@ _FUNCTORCH = {
     "backward_pass_autocast": "off",
 }
 _DYNAMO = {"specialize_float": True, "automatic_dynamic_shapes": False, "specialize_int": True}
-_CAPTURES = ("capture_scalar_outputs", "capture_dynamic_output_shape_ops")
 _FALLBACK = """\
 from torch._inductor.lowering import make_fallback
 from torch._inductor.decomposition import decompositions, remove_decompositions
@@ -116,9 +116,9 @@ def tracing_changes(uses: Sequence[Use], source: str) -> Iterator[Candidate]:
         yield Candidate(f"Give torch.compile {name}={option!r}", code)
     if not compiles:
         return
-    captures = [name for name in _CAPTURES if name in source]
+    captures = [name for name in CAPTURES if name in source]
     value = not captures
-    statements = [f"torch._dynamo.config.{name} = {value}" for name in captures or _CAPTURES]
+    statements = [f"torch._dynamo.config.{name} = {value}" for name in captures or CAPTURES]
     summary = f"Set {' and '.join(statements)}"
     more = {"fullgraph": False} if is_fullgraph and captures else {}
     if more:

@@ -69,14 +69,17 @@ def _uses_arguments(entry: types.TracebackType) -> bool:
     return False
 
 
+def _module_of(value: object) -> str:
+    """By its type alone, since `isinstance` would run the code of a proxy, which may raise."""
+    if issubclass(type(value), types.ModuleType):
+        return str(getattr(value, "__name__", ""))
+    return str(type(value).__module__)
+
+
 def _sees_tensors(frame: types.FrameType) -> bool:
     """Whether the function works with torch, or with a tensor."""
     values = [*frame.f_locals.values(), *map(frame.f_globals.get, frame.f_code.co_names)]
-    modules = (
-        getattr(v, "__name__", "") if isinstance(v, types.ModuleType) else type(v).__module__
-        for v in values
-    )
-    return any(str(module).partition(".")[0] == "torch" for module in modules)
+    return any(_module_of(value).partition(".")[0] == "torch" for value in values)
 
 
 def _origin(error: BaseException) -> dict[str, bool]:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import hashlib
-import operator
 import os
 import re
 import stat
@@ -13,9 +11,9 @@ import sys
 import threading
 from importlib.machinery import SourceFileLoader
 from types import CodeType, FrameType
-from typing import Any, Callable, cast
+from typing import Any, Callable
 
-from ..hooking import untraced
+from ..hooking import unseen, untraced
 from ..protocol import Job
 from ..report import Report
 
@@ -26,12 +24,6 @@ _SYSTEM = ("/proc", "/sys", "/etc", "/run", "/usr/lib", "/usr/share", "/usr/bin"
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
 _UNREVIEWED = re.compile(
     rb"""(?:^|\r)(?:\xef\xbb\xbf)?[ \t]*#.*\breviewed['"]?\W*=\W*false""", re.I | re.M
-)
-# These carry the script's own objects, which must not be kept alive.
-_DROPPED = (
-    "sys._getframe builtins.id object.__getattr__ object.__setattr__ object.__delattr__ exec"
-    " compile"
-    " function.__new__ gc.get_referrers gc.get_referents sys.excepthook sys.unraisablehook"
 )
 
 
@@ -143,7 +135,7 @@ class Reads:
 
     def _listed(self, path: Any) -> None:
         # The importer lists every folder on the path; torch lists its own.
-        caller = sys._getframe(3).f_code.co_filename
+        caller = sys._getframe(4).f_code.co_filename
         if not isinstance(path, int) and "importlib" not in caller:
             self.note(os.fsdecode(path or "."))
 
@@ -172,24 +164,21 @@ class Reads:
 
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
 
+    @untraced
+    def _handle(self, method: Callable[..., None], arguments: tuple[Any, ...]) -> None:
+        if getattr(self._busy, "on", False):  # noting a file opens it
+            return
+        self._busy.on = True
+        try:
+            method(*arguments)
+        except (OSError, ValueError, TypeError):
+            pass
+        finally:
+            self._busy.on = False
+
     def install(self) -> None:
         self._always_from_source()
-
-        def handler(method: Any) -> property:
-            @untraced
-            def handle(_: object, arguments: tuple[Any, ...]) -> None:
-                if not getattr(self._busy, "on", False):
-                    self._busy.on = True
-                    try:
-                        method(*arguments)
-                    except (OSError, ValueError, TypeError):
-                        pass
-                    finally:
-                        self._busy.on = False
-
-            return property(None, handle)
-
-        methods = {
+        methods: dict[str, Callable[..., None]] = {
             "open": self._opened,
             "ctypes.dlopen": lambda name: self.note(name) if "/" in str(name) else None,
             "os.listdir": self._listed,
@@ -200,9 +189,10 @@ class Reads:
             "os.putenv": lambda name, value: self.on_variable(os.fsdecode(name), sys._getframe()),
             "os.unsetenv": lambda name: self.on_variable(os.fsdecode(name), sys._getframe()),
         }
-        # A compile raises events by the hundred thousand, so a hook in Python would slow it. Each
-        # event is instead set as an attribute of an object, which runs Python only for a handler.
-        events = {name: handler(method) for name, method in methods.items()}
-        events.update(dict.fromkeys(_DROPPED.split(), property(None, cast(Any, operator.is_))))
-        receiver = type("Events", (), events)()
-        sys.addaudithook(functools.partial(setattr, receiver))
+
+        @unseen
+        def on_event(name: str, arguments: tuple[Any, ...]) -> None:
+            if name in methods:
+                self._handle(methods[name], arguments)
+
+        sys.addaudithook(on_event)

@@ -42,8 +42,12 @@ def _is_torchs(frame: FrameType) -> bool:
 
 
 def _live_frames() -> list[FrameType]:
-    """Outermost first, without the worker's."""
-    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
+    """Outermost first, without the worker's.
+
+    A list that held its own frame would keep them all, with their tensors, for the garbage
+    collector. Some releases fail when that clears a fake tensor which a graph still uses.
+    """
+    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe(1))]
     return [each for each in reversed(frames) if not _module(each).startswith("_regtrack_worker")]
 
 

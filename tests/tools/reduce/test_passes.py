@@ -174,10 +174,10 @@ def test_a_pasted_test_hides_no_class_and_runs_only_where_it_can():
 
 def test_a_compiled_lambda_is_called_as_a_whole_in_eager():
     script = Script("import torch\ntorch.compile(lambda x: x * 2)(torch.ones(2))")
-    assert "expected = (lambda x: x * 2)(x)" in next(
+    assert "expected = (lambda x: x * 2)(y)" in next(
         compared_with_eager(script, 2, gradients=False)
     )
-    assert "grad((lambda x: x * 2)(x)" in next(compared_with_eager(script, 2, gradients=True))
+    assert "grad((lambda x: x * 2)(y)" in next(compared_with_eager(script, 2, gradients=True))
 
 
 @pytest.mark.parametrize(

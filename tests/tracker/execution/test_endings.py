@@ -26,6 +26,7 @@ ENDINGS = {
         "bug",
     ),
     "exit_handler": ("import atexit, torch\natexit.register(torch.work)", "bug"),
+    "dead_proxy": ("import weakref\nx = weakref.proxy(set())\nraise ValueError('size u3')", "bug"),
     "deep_chain": (DEEP, "bug"),
     "long_message": ("raise ValueError('x' * 90_000 + ' size u3 ' + 'y' * 90_000)", "bug"),
     "caught_without_the_oracle": (CATCH, "pass"),

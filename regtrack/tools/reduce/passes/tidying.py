@@ -16,6 +16,7 @@ from regtrack.tools.scripts.syntax import (
     reads,
     rewritten,
     undefined,
+    undefined_names,
 )
 
 _CALLED_BY_OTHERS = re.compile(r"__\w+__|forward|backward|setup_context|jvp|vmap|test.*|Test.*|_")
@@ -113,7 +114,7 @@ def applied(script: Script, edit: Edit, *, thorough: bool) -> Script | None:
     try:
         result = Script(ast.unparse(rewritten(script.tree, edit.changes)))
         idle = {key for key, _ in unused_assignments(script.tree)}
-        excused = {name.id for name in undefined(script.tree)}
+        excused = undefined_names(script.tree)
         for _ in range(50):
             changes = _unused(result.tree)
             if thorough:
