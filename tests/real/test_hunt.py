@@ -30,7 +30,9 @@ def test_a_hunt_reports_a_cause_once_and_tells_which_operators_work(real):
     assert "[in roll]" not in str(real.json(*words[:-1], 30)["findings"])
     (build,) = json.loads(real.run("export", "--operators", "--format", "json").stdout)["builds"]
     assert set(build["operators"]["sin"].values()) == {"pass"}
-    assert build["operators"]["unbind"]["aot_eager"] == "its number of results is data"
+    assert (
+        build["operators"]["unbind"]["aot_eager"] == "the rank or the number of its results is data"
+    )
 
 
 @pytest.mark.parametrize(
