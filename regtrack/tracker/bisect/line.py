@@ -152,8 +152,9 @@ class _Search:
 
     def estimate_rate(self) -> bool:
         flaky = self.ledger.flaky()
-        is_known = self.ledger.rate()[1] >= odds.RATE_TRIALS and self.decided
-        if not flaky or is_known:
+        if not flaky:
+            return False
+        if self.ledger.rate()[1] >= odds.RATE_TRIALS and self.decided:
             return False
         most_tried = max(flaky, key=lambda place: len(self.ledger.samples[place]))
         return self.repeat(most_tried, self.policy.max_repeat)

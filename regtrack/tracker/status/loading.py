@@ -257,25 +257,25 @@ def _last_run(series: Series) -> int:
     return max(map(int, series.started.split(",")))
 
 
-def _builds_used(series: Iterable[Series]) -> set[int]:
-    return set(map(int, {build for each in series for build in each.builds.split(",")}))
+def _builds_by_device(series: Iterable[Series]) -> dict[str, set[int]]:
+    numbers: dict[str, set[str]] = defaultdict(set)
+    for each in series:
+        numbers[each.device].update(each.builds.split(","))
+    return {device: set(map(int, builds)) for device, builds in numbers.items()}
 
 
-def _without_one_offs(
-    everyone: list[_Entry],
-) -> list[_Entry]:
+def _without_one_offs(everyone: list[_Entry]) -> list[_Entry]:
     """A test of a file is shown where the file is."""
     kept = {repro.path for _, repro, _ in everyone if not repro.one_off}
     return [each for each in everyone if each.repro.path in kept]
 
 
 def _newest_versions(
-    series: Sequence[Series], columns: Sequence[Column], shown: Mapping[int, int]
+    by_device: Mapping[str, set[int]], columns: Sequence[Column], shown: Mapping[int, int]
 ) -> dict[str, str]:
     """By device, the newest shown version on which anything has run."""
     newest = {}
-    for device in {each.device for each in series}:
-        used = _builds_used(each for each in series if each.device == device)
+    for device, used in by_device.items():
         versions = (columns[shown[build]].version.public for build in used & shown.keys())
         newest[device] = max(versions, key=order, default="")
     return newest
@@ -349,7 +349,8 @@ def load_status(store: Store, catalog: Catalog, filters: Filters) -> Status:
     if not filters.scripts:
         series = [each for each in series if not is_control(each.variant)]
 
-    used = _builds_used(series)
+    by_device = _builds_by_device(series)
+    used = {build for on_device in by_device.values() for build in on_device}
     builds = [each for each in builds if each.id in used and (filters.patches or not each.overlay)]
     everything, places = columns_of(builds)
     kept = {old: new for new, old in enumerate(select_columns(everything, filters.builds))}
@@ -358,7 +359,7 @@ def load_status(store: Store, catalog: Catalog, filters: Filters) -> Status:
 
     cells = Cells(store, len(columns), shown, {b.id: b.overlay for b in builds if b.overlay})
     findings = findings_of(store, {each.stored.id: each.repro for each in chosen})
-    maker = _Rows(store, columns, cells, _newest_versions(series, columns, shown), findings)
+    maker = _Rows(store, columns, cells, _newest_versions(by_device, columns, shown), findings)
     by_repro: dict[int, list[Series]] = defaultdict(list)
     for each in series:
         by_repro[each.repro_id].append(each)

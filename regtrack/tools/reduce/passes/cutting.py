@@ -242,13 +242,18 @@ def trimming(script: Script) -> Iterator[Edit]:
                     yield Edit(script.key("drop", value), script.saving(value), changes)
 
 
-def _possible_callers(script: Script, counts: range) -> dict[str, list[ast.Call]]:
-    """By what they call: the calls, other than of torch, that all give so many arguments."""
+def _calls_by_callee(script: Script) -> dict[str, list[ast.Call]]:
+    """The script's calls, other than of torch."""
     calls: dict[str, list[ast.Call]] = {}
     for call in nodes_of(script.tree, ast.Call):
         callee = ast.unparse(call.func)
         if "compile" in callee or not callee.startswith(("torch.", "nn.", "F.")):
             calls.setdefault(callee, []).append(call)
+    return calls
+
+
+def _possible_callers(calls: dict[str, list[ast.Call]], counts: range) -> dict[str, list[ast.Call]]:
+    """Those callees whose calls all give so many arguments."""
     return {
         callee: group
         for callee, group in calls.items()
@@ -281,6 +286,7 @@ def _arguments_for(
 
 def parameters(script: Script) -> Iterator[Edit]:
     """Drop one that is unused, with its argument in the calls that may be of that function."""
+    calls = _calls_by_callee(script)
     for function in functions_of(script.tree):
         owner = script.scope(function)
         every = function.args.args
@@ -288,10 +294,10 @@ def parameters(script: Script) -> Iterator[Edit]:
         name = getattr(owner, "name", "") if function.name == "__init__" else function.name
         defaults = dict(zip(reversed(every), reversed(function.args.defaults), strict=False))
         used = {each.id for each in reads(function)}
+        callers = _possible_callers(calls, range(len(own) - len(defaults), len(own) + 1))
         for place, parameter in enumerate(own):
             if parameter.arg in used:
                 continue
-            callers = _possible_callers(script, range(len(own) - len(defaults), len(own) + 1))
             guesses = _arguments_for(script, name, callers, place, parameter.arg)
             for number, arguments in enumerate(guesses):
                 changes: Changes = dict.fromkeys([parameter, *arguments])

@@ -218,11 +218,16 @@ def _stores(node: ast.AST, name: str) -> bool:
     return name in map(last_name, stored)
 
 
-def _inlined(script: Script, node: ast.Assign, name: str, loads: list[ast.Name]) -> Edit | None:
+def _inlined(
+    script: Script,
+    node: ast.Assign,
+    name: str,
+    loads: list[ast.Name],
+    assignments: list[ast.Assign | ast.AugAssign],
+) -> Edit | None:
     """The variable's value in the place of its uses, up to the next assignment in the text."""
     scope = script.scope(node)
     value = node.value
-    assignments = (n for n in own_nodes(scope) if isinstance(n, ast.Assign | ast.AugAssign))
     ends = [n.end_lineno or 0 for n in assignments if n.lineno > node.lineno and _stores(n, name)]
     last = min(ends, default=math.inf)
     named = [use for use in loads if use.id == name]
@@ -245,14 +250,15 @@ def variables(script: Script) -> Iterator[Edit]:
     for scope in (script.tree, *functions_of(script.tree)):
         loads = [*reads(scope)]
         used = {name.id for name in loads}
-        for node in own_nodes(scope):
+        assignments = [n for n in own_nodes(scope) if isinstance(n, ast.Assign | ast.AugAssign)]
+        for node in assignments:
             match node:
                 case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
                     pairs = zip(targets, values, strict=False)
                     needed = [assign(*pair) for pair in pairs if last_name(pair[0]) in used]
                     yield Edit(script.key("unpack", node), 10, {node: needed})
                 case ast.Assign([ast.Name(name)]):
-                    if edit := _inlined(script, node, name, loads):
+                    if edit := _inlined(script, node, name, loads, assignments):
                         yield edit
 
 
