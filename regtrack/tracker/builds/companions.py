@@ -10,8 +10,8 @@ from packaging.version import Version
 
 from regtrack.support import web
 from regtrack.tracker.builds import ranges
+from regtrack.tracker.builds.dependencies import direct
 from regtrack.tracker.builds.index import DEFAULT_INDEX, list_wheels, pythons
-from regtrack.tracker.builds.install import direct
 from regtrack.tracker.builds.uv import UvRefusal
 from regtrack.tracker.model.build import Build, Wheel, public
 from regtrack.tracker.model.names import day_of, order

@@ -1,25 +1,26 @@
 """Make the environment for one wheel."""
 
 import shutil
+import subprocess
 import zipfile
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from email.parser import BytesParser
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-import tomli_w
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.version import Version
+from packaging.specifiers import SpecifierSet
 
-from regtrack.support import web
-from regtrack.support.errors import UnusableBuildError
+from regtrack.support.errors import RegtrackError, UnusableBuildError
 from regtrack.support.files import digest
+from regtrack.tracker.builds.arrival import Arrival
+from regtrack.tracker.builds.dependencies import add_dependencies, requirements_of
 from regtrack.tracker.builds.download import require_space
-from regtrack.tracker.builds.index import DEFAULT_INDEX, is_remote, list_wheels, pythons
 from regtrack.tracker.builds.prefetch import Downloads
 from regtrack.tracker.builds.probe import wheel_facts
-from regtrack.tracker.builds.ranges import DAMAGED
+from regtrack.tracker.builds.ranges import DAMAGED, NoRangesError
+from regtrack.tracker.builds.runtime import base_environment
 from regtrack.tracker.builds.unpacking import (
     borrow_bytecode,
     emptied,
@@ -27,111 +28,107 @@ from regtrack.tracker.builds.unpacking import (
     unpacked_size,
 )
 from regtrack.tracker.builds.uv import UvRefusal, create_environment, run_uv
-from regtrack.tracker.model.build import Build, Wheel, public
-from regtrack.tracker.model.names import order
+from regtrack.tracker.model.build import Build, Wheel
 
 _CUDA_LIBRARIES = 4 * 2**30  # unpacked; spared when another build has them already
 _INVALID: tuple[type[Exception], ...] = (*DAMAGED, InvalidRequirement, UvRefusal)
 
 
-def _requirements(archive: zipfile.ZipFile) -> list[Requirement]:
-    names = [n for n in archive.namelist() if n.count("/") == 1 and n.endswith("-info/METADATA")]
-    if not names:
-        raise zipfile.BadZipFile("it has no METADATA")
-    metadata = BytesParser().parsebytes(archive.read(names[0]))
-    listed = [Requirement(line) for line in metadata.get_all("Requires-Dist", [])]
-    return [item for item in listed if "extra" not in str(item.marker)]
+def _contents(archive: zipfile.ZipFile) -> list[tuple[str, int, int, int]]:
+    return [(e.filename, e.file_size, e.CRC, e.external_attr) for e in archive.infolist()]
 
 
-def _site_packages(python: Path) -> Path:
-    return next(python.parents[1].glob("lib/python*/site-packages"))
+@dataclass(frozen=True)
+class _Environment:
+    """A new environment, and the steps that put one wheel and its dependencies into it."""
 
+    home: Path
+    wheel: Wheel
+    python: Path
+    donors: list[Path]  # the site-packages of builds that may have the same files
 
-def _fill_once(
-    home: Path, wheel: Wheel, python: Path, downloads: Downloads, donors: Sequence[Build]
-) -> tuple[str, int]:
-    scratch = python.parents[2] / "unpacking"
-    packages = scratch / "packages"
-    theirs = [donor.torch_folder.parent for donor in donors]
-    with ExitStack() as stack:
-        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
-        beside = stack.enter_context(ThreadPoolExecutor(1))
-        path, sha256 = downloads.take(wheel)
-        stack.callback(path.unlink, missing_ok=True)
-        if wheel.sha256 not in (None, sha256):
-            raise zipfile.BadZipFile("its hash is not the one that the index lists")
-        archive = stack.enter_context(zipfile.ZipFile(path))
-        requirements = _requirements(archive)
+    @property
+    def site_packages(self) -> Path:
+        return next(self.python.parents[1].glob("lib/python*/site-packages"))
+
+    @property
+    def _scratch(self) -> Path:
+        return self.python.parents[2] / "unpacking"
+
+    def _require_space(self, archive: zipfile.ZipFile) -> int:
+        """Returns how much."""
         size = unpacked_size(archive)
-        if any("nvidia" in item.name for item in requirements):
+        if any("nvidia" in item.name for item in requirements_of(archive)):
             size += _CUDA_LIBRARIES
-        require_space(home, size, f"Installing torch {wheel.version}")
-        options = ("--no-deps", "--python", python, emptied(archive, scratch / path.name))
-        run_uv(home, "pip", "install", *options, scratch=scratch / "uv")
-        others = beside.submit(_add_dependencies, home, wheel, python, requirements)
-        unpack(archive, packages, theirs)
-        others.result()
-        for each in packages.iterdir():
-            each.rename(_site_packages(python) / each.name)
-    return sha256, size
+        require_space(self.home, size, f"Installing torch {self.wheel.version}")
+        return size
 
+    def _add_sympy(self, versions: SpecifierSet) -> None:
+        """Of what torch requires, it is the slowest to compile. A donor would lend the bytecode."""
+        add_dependencies(self.home, self.wheel, self.python, [Requirement(f"sympy{versions}")])
+        env = base_environment(self.home, str(self.python))
+        command: list[str | Path] = [self.python, "-c", "import numpy, sympy"]
+        subprocess.run(command, env=env, cwd=self.python.parent, capture_output=True)
 
-def _fill(
-    home: Path, wheel: Wheel, python: Path, downloads: Downloads, donors: Sequence[Build]
-) -> tuple[str, int]:
-    """Returns its hash and size. It is invalid only once a second complete download is, too."""
-    reason = ""
-    for _ in range(2 if wheel.remote else 1):
-        try:
-            return _fill_once(home, wheel, python, downloads, donors)
-        except _INVALID as error:
-            reason = str(error)
-    raise UnusableBuildError(f"The wheel of {wheel.version} is invalid: {reason}", "Try another.")
+    def _start_early(self, arrival: Arrival, installer: Executor) -> object:
+        """Unpack during the download. Returns the contents, or None where that did not work.
 
+        The hash is not known yet, so of the packages that the wheel names only sympy is installed.
+        """
+        with (
+            suppress(NoRangesError, RegtrackError, InvalidRequirement, OSError),
+            arrival.opened() as archive,
+            arrival.opened() as for_large,
+        ):
+            self._require_space(archive)
+            for item in requirements_of(archive):
+                if item.name == "sympy" and not (item.marker or self.donors):
+                    installer.submit(self._add_sympy, item.specifier)
+            unpack(archive, self._scratch / "packages", self.donors, for_large)
+            return _contents(archive)
+        return None
 
-def direct(name: str, wheel: Wheel) -> str:
-    """A requirement for just this file."""
-    return f"{name} @ {web.reachable(wheel.url) if wheel.remote else Path(wheel.url).as_uri()}"
+    def _add_metadata_and_dependencies(self, archive: zipfile.ZipFile) -> None:
+        metadata = emptied(archive, self._scratch / self.wheel.filename)
+        options = ("--no-deps", "--python", self.python, metadata)
+        run_uv(self.home, "pip", "install", *options, scratch=self._scratch / "uv")
+        add_dependencies(self.home, self.wheel, self.python, requirements_of(archive))
 
+    def _fill_once(self, downloads: Downloads) -> tuple[str, int]:
+        wheel = self.wheel
+        packages = self._scratch / "packages"
+        arrival = Arrival(wheel, downloads.so_far(wheel))
+        with ExitStack() as stack:
+            stack.callback(shutil.rmtree, self._scratch, ignore_errors=True)
+            installer = stack.enter_context(ThreadPoolExecutor(1))  # one uv at a time
+            unpacker = stack.enter_context(ThreadPoolExecutor(1))
+            stack.callback(arrival.end, None)
+            early = unpacker.submit(self._start_early, arrival, installer)
+            path, sha256 = downloads.take(wheel)
+            arrival.end(path)
+            stack.callback(path.unlink, missing_ok=True)
+            if wheel.sha256 not in (None, sha256):
+                raise zipfile.BadZipFile("its hash is not the one that the index lists")
+            archive = stack.enter_context(zipfile.ZipFile(path))
+            size = self._require_space(archive)
+            added = installer.submit(self._add_metadata_and_dependencies, archive)
+            if early.result() != _contents(archive):
+                unpack(archive, packages, self.donors, archive)
+            added.result()
+            for each in packages.iterdir():
+                each.rename(self.site_packages / each.name)
+        return sha256, size
 
-def _pinned(requirement: Requirement, wheel: Wheel) -> str:
-    """Point a pin with a local version, such as Triton's +git..., at the wheel beside torch."""
-    pins = [order(spec.version) for spec in requirement.specifier if spec.operator == "=="]
-    applies = not requirement.marker or requirement.marker.evaluate(
-        {"python_version": wheel.python}
-    )
-    if applies and pins and pins[0].local and wheel.index not in ("", DEFAULT_INDEX):
-        for found in list_wheels(wheel.index, requirement.name):
-            if Version(found.version) == pins[0] and wheel.python in pythons(found.filename):
-                return direct(requirement.name, found)
-    return str(requirement)
-
-
-def index_options(wheel: Wheel | None, scratch: Path) -> list[list[str | Path]]:
-    """Ways to resolve, in order. Torch's index comes last: its other packages are stale."""
-    if wheel is None or wheel.index == DEFAULT_INDEX:
-        return [[]]
-    if not is_remote(wheel.index):
-        return [["--find-links", wheel.index or Path(wheel.url).parent]]
-    config = scratch / "index.toml"
-    config.write_text(tomli_w.dumps({"index": [{"url": wheel.index, "ignore-error-codes": [403]}]}))
-    return [[], ["--config-file", config, "--index-strategy", "unsafe-best-match"]]
-
-
-def _add_dependencies(home: Path, wheel: Wheel, python: Path, needed: list[Requirement]) -> None:
-    # Older torch was compiled against numpy 1.
-    lines = ["numpy<2" if Version("1") < public(wheel) < Version("2.3.dev0") else "numpy"]
-    lines.append("setuptools")  # Inductor imports it, though not every wheel asks for it
-    lines += [_pinned(item, wheel) for item in needed]
-    reason = ""
-    for options in index_options(wheel, python.parents[2]):
-        try:
-            run_uv(home, "pip", "install", "--python", python, *options, "--", *lines)
-            return
-        except UvRefusal as error:
-            reason = str(error)
-    cause = f"The dependencies of {wheel.version} cannot be installed: {reason}"
-    raise UnusableBuildError(cause, "Try another build.")
+    def fill(self, downloads: Downloads) -> tuple[str, int]:
+        """Returns the wheel's hash and size. It is invalid only once a second download is, too."""
+        reason = ""
+        for _ in range(2 if self.wheel.remote else 1):
+            try:
+                return self._fill_once(downloads)
+            except _INVALID as error:
+                reason = str(error)
+        cause = f"The wheel of {self.wheel.version} is invalid: {reason}"
+        raise UnusableBuildError(cause, "Try another.")
 
 
 def install(
@@ -139,9 +136,11 @@ def install(
 ) -> Build:
     """`donors` are builds that may have the same files, the likeliest first."""
     python = create_environment(home, folder / "env", wheel.python)
-    sha256, unpacked = _fill(home, wheel, python, downloads, donors)
-    for donor in donors:
-        borrow_bytecode(_site_packages(python), donor.torch_folder.parent)
+    theirs = [donor.torch_folder.parent for donor in donors]
+    environment = _Environment(home, wheel, python, theirs)
+    sha256, unpacked = environment.fill(downloads)
+    for donor in theirs:
+        borrow_bytecode(environment.site_packages, donor)
     facts = wheel_facts(home, wheel, str(python), folder)
     key = digest(wheel.version, wheel.python, sha256)
     return Build(key, wheel.version, str(python), str(folder), facts, wheel, unpacked)

@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_name
 from regtrack.support.files import digest, locked
 from regtrack.support.text import one_line
 from regtrack.tracker.builds.companions import COMPANIONS, companion
-from regtrack.tracker.builds.install import index_options
+from regtrack.tracker.builds.dependencies import index_options
 from regtrack.tracker.builds.runtime import build_environment
 from regtrack.tracker.builds.uv import UvRefusal, run_uv
 from regtrack.tracker.model.build import Build

@@ -61,6 +61,10 @@ class Downloads:
                 )
                 self._ahead[wheel] = future, stop
 
+    def so_far(self, wheel: Wheel) -> list[Path]:
+        """Where a download of this wheel may be under way."""
+        return [self._folder / name / wheel.filename for name in ("now", wheel.slot)]
+
     def _drop(self, wheel: Wheel, _: object) -> None:
         shutil.rmtree(self._folder / wheel.slot, ignore_errors=True)
 

@@ -3,7 +3,7 @@
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import requests
@@ -19,6 +19,7 @@ DAMAGED: tuple[type[Exception], ...] = (  # what zipfile raises
 )
 _AHEAD = 2**16
 _GAP = 2**18
+Source = Callable[[int, int], bytes]  # the bytes from one offset up to another
 
 
 class NoRangesError(Exception):
@@ -36,6 +37,7 @@ class _Remote(io.RawIOBase):
         self.size = web.content_length(head) if head.ok else 0
         self._position = 0
         self._parts: list[tuple[int, bytes]] = []
+        self.elsewhere: Source | None = None  # gives what was not fetched, in the server's place
 
     def fetch(self, start: int, end: int) -> None:
         end = min(end, self.size)
@@ -61,6 +63,9 @@ class _Remote(io.RawIOBase):
         if end <= start:
             return b""
         if not any(at <= start and end <= at + len(data) for at, data in self._parts):
+            if self.elsewhere:
+                self._position = end
+                return self.elsewhere(start, end)
             self.fetch(max(min(start, self.size - _AHEAD), 0), max(end, start + _AHEAD))
         at, data = next(p for p in self._parts if p[0] <= start and end <= p[0] + len(p[1]))
         self._position = end
@@ -92,3 +97,9 @@ def read_many(archive: zipfile.ZipFile, entries: Sequence[zipfile.ZipInfo]) -> d
         for start, end in spans:
             remote.fetch(start, end)
     return {entry.filename: archive.read(entry) for entry in entries}
+
+
+def read_the_rest_from(archive: zipfile.ZipFile, source: Source) -> None:
+    """From here on the server is asked no more."""
+    assert isinstance(archive.fp, _Remote)
+    archive.fp.elsewhere = source

@@ -45,7 +45,7 @@ def _place(
         shutil.copyfileobj(source, file, _LARGE)
 
 
-def _entries(archive: zipfile.ZipFile, *, metadata: bool) -> list[zipfile.ZipInfo]:
+def entries_of(archive: zipfile.ZipFile, *, metadata: bool) -> list[zipfile.ZipInfo]:
     files = {entry.filename: entry for entry in archive.infolist() if not entry.is_dir()}
     for name in files:
         if name.startswith("/") or ".." in name.split("/"):
@@ -61,7 +61,7 @@ def emptied(archive: zipfile.ZipFile, target: Path) -> Path:
     """A wheel of all but its packages."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(target, "w") as small:
-        for entry in _entries(archive, metadata=True):
+        for entry in entries_of(archive, metadata=True):
             small.writestr(entry.filename, archive.read(entry))
     return target
 
@@ -70,23 +70,31 @@ def unpacked_size(archive: zipfile.ZipFile) -> int:
     return sum(entry.file_size for entry in archive.infolist())
 
 
-def unpack(archive: zipfile.ZipFile, packages: Path, donors: Sequence[Path]) -> None:
-    """The wheel's packages, into a folder of their own. `donors` are site-packages."""
+def unpack(
+    archive: zipfile.ZipFile, packages: Path, donors: Sequence[Path], for_large: zipfile.ZipFile
+) -> None:
+    """The wheel's packages, into a folder of their own. `donors` are site-packages.
+
+    `for_large` is the same wheel. Where a read may wait, it is opened apart and holds up no other.
+    """
     shutil.rmtree(packages, ignore_errors=True)
     packages.mkdir(parents=True, exist_ok=True)
-    entries = sorted(_entries(archive, metadata=False), key=lambda entry: entry.header_offset)
+    entries = sorted(entries_of(archive, metadata=False), key=lambda entry: entry.header_offset)
     for parent in {os.path.dirname(entry.filename) for entry in entries}:
         (packages / parent).mkdir(parents=True, exist_ok=True)
 
-    def place(batch: list[zipfile.ZipInfo]) -> None:
+    def place(source: zipfile.ZipFile, batch: list[zipfile.ZipInfo]) -> None:
         for entry in batch:
-            _place(archive, entry, packages, donors)
+            _place(source, entry, packages, donors)
 
     # Threads only slow each other down on small files, so those go together.
     small = [entry for entry in entries if entry.file_size <= _LARGE]
     large = [[entry] for entry in entries if entry.file_size > _LARGE]
     with ThreadPoolExecutor(4) as threads:
-        list(threads.map(place, [small, *large]))
+        jobs = [threads.submit(place, archive, small)]
+        jobs += [threads.submit(place, for_large, batch) for batch in large]
+    for job in jobs:
+        job.result()
 
 
 def borrow_bytecode(packages: Path, donor: Path) -> None:

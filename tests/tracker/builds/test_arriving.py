@@ -77,17 +77,17 @@ def test_a_transfer_that_breaks_off_gives_the_same_build(world, index, wheel, ra
     _assert_installed(world, wheel)
 
 
-def test_of_a_wheel_with_the_wrong_hash_no_requirement_is_installed(world, index, monkeypatch):
-    wheel = torch_wheel(world.folder, VERSION, requires=["sidecar", "sympy>=1.13"])
+def test_of_a_wheel_with_the_wrong_hash_only_sympy_is_installed(world, index, monkeypatch):
+    wheel = torch_wheel(world.folder, VERSION, requires=["sidecar", "sympy[dev]>=1.13"])
     index.add(wheel.name, wheel)
     asked = []
-    monkeypatch.setattr(install, "_add_dependencies", lambda *given: asked.extend(given[-1]))
+    monkeypatch.setattr(install, "add_dependencies", lambda *given: asked.extend(given[-1]))
     (listed,) = list_wheels(index.root, "torch")
     wrong = msgspec.structs.replace(listed, sha256="0" * 64)
     downloads = Downloads(world.home, Progress())
     with closing(downloads), pytest.raises(UnusableBuildError, match="hash"):
         install.install(world.home, wrong, world.home / "build", downloads, [])
-    assert not asked
+    assert set(map(str, asked)) <= {"sympy>=1.13"}
 
 
 def test_an_interrupt_does_not_wait_for_the_rest(world, index, wheel, gate):
@@ -96,3 +96,34 @@ def test_an_interrupt_does_not_wait_for_the_rest(world, index, wheel, gate):
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 130
     assert not [*world.home.glob("builds/*")]
+
+
+def test_a_wheel_is_unpacked_while_it_arrives(world, wheel, gate):
+    with world.start("builds", "add", "nightly") as process:
+        wait_for(lambda: [*world.home.glob("builds/*/unpacking/packages/torch/early.py")])
+        assert not [*world.home.glob("builds/*/build.json")]
+        gate.set()
+        assert process.wait(60) == 0
+    _assert_installed(world, wheel)
+
+
+@pytest.mark.parametrize("size", [12 * 2**20, 2**20, 20 * 2**20])
+def test_a_wheel_that_is_replaced_meanwhile_is_installed_as_it_was_downloaded(
+    world, index, wheel, monkeypatch, size
+):
+    library = random.Random(1).randbytes(size)
+    files = {"torch/other.py": "", "torch/lib/native.so": library}
+    other = torch_wheel(world.folder / "other", VERSION, files=files)
+    answer = index.answer
+
+    def two_faced(path, headers, method):
+        is_whole = method == "GET" and "Range" not in headers
+        with lock:
+            index.add(wheel.name, wheel if is_whole else other)
+            return answer(path, headers, method)
+
+    lock = threading.Lock()
+    monkeypatch.setattr(index, "answer", two_faced)
+    world.run("builds", "add", "nightly")
+    _assert_installed(world, wheel)
+    assert not [*world.home.glob("builds/*/env/lib/*/site-packages/torch/other.py")]
