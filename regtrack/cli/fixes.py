@@ -35,10 +35,10 @@ def fixes(ctx: typer.Context, fix: opt.Fixes = None, as_json: opt.Json = False) 
     out_table(["fix", "revision", "what it does"], listed)
     if not data["results"]:
         return note("No trials with these fixes are stored. Try: regtrack fixes --torch 2.12")
-    rows = [
-        [row["fix"], row["torch"], row["device"], row["verdict"], row["detail"]]
-        for row in data["results"]
-    ]
+    rows = []
+    for row in data["results"]:
+        verdict = row["verdict"] if row["confirmed"] else f"{row['verdict']} (unconfirmed)"
+        rows.append([row["fix"], row["torch"], row["device"], verdict, row["detail"]])
     out()
     out_table(["fix", "torch", "device", "verdict", "detail"], rows)
 

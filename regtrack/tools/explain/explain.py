@@ -31,13 +31,13 @@ from regtrack.tracker.catalog.folders import Catalog
 from regtrack.tracker.catalog.header import without_header
 from regtrack.tracker.catalog.repro import repro_from
 from regtrack.tracker.evidence.findings import findings_of
+from regtrack.tracker.evidence.plain import proofs
 from regtrack.tracker.grafting.modules import Module, Place
 from regtrack.tracker.model.bisection import Commit, Transition
 from regtrack.tracker.model.build import Build
 from regtrack.tracker.model.findings import Function
 from regtrack.tracker.model.judging import decide, judge
 from regtrack.tracker.model.repro import Repro
-from regtrack.tracker.model.request import Instruments
 
 if TYPE_CHECKING:
     from regtrack.tracker.upstream.checkout import Checkout
@@ -76,12 +76,13 @@ def _check_on_original(
     """Drop a cure of the reduced script that does not cure the repro itself."""
     if not answer.cure:
         return
-    request = replace(case.request, cold=True, instruments=Instruments())
+    requests = proofs(case.request, case.passes)
     try:
-        (ran,) = experiments.patched(failing, answer.cure.transplant, [request], case.judge)
-        if ran.outcome == "pass":
+        ran = experiments.patched(failing, answer.cure.transplant, requests, case.judge)
+        uncured = [each.outcome for each in ran if each.outcome != "pass"]
+        if not uncured:
             return
-        doubt = f"the original is still {ran.outcome} with them"
+        doubt = f"the original is still {uncured[0]} with them"
     except OutOfTimeError:
         doubt = "the budget ran out before the original was tried"
     answer.notes.append(f"They cure the reduced script, but {doubt}.")

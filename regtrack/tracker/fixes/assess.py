@@ -12,6 +12,7 @@ from regtrack.tracker.bench.bench import Bench
 from regtrack.tracker.bench.repros import Selection
 from regtrack.tracker.catalog.fixset import select_fixes
 from regtrack.tracker.catalog.inputs import unchanged
+from regtrack.tracker.evidence import cures, odds
 from regtrack.tracker.evidence.batch import Batcher, BatchOptions
 from regtrack.tracker.evidence.verdict import settle
 from regtrack.tracker.fixes.result import Assessment, Fix, FixReport
@@ -31,6 +32,15 @@ class _Pair(NamedTuple):
     patched: Trial
     status: FixResult
     outcomes: tuple[str, str]
+    owed: cures.Owed
+
+
+class _Verdict(NamedTuple):
+    """What a fix does on one build, in a word and in a sentence, and the pairs that show it."""
+
+    word: str
+    detail: str
+    rests_on: Sequence[_Pair] = ()
 
 
 def _pairs(
@@ -58,7 +68,9 @@ def _pairs(
         for key, (cell, status) in patched.items():
             if (stock := (*key, "")) in cells:
                 outcomes = verdicts[stock], verdicts[cell]
-                pairs[key].append(_Pair(repro, cells[stock][-1], cells[cell][-1], status, outcomes))
+                owed = cures.owed(cells[stock], cells[cell], repro.signature)
+                latest = cells[stock][-1], cells[cell][-1]
+                pairs[key].append(_Pair(repro, *latest, status, outcomes, owed))
     return pairs
 
 
@@ -68,35 +80,36 @@ def _is_about(fix: FixFile, pair: _Pair) -> bool:
     return cured_alone or fix.name in pair.repro.header.fixes
 
 
-def _verdict(fix: FixFile, pairs: list[_Pair]) -> tuple[str, str]:
-    """What the fix does on one build, in a word and in a sentence."""
+def _names(pairs: Sequence[_Pair]) -> str:
+    return ", ".join(pair.repro.name for pair in pairs)
+
+
+def _verdict(fix: FixFile, pairs: list[_Pair]) -> _Verdict:
     status = pairs[0].status
-    is_own = [pair for pair in pairs if _is_about(fix, pair)]
-    own = {pair.repro.name: pair.outcomes for pair in is_own}
-    broken = [p for p in pairs if p.outcomes[0] == "pass" and p.outcomes[1] in ("bug", "other")]
-    uncured = ", ".join(name for name, (was, now) in own.items() if was == "bug" and now != "pass")
-    cured = ", ".join(name for name, (was, now) in own.items() if was == "bug" and now == "pass")
+    own = [pair for pair in pairs if _is_about(fix, pair)]
+    broken = [pair for pair in pairs if pair.outcomes in (("pass", "bug"), ("pass", "other"))]
+    cured = [pair for pair in own if pair.outcomes == ("bug", "pass")]
+    uncured = [pair for pair in own if pair.outcomes[0] == "bug" and pair not in cured]
+    if status.status != "applied" and uncured:
+        why = f"{_names(uncured)} is still bug, and the fix is {status.status}: {status.reason}"
+        return _Verdict("stopped working", why, uncured)
     if status.status != "applied":
-        if uncured:
-            return (
-                "stopped working",
-                f"{uncured} is still bug, and the fix is {status.status}: {status.reason}",
-            )
-        return status.status, status.reason
+        return _Verdict(status.status, status.reason)
+    if alone := [pair for pair in broken if pair.patched.applied == [fix.name]]:
+        return _Verdict("breaks", _names(alone), alone)
     if broken:
-        alone = [p.repro.name for p in broken if p.patched.applied == [fix.name]]
-        if alone:
-            return "breaks", ", ".join(alone)
-        return "may break", f"{', '.join(p.repro.name for p in broken)}, run with other fixes too"
+        return _Verdict("may break", f"{_names(broken)}, run with other fixes too", broken)
+    if uncured:
+        return _Verdict("stopped working", f"{_names(uncured)} still fails", uncured)
     passing = sum(pair.outcomes[0] == "pass" for pair in pairs)
     others = f"breaks none of {counted(passing, 'passing repro')}"
-    if uncured:
-        return "stopped working", f"{uncured} still fails"
     if cured:
-        return "cures", f"{cured}; {others}"
-    if own and all(was == "pass" for was, _ in own.values()):
-        return "not needed", f"it applies, but {', '.join(own)} passes without it"
-    return "untested", f"it applies, but no repro that names it shows the bug here; {others}"
+        return _Verdict("cures", f"{_names(cured)}; {others}", cured)
+    if own and all(pair.outcomes[0] == "pass" for pair in own):
+        return _Verdict("not needed", f"it applies, but {_names(own)} passes without it", own)
+    return _Verdict(
+        "untested", f"it applies, but no repro that names it shows the bug here; {others}"
+    )
 
 
 def assess(
@@ -111,6 +124,8 @@ def assess(
         for candidate in bench.resolver.many(builds):
             with bench.provider.use(candidate) as build:
                 _fill_in(bench, build, stock, fixes)
+                for fix in fixes:
+                    _confirm(bench, build, stock, fix)
                 keys.add(build.key)
     rows = []
     for fix in fixes:
@@ -119,7 +134,9 @@ def assess(
             build_info = pairs[0].stock.build
             ran_on = pairs[0].stock.asked_device
             if not builds or build_info.key in keys:
-                rows.append(Assessment(fix.name, build_info.label, ran_on, *_verdict(fix, pairs)))
+                word, detail, rests_on = _verdict(fix, pairs)
+                confirmed = not any(any(pair.owed) for pair in rests_on)
+                rows.append(Assessment(fix.name, build_info.label, ran_on, word, detail, confirmed))
     return FixReport([Fix(fix.name, fix.revision, fix.summary) for fix in fixes], rows)
 
 
@@ -145,3 +162,25 @@ def _fill_in(
             if applied and (broke or unexplained or fix.name in pair.repro.header.fixes):
                 alone.append(Request(pair.repro, stock[0].device, Variant((fix,))))
     _run_missing(bench, build, alone)
+
+
+def _owed(bench: Bench, build: Build, stock: Sequence[Request], fix: FixFile) -> list[Request]:
+    """The trials that the fix's verdicts on this build lack. A flaky bug gets only some of them."""
+    devices = {request.repro.name: bench.trials.device_for(build, request) for request in stock}
+    requests = []
+    for (key, device), pairs in _pairs(bench.store, [each.repro for each in stock], fix).items():
+        for pair in _verdict(fix, pairs).rests_on:
+            if key != build.key or device != devices[pair.repro.name]:
+                continue
+            for variant, count in zip((Variant(), Variant((fix,))), pair.owed, strict=True):
+                request = Request(pair.repro, device, variant, cold=True)
+                requests += [request] * min(count, odds.PASSES_IF_UNSEEN)
+    return requests
+
+
+def _confirm(bench: Bench, build: Build, stock: Sequence[Request], fix: FixFile) -> None:
+    """Twice at most, since the first trials may turn the verdict into another."""
+    for _ in range(2):
+        if requests := _owed(bench, build, stock, fix):
+            bench.progress.say(f"Confirming what {fix.name} does on {build.label}")
+            list(bench.trials.run(build, requests))

@@ -21,6 +21,7 @@ class Assessment(msgspec.Struct):
     device: str
     verdict: str
     detail: str
+    confirmed: bool  # false for a verdict that rests on too few trials
 
 
 class FixReport(msgspec.Struct):

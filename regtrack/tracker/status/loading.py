@@ -13,6 +13,7 @@ from regtrack.tracker.catalog.header import read_header
 from regtrack.tracker.catalog.inputs import unchanged
 from regtrack.tracker.catalog.repro import load_repro
 from regtrack.tracker.comments.ownership import site_of
+from regtrack.tracker.evidence import cures
 from regtrack.tracker.evidence.findings import findings_of
 from regtrack.tracker.evidence.history import (
     BUG,
@@ -130,8 +131,8 @@ def _chosen(stored: list[StoredRepro], catalog: Catalog, filters: Filters) -> li
     return [item for item in repros if not tags or set(tags) & set(item.repro.header.tags)]
 
 
-def _repeats(store: Store, line: Track, place: int) -> list[Trial]:
-    return store.numbered(line.repeats[place])
+def _trials_of(store: Store, line: Track, place: int) -> list[Trial]:
+    return store.numbered(line.repeats.get(place) or [line.trials[place]])
 
 
 def _qualify(row: Row, store: Store) -> None:
@@ -150,10 +151,14 @@ def _qualify(row: Row, store: Store) -> None:
         for patched in row.patched:
             cured = patched.fixes_only and patched.cells[row.newest] == PASS
             if cured and (applied := store.trial(patched.trials[row.newest]).applied):
+                build = row.standing.label(row.newest)
                 row.state = "cured"
-                row.detail = (
-                    f"bug on {row.standing.label(row.newest)}, pass with {', '.join(applied)}"
-                )
+                row.detail = f"bug on {build}, pass with {', '.join(applied)}"
+                before = _trials_of(store, row.stock, row.newest)
+                after = _trials_of(store, patched, row.newest)
+                row.is_cure_confirmed = not any(cures.owed(before, after, row.repro.signature))
+                if row.is_cure_confirmed:
+                    return
 
 
 def _is_closed_too_soon(row: Row) -> bool:
@@ -300,7 +305,7 @@ class _Rows:
         if not (patched or stock.cells.strip(NOT_RUN)):
             return None
 
-        trials_of = partial(_repeats, self.store, stock)
+        trials_of = partial(_trials_of, self.store, stock)
         history = History(self.columns, stock.cells, stock.counts, trials_of)
         standing = standing_of(history, repro, device, repro.signature)
         last_run = "" if standing.newest is None else self.columns[standing.newest].version.public

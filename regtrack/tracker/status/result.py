@@ -32,7 +32,7 @@ class ReproState(msgspec.Struct):
     revision: str
     state: str
     headline: str
-    confirmed: bool  # false for a transition that rests on too few trials
+    confirmed: bool  # false for a transition or a cure that rests on too few trials
     ran: bool
     unchecked: bool
     after: str | None

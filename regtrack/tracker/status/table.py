@@ -89,6 +89,7 @@ class Row:
     frame: str = ""  # the function of torch in which the bug was last raised
     is_of_values: bool = False  # that bug is a failed check, which all such bugs word alike
     site: str = ""  # where the script or a library asked about data, if that is the bug
+    is_cure_confirmed: bool = False
     is_expected: bool = False  # its header foretells each of its outcomes
     lacks_api: bool = False  # its newest failure is for want of a name of torch's
 
@@ -110,6 +111,8 @@ class Row:
 
     @property
     def is_confirmed(self) -> bool:
+        if self.state == "cured":
+            return self.is_cure_confirmed
         return self.standing.is_confirmed or self.state != self.standing.state
 
     @property
@@ -152,8 +155,10 @@ class Status:
     scripts: int = 0  # one-off scripts that were left out
 
     def headline(self, row: Row, *, short: bool = False) -> str:
+        if row.state == "cured":
+            return "cured by a fix" if row.is_confirmed else "cured by a fix (unconfirmed)"
         if row.since is None or row.state not in _DATED:
-            plain = "cured by a fix" if row.state == "cured" else row.shown_state
+            plain = row.shown_state
             if plain in (CANNOT_RUN, NOT_AFFECTED) and row.newest is not None:
                 first = len(row.stock.cells) - len(row.stock.cells.lstrip(NOT_RUN))
                 plain += f" on {self.span(first, row.newest)}"

@@ -443,3 +443,23 @@ def test_a_cure_that_the_budget_left_unchecked_is_not_offered(world):
     found = world.json("explain", "mine", "--budget", 5, "--jobs", 1, code=1)
     assert (found["verdict"], found["diff"]) == ("unproven", None)
     assert "work seems to cure it, but the budget ran out before it was checked." in found["notes"]
+
+
+def test_a_cure_of_the_reduced_script_must_pass_the_original_more_than_once(world):
+    """Behind the bug, the older build has another that shows on every second run."""
+    core = "def work():\n    if {}:\n        raise ValueError('size u3 is unknown')\n"
+    release(world, "2.9.0", core=core.format(True))
+    release(world, "2.10.0", core=core.format(False))
+    behind = dedent(f"""
+        if torch.__version__ == "2.9.0":
+            with open({str(world.outside / "runs")!r}, "ab", buffering=0) as runs:
+                runs.write(b".")
+                if runs.tell() % 2 == 0:
+                    raise KeyError
+    """)
+    world.repro("mine", WORK + "unused = 1\n" * 50 + behind, SIGNATURE)
+    found = world.json("explain", "mine", code=1)
+    assert found["patch"] is None
+    assert (
+        "They cure the reduced script, but the original is still other with them." in found["notes"]
+    )

@@ -57,11 +57,41 @@ def test_the_real_outcome_is_reported_with_the_fixes_that_applied(world):
 def test_the_verdict_on_each_build(world):
     def verdicts():
         found = world.json("fixes", "--fix", "cure", "--tag", "x", "--torch", "2.9..2.11")
+        assert all(row["confirmed"] for row in found["results"])
         return [row["verdict"] for row in found["results"]]
 
     assert verdicts() == ["cures", "not needed", "stopped working"]
     world.repro("victim", "import torch; assert not hasattr(torch, 'patched')", 'tags = ["x"]')
     assert verdicts()[0] == "breaks"
+
+
+def test_one_pass_with_a_fix_is_an_unconfirmed_cure(world):
+    def claims():
+        (row,) = world.json("fixes", "--fix", "cure")["results"]
+        (state,) = world.json("status")["repros"]
+        return row["verdict"], row["confirmed"], state["headline"], state["confirmed"]
+
+    world.results("mine", "--compare-fixes", "--torch", "2.9")
+    assert claims() == ("cures", False, "cured by a fix (unconfirmed)", False)
+    assert "cures (unconfirmed)" in world.run("fixes", "--fix", "cure").stdout
+    world.results("mine", "--compare-fixes", "--torch", "2.9", "--repeat", "3")
+    assert claims() == ("cures", True, "cured by a fix", True)
+
+
+@pytest.mark.parametrize("lucky_on_stock", [0, 1])
+def test_a_fix_that_does_nothing_is_not_credited_with_a_lucky_pass(world, lucky_on_stock):
+    """The bug hides in the first two runs with the fix, and perhaps in the first without it."""
+    script = f"""
+        import torch
+        side, lucky = ("patched", 2) if hasattr(torch, "patched") else ("stock", {lucky_on_stock})
+        with open({str(world.outside)!r} + "/" + side, "ab", buffering=0) as runs:
+            runs.write(b".")
+            if runs.tell() > lucky:
+                raise ValueError("size u3 is unknown")
+    """
+    world.repro("mine", script, SIGNATURE, 'fixes = ["cure"]', 'tags = ["x"]')
+    (row,) = world.json("fixes", "--fix", "cure", "--tag", "x", "--torch", "2.9")["results"]
+    assert row["verdict"] == "stopped working"
 
 
 def test_a_fix_never_half_applies_and_a_context_undoes_it(world):

@@ -53,7 +53,7 @@ def test_fixes_patches_devices_and_revisions_never_share_a_cell(world):
     assert headlines(world) == ["open"]
     add(world, "mine", ".p", fix="cure")
     add(world, "mine", "pp", device="cuda")
-    assert headlines(world) == ["cured by a fix", "not reproduced"]
+    assert headlines(world) == ["cured by a fix (unconfirmed)", "not reproduced"]
     lines = load(world, device="cpu").rows[0].lines
     assert [(line.variant, line.cells) for line in lines] == [
         ("", "bb"),
