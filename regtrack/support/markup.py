@@ -1,6 +1,8 @@
-"""Foreign text made inert for GitHub's Markdown."""
+"""Foreign text made inert for GitHub's Markdown, HTML and CSV."""
 
+import csv
 import html
+import io
 import re
 from collections.abc import Iterable, Sequence
 
@@ -80,3 +82,15 @@ def html_page(title: str, head: Sequence[str], rows: Iterable[Iterable[str]]) ->
     names = "".join(f"<th>{html.escape(name)}</th>" for name in head)
     lines = ("<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>" for cells in rows)
     return _PAGE.format(title=html.escape(title), head=names, rows="\n".join(lines))
+
+
+def _csv_cell(text: str | None) -> str:
+    """A spreadsheet takes a leading quote to mean text, not a formula."""
+    line = one_line(text or "", 1000)
+    return f"'{line}" if line.startswith(("=", "+", "-", "@")) else line
+
+
+def csv_table(head: Sequence[str], rows: Iterable[Iterable[str | None]]) -> str:
+    output = io.StringIO()
+    csv.writer(output).writerows(map(_csv_cell, cells) for cells in (head, *rows))
+    return output.getvalue()

@@ -12,6 +12,11 @@ BUILDS = 60
 NOISE = Path(__file__).with_name("noise.json")  # `python -m benchmarks.metrics record` writes it
 
 
+def one_by_one(probe):
+    """A line's probe, from one that runs some trials of a single position."""
+    return lambda counts, cold: {place: probe(place, n, cold) for place, n in counts.items()}
+
+
 def flaky_search(chance, rate):
     """Whether one search was right, wrong or gave no answer, and how many trials it took."""
     edge, fixed = chance.randrange(1, BUILDS), chance.random() < 0.5
@@ -20,7 +25,7 @@ def flaky_search(chance, rate):
         odds = rate * ((place >= edge) != fixed)
         return [Sample("bug" if chance.random() < odds else "pass", cold) for _ in range(count)]
 
-    found = search(Line(BUILDS, probe), Policy())
+    found = search(Line(BUILDS, one_by_one(probe)), Policy())
     placed = [(boundary.before, boundary.after) for boundary in found.boundaries]
     verdict = "right" if placed == [(edge - 1, edge)] else "wrong" if placed else "no answer"
     return verdict, sum(map(len, found.ledger.samples.values()))

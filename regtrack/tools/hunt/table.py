@@ -1,19 +1,16 @@
 """`export --operators`: which operators take unbacked sizes, and what blocks the rest."""
 
-import csv
-import io
 import json
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
 
 from regtrack.support.errors import InputError
-from regtrack.support.markup import html_page, plain, table
+from regtrack.support.markup import csv_table, html_page, plain, table
 from regtrack.tools.hunt.memory import TOPIC, HuntMemory
 from regtrack.tools.hunt.parts import MODES
 from regtrack.tracker.bench.bench import Bench
 from regtrack.tracker.model.names import order
-from regtrack.tracker.status.records import csv_cell
 
 _FORMATS = ("markdown", "csv", "json", "html")
 
@@ -46,9 +43,7 @@ def _rendered(memories: Sequence[HuntMemory], form: str) -> str:
             "Operators and unbacked sizes", head, ([*map(escape, row)] for row in rows)
         )
     if form == "csv":
-        output = io.StringIO()
-        csv.writer(output).writerows([*map(csv_cell, row)] for row in (head, *rows))
-        return output.getvalue()
+        return csv_table(head, rows)
     return table([*map(plain, head)], ([plain(cell, 300) for cell in row] for row in rows)) + "\n"
 
 

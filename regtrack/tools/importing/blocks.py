@@ -47,7 +47,7 @@ class Block:
 
     @property
     def tree(self) -> ast.Module:
-        return parse(self.code) or ast.Module([], [])
+        return tree_of(self.code)
 
 
 _last: dict[str, ast.Module | None] = {}
@@ -59,6 +59,11 @@ def parse(code: str) -> ast.Module | None:
         _last.clear()
         _last[code] = script.parse(code)
     return _last[code]
+
+
+def tree_of(code: str) -> ast.Module:
+    """An empty module when it is not Python."""
+    return parse(code) or ast.Module([], [])
 
 
 def _heredoc(text: str) -> str | None:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from regtrack.support.errors import InputError
-from regtrack.tools.importing.blocks import Block, parse
-from regtrack.tools.scripts.syntax import bound, nodes_of, undefined_names
+from regtrack.tools.importing.blocks import Block, tree_of
+from regtrack.tools.scripts.syntax import bound, bound_by, nodes_of, undefined_names
 
 _COMPILING = ("compile", "export", "make_fx", "_dynamo", "_inductor")
 # Names that reports use without importing them.
@@ -62,7 +62,7 @@ def _part(block: Block) -> _Part:
         if isinstance(statement, ast.FunctionDef | ast.ClassDef):
             exported.add(statement.name)
         else:
-            exported |= bound(ast.Module([statement], []))
+            exported |= bound_by(statement)
             acts = acts or bool(nodes_of(statement, ast.Call))
     lacking = undefined_names(tree)
     simple = all(isinstance(s, ast.Import | ast.ImportFrom | ast.Assign) for s in tree.body)
@@ -102,7 +102,7 @@ class Choice:
 
     @property
     def tree(self) -> ast.Module:
-        return parse(self.code) or ast.Module([], [])
+        return tree_of(self.code)
 
     @property
     def missing(self) -> set[str]:

@@ -18,7 +18,7 @@ from regtrack.support.text import (
     visible,
 )
 from regtrack.tools.importing import clues, errors, reruns, review, rewriting, symptoms
-from regtrack.tools.importing.blocks import Block, find_blocks, parse, python_in
+from regtrack.tools.importing.blocks import Block, find_blocks, parse, python_in, tree_of
 from regtrack.tools.importing.choice import Choice, candidates, choose
 from regtrack.tools.importing.reports import Report
 from regtrack.tracker.catalog.header import read_header, without_header, write_header
@@ -175,7 +175,7 @@ def _complete(code: str, notes: Notes) -> tuple[str, bool]:
         notes.append(
             "The report was on CUDA; the device is selectable now. A CPU pass proves no fix."
         )
-    tree = parse(code) or ast.Module([], [])
+    tree = tree_of(code)
     if name := review.missing_call(tree):
         code += f"\n\n{name}()\n"
         notes.append(f"Added a call of {name}, which nothing called.")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import accumulate
 
-from regtrack.tools.importing.blocks import parse
+from regtrack.tools.importing.blocks import parse, tree_of
 from regtrack.tools.importing.choice import USUAL_IMPORTS
 from regtrack.tools.scripts.syntax import undefined_names
 from regtrack.tracker.catalog.template import DEVICE_VALUE
@@ -138,7 +138,7 @@ def _preamble_end(tree: ast.Module) -> int:
 
 def after_preamble(code: str, text: str) -> str:
     """The code, with this text as early in it as Python allows."""
-    return _insert(code, _preamble_end(parse(code) or ast.Module([], [])), text)
+    return _insert(code, _preamble_end(tree_of(code)), text)
 
 
 def make_device_selectable(code: str) -> tuple[str, bool]:
@@ -182,7 +182,7 @@ def make_device_selectable(code: str) -> tuple[str, bool]:
 
 def add_imports(code: str) -> tuple[str, list[str]]:
     """The code, and the import lines that it lacked."""
-    tree = parse(code) or ast.Module([], [])
+    tree = tree_of(code)
     lacking = undefined_names(tree)
     lines = [line for name, line in USUAL_IMPORTS.items() if name in lacking]
     gap = [] if code.startswith(("import ", "from ", "\n")) else [""]

@@ -123,6 +123,10 @@ def bound(scope: ast.AST) -> set[str]:
     return names - outer
 
 
+def bound_by(statement: ast.stmt) -> set[str]:
+    return bound(ast.Module([statement], []))
+
+
 def reads(scope: ast.AST) -> Iterator[ast.Name]:
     """Each use of a name in a scope, and in inner ones that do not bind it for themselves."""
     for node in own_nodes(scope):

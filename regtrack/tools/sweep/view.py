@@ -1,17 +1,14 @@
 """A sweep as one table: for the terminal, and as Markdown, CSV and HTML."""
 
-import csv
-import io
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from html import escape
 
-from regtrack.support.markup import html_page, plain, safe_url, table
+from regtrack.support.markup import csv_table, html_page, plain, safe_url, table
 from regtrack.support.text import one_line
 from regtrack.tools.sweep.drafts import name_of
 from regtrack.tools.sweep.result import Sweep, Swept
-from regtrack.tracker.status.records import csv_cell
 
 
 def _age(issue: Swept) -> str:
@@ -63,10 +60,7 @@ def render_markdown(sweep: Sweep) -> str:
 
 
 def render_csv(sweep: Sweep) -> str:
-    head, rows = sweep_table(sweep)
-    output = io.StringIO()
-    csv.writer(output).writerows([head, *([csv_cell(cell) for cell in row] for row in rows)])
-    return output.getvalue()
+    return csv_table(*sweep_table(sweep))
 
 
 def render_html(sweep: Sweep) -> str:

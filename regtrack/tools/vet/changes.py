@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from regtrack.tracker.model.build import Build
-from regtrack.tracker.model.script import parse
+from regtrack.tracker.model.script import tree_of
 
 
 class Statement(NamedTuple):
@@ -45,7 +45,7 @@ def changed_functions(
             if kind != "equal"
             for line in range(start, end)
         }
-        for node in ast.walk(parse("\n".join(lines)) or ast.Module([], [])):
+        for node in ast.walk(tree_of("\n".join(lines))):
             if not isinstance(node, ast.FunctionDef):
                 continue
             first = min([node.lineno, *(each.lineno for each in node.decorator_list)])

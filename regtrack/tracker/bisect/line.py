@@ -11,10 +11,8 @@ from regtrack.tracker.evidence.ledger import Ledger, Standard
 from regtrack.tracker.model.bisection import Kind
 from regtrack.tracker.model.sample import EVIDENCE, Sample
 
-Probe = Callable[[int, int, bool], Sequence[Sample]]  # position, how many trials, whether cold
-
-# Runs trials of several positions at once: how many of each, and whether cold.
-Fan = Callable[[Mapping[int, int], bool], Mapping[int, Sequence[Sample]]]
+# Runs trials, all at once: how many of each position, and whether cold.
+Probe = Callable[[Mapping[int, int], bool], Mapping[int, Sequence[Sample]]]
 
 
 @dataclass(frozen=True)
@@ -44,8 +42,7 @@ class Line:
     cheap: Callable[[int], bool] = lambda place: False
     expect: Callable[[list[int]], None] = lambda places: None  # told what may be probed next
     here: str = ""  # the machine that `probe` runs on
-    fan: Fan | None = None
-    width: int = 1  # positions that `fan` can try in the time of one
+    width: int = 1  # positions that `probe` can try in the time of one
     # Whether trials are so slow that it pays to fetch builds which may never be tried.
     is_slow: Callable[[], bool] = lambda: True
     # Told of a boundary before it is confirmed, and of the trials that this will take.
@@ -117,15 +114,14 @@ class _Search:
         self.line.expect(
             [p for p in (place, *upcoming) if p is not None and p not in self.ledger][:3]
         )
-        self.ledger.add(place, self.line.probe(place, 1, False))
+        self.probe({place: 1}, cold=False)
         while self.ledger.state(place) == "pass" and self.repeat(place, self.policy.repeat):
             pass
         return True
 
-    def fan_out(self, counts: Mapping[int, int], *, cold: bool) -> None:
+    def probe(self, counts: Mapping[int, int], *, cold: bool) -> None:
         """Run so many trials of each position, all at once, and record them."""
-        assert self.line.fan
-        for place, samples in self.line.fan(counts, cold).items():
+        for place, samples in self.line.probe(counts, cold).items():
             self.ledger.add(place, samples)
 
     def due(self, place: int, target: int, owed: int | None = None) -> int:
@@ -138,10 +134,10 @@ class _Search:
             return 0
         return min(owed, max(self.policy.batch, 1))
 
-    def repeat(self, place: int, target: int, owed: int | None = None) -> bool:
+    def repeat(self, place: int, target: int) -> bool:
         """Run cold trials that bring a position nearer to `target` that give evidence."""
-        if count := self.due(place, target, owed):
-            self.ledger.add(place, self.line.probe(place, count, True))
+        if count := self.due(place, target):
+            self.probe({place: count}, cold=True)
         return bool(count)
 
     @property
@@ -209,12 +205,11 @@ class _Search:
 
     def spread(self, low: int, high: int) -> bool:
         """With several workers, cut the stretch in several places."""
-        line = self.line
         untried = [place for place in range(low + 1, high) if place not in self.ledger]
-        count = min(line.width, len(untried))
-        if line.fan is None or count < 2 or self.policy.repeat > 1:
+        count = min(self.line.width, len(untried))
+        if count < 2 or self.policy.repeat > 1:
             return False
-        self.fan_out(dict.fromkeys(picking.dividing(untried, count), 1), cold=False)
+        self.probe(dict.fromkeys(picking.dividing(untried, count), 1), cold=False)
         return True
 
     def narrow(self) -> bool:
@@ -234,20 +229,13 @@ class _Search:
     def confirm(self) -> bool:
         """Both sides of a boundary go at once where they can, so that no core is idle."""
         for pair in self.ledger.boundaries():
-            due = {
-                side: self.due(side, self.ledger.passes_needed, self.ledger.owed(side))
-                for side in pair
-            }
-            if not any(due.values()):
-                continue
-            self.line.announce(self.boundary(*pair), sum(map(self.ledger.owed, pair)))
-            if self.line.fan and self.policy.batch > 1 and all(due.values()):
-                self.fan_out(due, cold=True)
+            needed = self.ledger.passes_needed
+            counts = {side: self.due(side, needed, self.ledger.owed(side)) for side in pair}
+            due = [(side, count) for side, count in counts.items() if count]
+            if due:
+                self.line.announce(self.boundary(*pair), sum(map(self.ledger.owed, pair)))
+                self.probe(dict(due if self.policy.batch > 1 else due[:1]), cold=True)
                 return True
-            return any(
-                self.repeat(side, self.ledger.passes_needed, self.ledger.owed(side))
-                for side in pair
-            )
         return False
 
     def redo(self) -> bool:

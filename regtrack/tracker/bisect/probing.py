@@ -23,12 +23,10 @@ def line_of(prober: Prober, axis: Axis) -> Line:
             prober.tell_stored(point)
             known[place] = prober.samples(point)
 
-    def probe(place: int, count: int, cold: bool) -> list[Sample]:
-        if points[place].is_made:
-            return prober.probe(points[place], count, cold)
-        return prober.look(points[place])
-
-    def fan(counts: Mapping[int, int], cold: bool) -> dict[int, list[Sample]]:
+    def probe(counts: Mapping[int, int], cold: bool) -> dict[int, list[Sample]]:
+        first, *others = counts
+        if not (others or points[first].is_made):  # its stored trials are not known yet
+            return {first: prober.look(points[first])}
         orders = [(points[place], count) for place, count in counts.items()]
         return dict(zip(counts, prober.probe_each(orders, cold), strict=True))
 
@@ -51,7 +49,6 @@ def line_of(prober: Prober, axis: Axis) -> Line:
         cheap=lambda place: prober.is_ready(points[place]),
         expect=lambda places: prober.provider.expect([points[place].base for place in places]),
         here=prober.trials.machine.key,
-        fan=fan,
         width=prober.trials.workers,
         is_slow=lambda: max(prober.durations, default=0) > _SLOW_SECONDS,
         announce=announce,

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from regtrack.support import scratch
-from regtrack.support.files import locked, write_whole
+from regtrack.support.files import digest, locked, write_whole
 from regtrack.tracker.builds.uv import CACHE, run_uv
 from regtrack.tracker.model.build import Build, public
 
@@ -46,9 +46,12 @@ class Cache:
     def get(self, slot: str) -> Build | None:
         return _read(self.root / slot)
 
-    def own(self, name: str) -> Build | None:
+    def own_folder(self, interpreter: str) -> Path:
+        return self.home / "own" / digest(interpreter)
+
+    def own(self, interpreter: str) -> Build | None:
         """An interpreter of the user's, as it was when last run."""
-        return _read(self.home / "own" / name)
+        return _read(self.own_folder(interpreter))
 
     def builds(self) -> list[Build]:
         return sorted(filter(None, map(_read, self.root.glob("*"))), key=public)

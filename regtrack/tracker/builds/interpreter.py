@@ -52,10 +52,6 @@ def _fingerprint(folder: Path) -> str:
     return hasher.hexdigest()
 
 
-def own_folder(home: Path, interpreter: str) -> Path:
-    return home / "own" / digest(interpreter)
-
-
 def interpreter_at(path: Path) -> str:
     # Never resolved: a virtual environment's python is a link to one that lacks its packages.
     return os.path.abspath(path / "bin" / "python" if path.is_dir() else path)
@@ -74,10 +70,10 @@ def own_build(home: Path, path: Path) -> Build:
     if torch_folder is None:
         tip = "Give a Python interpreter or environment that has torch, or a version such as 2.12."
         raise InputError(f"{interpreter} is not a Python that can find torch.", tip)
-    folder = own_folder(home, interpreter)
-    key = digest(interpreter, _fingerprint(torch_folder))
     cache = Cache(home)
-    if (known := cache.own(folder.name)) and known.key == key:
+    folder = cache.own_folder(interpreter)
+    key = digest(interpreter, _fingerprint(torch_folder))
+    if (known := cache.own(interpreter)) and known.key == key:
         return known
     for stale in ("bytecode", "overlays", "layers", "shared"):
         shutil.rmtree(folder / stale, ignore_errors=True)

@@ -19,7 +19,7 @@ from regtrack.support.text import read_text
 from regtrack.tracker.catalog.fixset import select_fixes
 from regtrack.tracker.fixes.result import ExportedFixes
 from regtrack.tracker.model.request import FixFile
-from regtrack.tracker.model.script import parse
+from regtrack.tracker.model.script import tree_of
 
 _FILE = '''"""Runtime patches for torch, written by `regtrack fixes export`. It needs only torch.
 
@@ -83,7 +83,7 @@ def _standalone(source: str) -> list[str]:
 
 def _line_changes(source: str) -> list[Any] | None:
     """The LINES that `fixes make` wrote into a fix, if that is all that the fix does."""
-    tree = parse(source) or ast.Module([], [])
+    tree = tree_of(source)
     for node in tree.body:
         match node:
             case ast.Assign([ast.Name("LINES")], ast.List() as value):

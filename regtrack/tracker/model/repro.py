@@ -63,7 +63,7 @@ class Repro:
 
     @property
     def tree(self) -> ast.Module:
-        return script.parse(self.source) or ast.Module([], [])
+        return script.tree_of(self.source)
 
     @property
     def packages(self) -> tuple[str, ...]:

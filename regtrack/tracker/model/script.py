@@ -31,6 +31,11 @@ def parse(code: str) -> ast.Module | None:
         return None
 
 
+def tree_of(code: str) -> ast.Module:
+    """An empty module when it is not Python."""
+    return parse(code) or ast.Module([], [])
+
+
 def fingerprint(code: str) -> str:
     """The same for two texts that differ only in comments and spacing, on any Python."""
     hasher = hashlib.sha256()

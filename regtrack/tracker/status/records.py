@@ -1,18 +1,18 @@
 """The status for programs: JSON, CSV and JUnit XML."""
 
-import csv
-import io
 import re
 from xml.etree import ElementTree
 
 import msgspec
 
-from regtrack.support.text import one_line, printable
+from regtrack.support.markup import csv_table
+from regtrack.support.text import printable
 from regtrack.tracker.evidence.history import NOT_RUN, OUTCOMES
 from regtrack.tracker.status.duplicates import Duplicates
 from regtrack.tracker.status.result import PatchedOutcomes, ReproState, StateChange, StatusReport
 from regtrack.tracker.status.table import Row, Status, Track
 
+_CSV_HEAD = "repro device with state since flag title tags issue failure"
 _JUNIT = {"bug": "failure", "flaky": "failure", "other": "error", "skip": "skipped"}
 
 
@@ -78,46 +78,23 @@ def render_json(status: Status) -> str:
     )
 
 
-def csv_cell(text: str | None) -> str:
-    """A spreadsheet takes a leading quote to mean text, not a formula."""
-    line = one_line(text or "", 1000)
-    return f"'{line}" if line.startswith(("=", "+", "-", "@")) else line
-
-
 def render_csv(status: Status) -> str:
-    output = io.StringIO()
-    writer = csv.writer(output)
-    about = [
-        "repro",
-        "device",
-        "with",
-        "state",
-        "since",
-        "flag",
-        "title",
-        "tags",
-        "issue",
-        "failure",
-    ]
     places = status.with_results()
-    writer.writerow([*about, *(csv_cell(status.columns[place].label) for place in places)])
+    builds = [status.columns[place].label for place in places]
+    rows = []
     for row in status.rows:
         header = row.repro.header
+        about = [header.title, " ".join(header.tags), header.issue]
+        flags = filter(None, [row.call_to_act, "" if row.is_confirmed else "unconfirmed"])
+        state = [row.state, _label(status, row.since), "; ".join(flags)]
+        failure = row.failure or ("the script checks nothing" if row.unchecked else "")
         for line in row.lines:
-            flags = filter(None, [row.call_to_act, "" if row.is_confirmed else "unconfirmed"])
-            state = [row.state, _label(status, row.since), "; ".join(flags)]
+            texts = ["stock", *state, *about, failure]
             if line.variant:
-                state = ["", "", ""]
-            failure = row.failure or ("the script checks nothing" if row.unchecked else "")
-            texts = [
-                header.title,
-                " ".join(header.tags),
-                header.issue,
-                "" if line.variant else failure,
-            ]
-            cells = map(csv_cell, [row.name, row.device, line.variant or "stock", *state, *texts])
-            writer.writerow([*cells, *(OUTCOMES[line.cells[place]] for place in places)])
-    return output.getvalue()
+                texts = [line.variant, "", "", "", *about, ""]
+            outcomes = (OUTCOMES[line.cells[place]] for place in places)
+            rows.append([row.name, row.device, *texts, *outcomes])
+    return csv_table([*_CSV_HEAD.split(), *builds], rows)
 
 
 def _xml(text: str) -> str:

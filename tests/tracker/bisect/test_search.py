@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from regtrack.tools.explain.cures import CureSearch, Effect
 from regtrack.tracker.bisect.line import Line, Policy, search
 from regtrack.tracker.model.sample import Sample
-from tests.support.simulations import flaky_search, noisy_search
+from tests.support.simulations import flaky_search, noisy_search, one_by_one
 
 EVIDENCE = ("pass", "bug")
 
@@ -24,7 +24,7 @@ def run(size, outcome, policy=None, **options):
         probes[place] += count
         return [Sample(outcome(place, cold), cold) for _ in range(count)]
 
-    return search(Line(size, probe, **options), policy or Policy()), probes
+    return search(Line(size, one_by_one(probe), **options), policy or Policy()), probes
 
 
 @given(
@@ -58,17 +58,16 @@ def _from_a_report(history, reported):
     """The search of installed releases, of which the reported and the newest have been tried."""
     tried = {reported, len(history) - 1}
 
-    def fan(counts, cold):
+    def probe(counts, cold):
         tried.update(counts)
         return {p: [Sample(history[p], cold)] * count for p, count in counts.items()}
 
     line = Line(
         len(history),
-        lambda place, count, cold: fan({place: count}, cold)[place],
+        probe,
         known={place: [Sample(history[place], True)] for place in tried},
         landmarks=range(len(history)),
         cheap=lambda _: True,
-        fan=fan,
     )
     return [(b.before, b.after) for b in search(line, Policy(batch=3)).boundaries], tried
 

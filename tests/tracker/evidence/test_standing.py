@@ -16,6 +16,7 @@ from regtrack.tracker.model.failures import Failure
 from regtrack.tracker.model.machine import Machine
 from regtrack.tracker.model.trial import BuildInfo, Details, Trial
 from regtrack.worker.protocol import VERSION
+from tests.support.simulations import one_by_one
 from tests.support.world import WORK, with_header
 
 BUG = Failure.of("ValueError", "size u3")
@@ -98,7 +99,8 @@ def searched(chance, size, policy):
         ran.extend(new)
         return [each.sample(None) for each in new]
 
-    found = search(Line(size, probe, landmarks=range(size), here=Machine().key), policy)
+    line = Line(size, one_by_one(probe), landmarks=range(size), here=Machine().key)
+    found = search(line, policy)
     return ran, found
 
 

@@ -19,6 +19,7 @@ from regtrack.tools.scripts.syntax import (
     Definition,
     assign,
     bound,
+    bound_by,
     expression,
     fresh,
     last_name,
@@ -36,10 +37,6 @@ _MOST_KEPT = 0.4  # of the script; above that, deleting does as well
 _LONGEST = 25  # statements
 
 
-def _bound_by(statement: ast.stmt) -> set[str]:
-    return bound(ast.Module([statement], []))
-
-
 def _needed(script: Script, new: list[ast.stmt], *, is_library: bool) -> list[ast.stmt]:
     """The imports, definitions and globals of the script that these statements lead to."""
     simple = [n for n in script.tree.body if isinstance(n, _Import | Definition | ast.Assign)]
@@ -49,7 +46,7 @@ def _needed(script: Script, new: list[ast.stmt], *, is_library: bool) -> list[as
     own = bound(ast.Module(new, []))
     while True:
         wanted = {name.id for name in reads(ast.Module([*kept, *new], []))} - own
-        if not (more := [n for n in simple if n not in kept and _bound_by(n) & wanted]):
+        if not (more := [n for n in simple if n not in kept and bound_by(n) & wanted]):
             return [node for node in simple if node in kept]
         kept += more
 
@@ -62,7 +59,7 @@ def _sets_something(node: ast.stmt) -> bool:
 
 def settings_of(script: Script) -> list[ast.stmt]:
     """Statements, wherever they stand, that only configure an imported package."""
-    imported = {name for n in script.tree.body if isinstance(n, _Import) for name in _bound_by(n)}
+    imported = {name for n in script.tree.body if isinstance(n, _Import) for name in bound_by(n)}
     setting = filter(_sets_something, nodes_of(script.tree, ast.stmt))
     return [node for node in setting if {name.id for name in reads(node)} <= imported]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from regtrack.tools.scripts.syntax import blocks
-from regtrack.tracker.model.script import parse
+from regtrack.tracker.model.script import tree_of
 
 
 class Rewrite(NamedTuple):
@@ -40,7 +40,7 @@ class Spot:
         def holds(node: ast.stmt) -> bool:
             return node.lineno <= line <= (node.end_lineno or 0)
 
-        tree = parse(source) or ast.Module([], [])
+        tree = tree_of(source)
         functions = [n for n in ast.walk(tree) if isinstance(n, ast.FunctionDef) and holds(n)]
         if not functions:
             return None
