@@ -249,11 +249,13 @@ class Session:
 
     def _post_line(self, ledger: Place, stamp: str, command: Sequence[str]) -> int:
         """Carry out one line of a sweep's post.sh. Returns the status that the script goes by."""
-        from regtrack.tools.sweep.ledger import Ledger
+        from regtrack.tools.sweep.ledger import PostLedger
         from regtrack.tools.sweep.post import post_line
 
         with self._bench():
-            return post_line(Ledger(Path(ledger)), stamp, command, self.settings, self._progress)
+            return post_line(
+                PostLedger(Path(ledger)), stamp, command, self.settings, self._progress
+            )
 
     @_takes(ExecOptions)
     def exec(self, command: Sequence[str], **options: Unpack[ExecOptions]) -> int:

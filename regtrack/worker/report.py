@@ -8,7 +8,7 @@ from typing import Any
 
 
 class Report:
-    """The file of one rank. The tool reads it as `execution.local.reports.Report`."""
+    """The file of one rank. The tool reads it as `execution.local.reports.RankReport`."""
 
     def __init__(self, path: str, *, child: bool = False) -> None:
         self.path = path

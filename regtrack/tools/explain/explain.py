@@ -15,7 +15,7 @@ from regtrack.support.outputs import Outputs
 from regtrack.tools.ablate.ablate import ablation_on
 from regtrack.tools.ablate.result import Ablation
 from regtrack.tools.explain.experiments import Experiments, OutOfTimeError
-from regtrack.tools.explain.functions import Answer, FunctionSearch
+from regtrack.tools.explain.functions import FoundFunctions, FunctionSearch
 from regtrack.tools.explain.options import ExplainOptions
 from regtrack.tools.explain.result import ExplainVerdict, Explanation
 from regtrack.tools.explain.transition import Case, choose_case
@@ -71,7 +71,7 @@ def _commits_touching(
 
 
 def _check_on_original(
-    experiments: Experiments, case: Case, failing: Build, answer: Answer
+    experiments: Experiments, case: Case, failing: Build, answer: FoundFunctions
 ) -> None:
     """Drop a cure of the reduced script that does not cure the repro itself."""
     if not answer.cure:
@@ -89,7 +89,7 @@ def _check_on_original(
     answer.cure = None
 
 
-def _verdict(answer: Answer) -> ExplainVerdict:
+def _verdict(answer: FoundFunctions) -> ExplainVerdict:
     if answer.cure:
         return "proven" if answer.cure.reverse == "bug" else "cures"
     return "compiled code" if answer.native else "unproven"
@@ -99,7 +99,7 @@ def _functions(places: Sequence[Place]) -> list[Function]:
     return [Function(place.file, place.name) for place in places]
 
 
-def _explanation(case: Case, answer: Answer, failing: Build, passing: Build) -> Explanation:
+def _explanation(case: Case, answer: FoundFunctions, failing: Build, passing: Build) -> Explanation:
     """The caller adds the patch's file, the commits and the cost."""
     cure = answer.cure
     repro = case.request.repro

@@ -50,7 +50,7 @@ _Focus = Mapping[Place, list[list[hunks.Hunk]]]
 
 
 @dataclass
-class Answer:
+class FoundFunctions:
     """What a search for functions found, with or without a cure."""
 
     differing: int
@@ -125,7 +125,7 @@ class FunctionSearch:
         self._runs: dict[tuple[Donor, frozenset[Place]], Ended] = {}
         self._weak: Cure | None = None
         self._split: set[Place] = set()  # those that were tried change by change
-        self._answer = Answer(len(self._ranked), stages=self._good.stages)
+        self._answer = FoundFunctions(len(self._ranked), stages=self._good.stages)
         self._prover = Prover(
             trials,
             progress,
@@ -364,7 +364,7 @@ class FunctionSearch:
             return True
         return native.in_plain_eager(self._trials, self._failing, failure)
 
-    def run(self) -> Answer:
+    def run(self) -> FoundFunctions:
         self._say(f"{counted(len(self._ranked), 'executed function')} differ")
         compiled = False
         back = frozenset[Place]()

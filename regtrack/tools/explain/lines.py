@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from regtrack.support.lanes import together
 from regtrack.tools.explain.experiments import Experiments
-from regtrack.tools.explain.spectrum import Side, Spectrum
+from regtrack.tools.explain.spectrum import Spectrum, TracedBuild
 from regtrack.tracker.catalog.healthy import control_program
 from regtrack.tracker.grafting.modules import Place, Tree, uncollected
 from regtrack.tracker.grafting.transplant import Donor
@@ -34,7 +34,7 @@ def spectrum(
     if re.search(r"backward\(|grad\(", request.repro.source):
         steps.append("backward")
 
-    def side(build: Build, tree: Tree, expected: str) -> Side | None:
+    def side(build: Build, tree: Tree, expected: str) -> TracedBuild | None:
         spans = defaultdict(list)
         for place in changed:
             if (unit := tree.unit(place)) and unit.kind == "function":
@@ -43,7 +43,7 @@ def spectrum(
         programs = (request, control_program(steps, request.device))
         repro, control = trials.run(build, [replace(each, instruments=asked) for each in programs])
         lines = (run.seen.lines if run.seen else {} for run in (repro, control))
-        return Side(tree, *lines) if repro.outcome == expected else None
+        return TracedBuild(tree, *lines) if repro.outcome == expected else None
 
     failing, passing = together(
         lambda: side(builds[0], forward.host, "bug"), lambda: side(builds[1], forward.donor, "pass")

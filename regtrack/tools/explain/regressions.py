@@ -6,7 +6,7 @@ from dataclasses import replace
 from regtrack.tools.explain.experiments import Experiments, OutOfTimeError
 from regtrack.tools.explain.result import Regressions
 from regtrack.tools.vet.changes import changed_functions
-from regtrack.tools.vet.harm import Change, other_programs
+from regtrack.tools.vet.harm import CodeChange, other_programs
 from regtrack.tracker.grafting.transplant import Transplant
 from regtrack.tracker.model.build import Build
 from regtrack.tracker.model.repro import Repro
@@ -51,7 +51,7 @@ def regressions(
     programs = other_programs(failing, files, corpus, trials.request.device)
     with trials.laid(failing, transplant) as patched:
         functions = [*changed_functions(failing, patched, transplant.files)]
-        change = Change(trials.trials, failing, patched, functions)
+        change = CodeChange(trials.trials, failing, patched, functions)
         harm = change.harm(programs, trials.budget)
     trials.count += len(harm.ran)
     if len(harm.ran) < len(programs):

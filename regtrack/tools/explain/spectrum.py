@@ -26,7 +26,7 @@ class Part(IntEnum):
     NONE = 3
 
 
-class Side(NamedTuple):
+class TracedBuild(NamedTuple):
     """The lines that ran on one build: under the repro, and under a plain program."""
 
     tree: Tree
@@ -55,8 +55,8 @@ class Spectrum:
     """Each changed function, sorted by whether only the repro runs its changed lines."""
 
     forward: Donor
-    failing: Side
-    passing: Side
+    failing: TracedBuild
+    passing: TracedBuild
     changed: Collection[Place]  # with the functions that only one build has
     parts: dict[Place, Part] = field(default_factory=dict)
     focus: dict[Place, list[list[Hunk]]] = field(default_factory=dict)  # the hunks to try first

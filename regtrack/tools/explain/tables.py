@@ -9,7 +9,7 @@ from typing import NamedTuple
 from regtrack.tracker.grafting.modules import Unit
 
 
-class Entry(NamedTuple):
+class TableEntry(NamedTuple):
     """One item of a table, and the lines of the statement that it has to itself."""
 
     key: str  # a dictionary's key, or else the item
@@ -20,11 +20,11 @@ class Entry(NamedTuple):
 class Table(NamedTuple):
     """The entries of a statement's outermost dictionary, list, set or tuple."""
 
-    entries: list[Entry]
+    entries: list[TableEntry]
     frame: list[str]  # the lines before the first entry and after the last
 
 
-def _entries(node: ast.AST) -> list[Entry]:
+def _entries(node: ast.AST) -> list[TableEntry]:
     if isinstance(node, ast.Dict):
         pairs = zip(node.keys, node.values, strict=True)
         items = [(key or value, value) for key, value in pairs]
@@ -32,7 +32,9 @@ def _entries(node: ast.AST) -> list[Entry]:
         items = [(item, item) for item in node.elts]
     else:
         return []
-    return [Entry(ast.unparse(key), key.lineno - 1, last.end_lineno or 0) for key, last in items]
+    return [
+        TableEntry(ast.unparse(key), key.lineno - 1, last.end_lineno or 0) for key, last in items
+    ]
 
 
 def table_of(unit: Unit) -> Table | None:

@@ -82,7 +82,7 @@ class Tensor(msgspec.Struct, frozen=True):
     high: float | int
 
 
-class Sample(msgspec.Struct, frozen=True):
+class OperatorSample(msgspec.Struct, frozen=True):
     """One call of an operator, with {0}, {1} and so on for its tensors."""
 
     call: str
@@ -99,7 +99,7 @@ class Operator(msgspec.Struct, frozen=True):
     """An entry of the build's op_db."""
 
     name: str
-    samples: tuple[Sample, ...]
+    samples: tuple[OperatorSample, ...]
     differentiable: bool
     is_listed: bool  # among torch's expected failures with unbacked sizes
 

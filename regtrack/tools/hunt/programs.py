@@ -14,7 +14,7 @@ from regtrack.tools.hunt.parts import (
     STEPS,
     Mode,
     Operator,
-    Sample,
+    OperatorSample,
     Tensor,
 )
 
@@ -22,7 +22,8 @@ _PLAIN_PRODUCER = "nonzero"
 # Stands in where a cause lies before the operator or after it.
 _CLONE = Operator("clone", (), differentiable=True, is_listed=False)
 _ROWS, _MATRIX = (
-    Sample("{0}.clone()", (Tensor(shape, "torch.float32", -9, 9),)) for shape in ((5,), (5, 3))
+    OperatorSample("{0}.clone()", (Tensor(shape, "torch.float32", -9, 9),))
+    for shape in ((5,), (5, 3))
 )
 _ROUNDS = 12  # so many programs are drawn for each operator, on average
 
@@ -32,7 +33,7 @@ class Program:
     """It cuts an operator's sample along `dim`, compiles once, and compares with eager."""
 
     operator: Operator
-    sample: Sample
+    sample: OperatorSample
     dim: int
     mode: Mode
     device: str
@@ -139,6 +140,6 @@ def simpler(program: Program) -> list[Program]:
         replace(program, backward=False),
     ]
     if not program.is_plain:
-        sample = Sample("{0}.clone()", program.sample.tensors[:1])
+        sample = OperatorSample("{0}.clone()", program.sample.tensors[:1])
         candidates.append(replace(program, operator=_CLONE, sample=sample))
     return [each for each in candidates if each != program]

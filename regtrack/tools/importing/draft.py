@@ -56,7 +56,7 @@ class Notes:
 
 
 @dataclass
-class Draft:
+class ReproDraft:
     """A repro that is not yet written."""
 
     name: str
@@ -242,7 +242,7 @@ def _tags(report: Report, text: str, script: str) -> tuple[str, ...]:
     return "imported", *(tag for tag, words in _TAGS.items() if re.search(words, about, re.I))
 
 
-def make_draft(report: Report, numbers: Sequence[int], *, is_tried: bool = False) -> Draft:
+def make_draft(report: Report, numbers: Sequence[int], *, is_tried: bool = False) -> ReproDraft:
     """With `is_tried`, trials will follow that find out whether it needs a second run."""
     notes = Notes()
     for warning in report.unread:
@@ -251,7 +251,7 @@ def make_draft(report: Report, numbers: Sequence[int], *, is_tried: bool = False
     stem = re.sub(r"\W+", "_", report.stem.lower(), flags=re.A).strip("_").removeprefix("repro_")
     name = f"repro_{stem[:60] or 'imported'}"
     if own := _own_header(report, choice.code):
-        return Draft(name, replace(own[0], reviewed=False), visible(own[2]), own[1], notes)
+        return ReproDraft(name, replace(own[0], reviewed=False), visible(own[2]), own[1], notes)
     # The post with the code speaks first; a later comment may describe another problem.
     posts = list(dict.fromkeys([report.posts[choice.blocks[-1].post], *report.posts[:1]]))
     text = plain_spaces("\n".join(posts))
@@ -303,4 +303,4 @@ def make_draft(report: Report, numbers: Sequence[int], *, is_tried: bool = False
         symptom=symptom,
         signature=SignatureTable.of(signature) if signature else None,
     )
-    return Draft(name, header, code, review.other_packages(tree), notes)
+    return ReproDraft(name, header, code, review.other_packages(tree), notes)

@@ -11,7 +11,7 @@ from regtrack.support.outputs import Output
 from regtrack.support.progress import Progress
 from regtrack.support.text import require_utf8
 from regtrack.tools.importing.choice import Choice
-from regtrack.tools.importing.draft import Draft, make_draft
+from regtrack.tools.importing.draft import ReproDraft, make_draft
 from regtrack.tools.importing.reports import Report, read_report
 from regtrack.tools.importing.result import Imported
 from regtrack.tracker.bench.bench import Bench
@@ -35,7 +35,7 @@ class Importer:
             / digest(str(self.bench.settings.db.resolve()), origin)
         )
 
-    def _write(self, draft: Draft, file: Output, yes: bool) -> None:
+    def _write(self, draft: ReproDraft, file: Output, yes: bool) -> None:
         """With `yes`, the packages that the script imports are accepted unasked."""
         packages = draft.packages
         names = ", ".join(draft.packages)
@@ -87,7 +87,7 @@ class Importer:
             self._remember(report, file.path)
         return file.path
 
-    def _update(self, draft: Draft, file: Output, yes: bool) -> None:
+    def _update(self, draft: ReproDraft, file: Output, yes: bool) -> None:
         """Write it, unless the file has that code and all that it may have of its packages."""
         old = load_repro(file.path) if file.path.is_file() else None
         lacks_packages = old and yes and not set(draft.packages) <= set(old.dependencies)

@@ -32,7 +32,7 @@ _RECORDED = (
 _UNRECORDED = ("annotation", "returns", "decorator_list", "bases", "pattern", "type")
 
 
-class Edit(NamedTuple):
+class TreeEdit(NamedTuple):
     """One way to make a script smaller, as changes to its syntax tree."""
 
     key: str  # the same edit of a later version has the same key

@@ -27,7 +27,7 @@ _WISH_TITLE = re.compile(r"(?i)\W*(rfc|feature request|proposal)\b|\[(feature|fe
 _WISH_FORM = "The feature, motivation and pitch"  # the heading in PyTorch's form for them
 
 
-class Listed(NamedTuple):
+class ListedIssue(NamedTuple):
     """One row of the sweep, and its report unless that could not be read."""
 
     issue: Swept
@@ -59,15 +59,15 @@ def _row(source: str, address: str, issue: Issue | None) -> Swept:
     return row
 
 
-def _unreadable(row: Swept, error: RegtrackError, progress: Progress) -> Listed:
+def _unreadable(row: Swept, error: RegtrackError, progress: Progress) -> ListedIssue:
     progress.say(f"warning: {row.source} could not be read: {error}")
     row.detail = f"It could not be read: {error}"
-    return Listed(row, None)
+    return ListedIssue(row, None)
 
 
-def _saved(files: list[Path], progress: Progress) -> list[Listed]:
+def _saved(files: list[Path], progress: Progress) -> list[ListedIssue]:
     """An issue that was saved twice is one row, from the copy with the most posts."""
-    listed: dict[str, Listed] = {}
+    listed: dict[str, ListedIssue] = {}
     for file in files:
         name = printable(str(file))
         try:
@@ -81,7 +81,7 @@ def _saved(files: list[Path], progress: Progress) -> list[Listed]:
             key = row.url.lower() or source
             earlier = listed[key].report if key in listed else None
             if earlier is None or len(report.posts) > len(earlier.posts):
-                listed[key] = Listed(row, report)
+                listed[key] = ListedIssue(row, report)
     return [*listed.values()]
 
 
@@ -101,7 +101,7 @@ def _fetched(github: GitHub, item: Item, listed: Issue, cache: Path) -> Report:
     return report
 
 
-def _searched(query: str, settings: Settings, progress: Progress) -> Iterator[Listed]:
+def _searched(query: str, settings: Settings, progress: Progress) -> Iterator[ListedIssue]:
     github = GitHub(settings)
     count = 0
     try:
@@ -119,7 +119,7 @@ def _searched(query: str, settings: Settings, progress: Progress) -> Iterator[Li
             for warning in report.unread:
                 progress.say(f"warning: {url}: {warning}")
             count += 1
-            yield Listed(row, report)
+            yield ListedIssue(row, report)
     except RateLimitError as error:
         error.tip += f" It keeps what it has fetched ({counted(count, 'issue')}), and goes on."
         raise
@@ -127,7 +127,7 @@ def _searched(query: str, settings: Settings, progress: Progress) -> Iterator[Li
 
 def list_backlog(
     query: str, limit: int | None, settings: Settings, progress: Progress
-) -> list[Listed]:
+) -> list[ListedIssue]:
     path = Path(os.path.expanduser(query))
     if os.path.isdir(path):
         files = (f for f in path.iterdir() if f.suffix.lower() in _SAVED and f.is_file())

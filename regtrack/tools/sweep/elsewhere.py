@@ -15,7 +15,7 @@ from regtrack.support.files import digest
 from regtrack.support.outputs import Outputs
 from regtrack.support.text import read_text
 from regtrack.tools.importing.reports import Report
-from regtrack.tools.sweep.backlog import Listed
+from regtrack.tools.sweep.backlog import ListedIssue
 from regtrack.tools.sweep.outbox import KIND
 from regtrack.tools.sweep.result import Sweep, Swept
 
@@ -46,7 +46,7 @@ def _as_saved(issue: Swept, report: Report) -> dict[str, object]:
     return {"html_url": issue.url, "title": issue.title, **body, "comments": comments}
 
 
-def send(backlog: Sequence[Listed], folder: Path, outputs: Outputs) -> str:
+def send(backlog: Sequence[ListedIssue], folder: Path, outputs: Outputs) -> str:
     """Write the reports that are not testable. Returns the command for them, if there are any."""
     saved = [
         _as_saved(issue, report)
@@ -73,7 +73,7 @@ def brought_back(folder: Path) -> dict[str, Swept]:
     return {row.stamp: row for row in rows if row.stamp and row.finding != "not testable"}
 
 
-def take_in(backlog: Sequence[Listed], theirs: dict[str, Swept]) -> None:
+def take_in(backlog: Sequence[ListedIssue], theirs: dict[str, Swept]) -> None:
     """Only for a row that is not testable here, and whose report has not changed since."""
     for issue, _ in backlog:
         if issue.finding == "not testable" and issue.stamp in theirs:

@@ -76,7 +76,7 @@ class Entry(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Ledger:
+class PostLedger:
     """A folder with one file for each issue."""
 
     folder: Path

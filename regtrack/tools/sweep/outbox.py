@@ -14,10 +14,10 @@ from regtrack.support.files import digest
 from regtrack.support.outputs import Outputs
 from regtrack.support.progress import Progress
 from regtrack.support.text import read_text
-from regtrack.tools.sweep.backlog import Listed
+from regtrack.tools.sweep.backlog import ListedIssue
 from regtrack.tools.sweep.drafts import about_thread, name_of, news_of, render_draft
-from regtrack.tools.sweep.ledger import Entry, Ledger
-from regtrack.tools.sweep.post import Step
+from regtrack.tools.sweep.ledger import Entry, PostLedger
+from regtrack.tools.sweep.post import LineEnding
 from regtrack.tools.sweep.result import Swept
 from regtrack.tracker.comments.byline import signed
 from regtrack.tracker.evidence.standing import Doubt
@@ -72,7 +72,12 @@ class Outbox:
     """Writes the drafts of one sweep, and then its post.sh."""
 
     def __init__(
-        self, folder: Path, ledger: Ledger, outputs: Outputs, posting: Posting, progress: Progress
+        self,
+        folder: Path,
+        ledger: PostLedger,
+        outputs: Outputs,
+        posting: Posting,
+        progress: Progress,
     ) -> None:
         self._folder = folder
         self._ledger = ledger
@@ -122,7 +127,7 @@ class Outbox:
             issue.not_posted = "it has been told this already"
         return [shlex.join(["checked", entry.stamp, "gh", "issue", *each]) for each in commands]
 
-    def _add(self, listed: Listed) -> list[str]:
+    def _add(self, listed: ListedIssue) -> list[str]:
         """Write an issue's draft, unless that has been edited. Returns its lines of post.sh."""
         issue, report = listed
         draft = self._draft_of(issue)
@@ -155,7 +160,7 @@ class Outbox:
             file.write(text)
         return lines
 
-    def write(self, backlog: Sequence[Listed]) -> str:
+    def write(self, backlog: Sequence[ListedIssue]) -> str:
         """Returns the script's path. It holds no text from any issue: comments come from files."""
         groups = []
         writes = 0
@@ -170,9 +175,9 @@ class Outbox:
             python=shlex.quote(sys.executable),
             ledger=shlex.quote(str(self._ledger.folder)),
             pause=_PAUSE if writes <= _WRITES_AN_HOUR else _PAUSE_FOR_MANY,
-            wrote=Step.WROTE.value,
-            left=Step.LEFT.value,
-            limited=Step.LIMITED.value,
+            wrote=LineEnding.WROTE.value,
+            left=LineEnding.LEFT.value,
+            limited=LineEnding.LIMITED.value,
             lines="\n".join(groups),
         )
         self._script.write(text)

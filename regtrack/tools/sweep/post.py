@@ -12,13 +12,13 @@ from regtrack.support.markup import COMMENT_LIMIT
 from regtrack.support.progress import Progress
 from regtrack.support.settings import OFF, Settings
 from regtrack.support.text import read_text
-from regtrack.tools.sweep.ledger import Entry, Ledger, fingerprint
+from regtrack.tools.sweep.ledger import Entry, PostLedger, fingerprint
 from regtrack.tracker.upstream.github import GitHub, Issue, Reference, parse_reference
 
 _STOPS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 
 
-class Step(IntEnum):
+class LineEnding(IntEnum):
     """How a line ended, as its exit status. With any other status it failed."""
 
     WROTE = 0
@@ -107,7 +107,7 @@ def _gh(command: Sequence[str]) -> bool:
         raise ToolError("gh did not end within 120 s.", "Run post.sh again.") from error
 
 
-def _act(ledger: Ledger, entry: Entry, url: str, command: Sequence[str], can_ask: bool) -> bool:
+def _act(ledger: PostLedger, entry: Entry, url: str, command: Sequence[str], can_ask: bool) -> bool:
     comment = fingerprint(_draft(command)) if command[2] == "comment" else ""
     with _uninterrupted():
         if comment:
@@ -125,8 +125,8 @@ def _act(ledger: Ledger, entry: Entry, url: str, command: Sequence[str], can_ask
 
 
 def post_line(
-    ledger: Ledger, stamp: str, command: Sequence[str], settings: Settings, progress: Progress
-) -> Step:
+    ledger: PostLedger, stamp: str, command: Sequence[str], settings: Settings, progress: Progress
+) -> LineEnding:
     reference = _target(command)
     verb = command[2]
     can_ask = settings.github_api != OFF
@@ -135,15 +135,15 @@ def post_line(
             reason = _why_not(entry, stamp, verb, reference, settings)
         except RateLimitError as error:
             progress.warn(error)
-            return Step.LIMITED
+            return LineEnding.LIMITED
         except RegtrackError as error:
             cause = f"No {verb} for {reference.url}, which could not be read again: {error}"
             raise ToolError(cause, error.tip) from error
         if reason:
             progress.say(f"No {verb} for {reference.url}: {reason}.")
-            return Step.LEFT
+            return LineEnding.LEFT
         if not can_ask:
             progress.say(f"GitHub access is off, so {reference.url} is not checked for changes.")
         if not _act(ledger, entry, reference.url, command, can_ask):
             raise ToolError(f"gh could not {verb} {reference.url}.", "Run post.sh again later.")
-    return Step.WROTE
+    return LineEnding.WROTE

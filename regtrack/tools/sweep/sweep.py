@@ -14,13 +14,13 @@ from regtrack.tools.importing.reports import Report
 from regtrack.tools.importing.thread import pointers
 from regtrack.tools.sweep import elsewhere
 from regtrack.tools.sweep import view as sweep_views
-from regtrack.tools.sweep.backlog import Listed, list_backlog
+from regtrack.tools.sweep.backlog import ListedIssue, list_backlog
 from regtrack.tools.sweep.case import Case
 from regtrack.tools.sweep.deeper import go_deeper
 from regtrack.tools.sweep.drafts import why_read_first
 from regtrack.tools.sweep.first_pass import FirstPass
 from regtrack.tools.sweep.further import Further
-from regtrack.tools.sweep.ledger import Ledger
+from regtrack.tools.sweep.ledger import PostLedger
 from regtrack.tools.sweep.options import SweepOptions
 from regtrack.tools.sweep.outbox import KIND, Outbox
 from regtrack.tools.sweep.pointers import check_pointers
@@ -33,7 +33,7 @@ from regtrack.tracker.status.duplicates import LIKELY, Duplicates
 from regtrack.tracker.status.loading import Filters, load_status
 
 
-def _place_in_table(listed: Listed) -> tuple[int, bool]:
+def _place_in_table(listed: ListedIssue) -> tuple[int, bool]:
     return get_args(Finding).index(listed.issue.finding), not listed.issue.regressed
 
 
@@ -47,7 +47,7 @@ def _without_script(report: Report, error: InputError) -> tuple[Finding, str]:
 
 
 def _import(
-    bench: Bench, backlog: list[Listed], output: Path, *, yes: bool
+    bench: Bench, backlog: list[ListedIssue], output: Path, *, yes: bool
 ) -> list[tuple[Swept, Repro]]:
     """The issues that have a script."""
     folder = next(iter(bench.settings.repros), output / "repros")
@@ -89,8 +89,8 @@ def _find_duplicates(bench: Bench, cases: Sequence[Case]) -> None:
         case.issue.duplicates = [each for each in others if each != case.issue.source]
 
 
-def _write(bench: Bench, query: str, backlog: list[Listed], folder: Path) -> Sweep:
-    ledger = Ledger(bench.settings.data / "posted")
+def _write(bench: Bench, query: str, backlog: list[ListedIssue], folder: Path) -> Sweep:
+    ledger = PostLedger(bench.settings.data / "posted")
     script = Outbox(folder, ledger, bench.outputs, bench.posting, bench.progress).write(backlog)
     sweep = Sweep(query=query, folder=str(folder), issues=[i for i, _ in backlog])
     shown = bench.posting.fit_result(sweep)

@@ -85,7 +85,7 @@ class Harm:
 
 
 @dataclass
-class Change:
+class CodeChange:
     """A patch, which `patched` has, or some fixes, which each request has."""
 
     trials: Trials

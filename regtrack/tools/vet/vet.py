@@ -16,7 +16,7 @@ from regtrack.tools.hunt.screen import Screen, lister
 from regtrack.tools.hunt.scripts import source
 from regtrack.tools.vet.changes import changed_functions
 from regtrack.tools.vet.combined import combined_test
-from regtrack.tools.vet.harm import Change, cheapest_backend, is_harm, other_programs, unfixed
+from regtrack.tools.vet.harm import CodeChange, cheapest_backend, is_harm, other_programs, unfixed
 from regtrack.tools.vet.options import VetOptions
 from regtrack.tools.vet.result import Sibling, Vetting
 from regtrack.tools.vet.siblings import operator_names, own_siblings, related_programs
@@ -73,7 +73,7 @@ class _Vetter:
 
     bench: Bench
     budget: Budget
-    change: Change
+    change: CodeChange
     request: Request
     found: Vetting
     sources: dict[str, str] = field(default_factory=dict)  # of the siblings, by name
@@ -223,7 +223,7 @@ def siblings_under(bench: Bench, request: Request, stock: Build, patched: Build)
     found = Vetting(repro=name, torch=stock.label, device=request.device, verdict="partial")
     ((_, bug),) = (decide(each.failure, None) for each in bench.trials.try_out(stock, [request]))
     if bug:
-        change = Change(bench.trials, stock, patched, ())
+        change = CodeChange(bench.trials, stock, patched, ())
         _Vetter(bench, Budget(), change, request, found).own_siblings(bug)
     return found
 
@@ -245,7 +245,9 @@ def vet(bench: Bench, repro: Repro, options: VetOptions) -> Vetting:
             repro=repro.name, torch=stock.label, device=request.device, verdict="no cure"
         )
         folder = Path(options["output"] or f"vet-{repro.path.stem}")
-        change = Change(bench.trials, stock, patched, [*changed_functions(stock, patched, files)])
+        change = CodeChange(
+            bench.trials, stock, patched, [*changed_functions(stock, patched, files)]
+        )
         vetter = _Vetter(bench, budget, change, request, found)
         bug, passes = vetter.the_bug(signature)
         found.failure = vetter.why_not_cured(signature, passes)

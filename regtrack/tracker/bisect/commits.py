@@ -25,15 +25,15 @@ from regtrack.tracker.model.build import Build
 from regtrack.tracker.model.sourcetree import is_packaged, needs_rebuild
 
 if TYPE_CHECKING:
-    from regtrack.tracker.upstream.checkout import Checkout, Entry
+    from regtrack.tracker.upstream.checkout import Checkout, LogEntry
 
 
-def commit_of(checkout: "Checkout", entry: "Entry") -> Commit:
+def commit_of(checkout: "Checkout", entry: "LogEntry") -> Commit:
     reverted_by = checkout.reverted_by(entry.sha)
     return Commit(entry.sha, entry.title, entry.pull_request, entry.files, reverted_by)
 
 
-def commits_between(checkout: "Checkout", first: str, last: str) -> list["Entry"]:
+def commits_between(checkout: "Checkout", first: str, last: str) -> list["LogEntry"]:
     if not checkout.is_ancestor(first, last):
         raise checkout.stale(f"{first[:12]} does not lead to {last[:12]}")
     return checkout.log(f"{first}..{last}", files=True)
@@ -111,7 +111,7 @@ class _CommitSearch(Generic[Result]):
         packaged = [each.sha for each in self._entries if any(map(is_packaged, each.files))]
         self.shas = [first, *packaged]  # the change lies between the first and the last
 
-    def _suspects(self, explanation: str, entries: Sequence["Entry"]) -> Culprit:
+    def _suspects(self, explanation: str, entries: Sequence["LogEntry"]) -> Culprit:
         return Culprit(None, [commit_of(self._checkout, entry) for entry in entries], explanation)
 
     def _spans_change(self, overlays: _Overlays, first: str, last: str) -> bool:

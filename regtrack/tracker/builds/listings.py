@@ -32,7 +32,7 @@ def _redated(wheel: Wheel, day: date, back: int) -> Wheel | None:
     return Wheel(version, filename, url, wheel.index)
 
 
-class Listing:
+class IndexListing:
     """The torch wheels of one index, including those that it has stopped listing."""
 
     def __init__(self, home: Path, root: str) -> None:

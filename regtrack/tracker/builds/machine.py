@@ -16,7 +16,7 @@ import psutil
 
 from regtrack.tracker.builds import nvml
 from regtrack.tracker.builds.runtime import machine_variables
-from regtrack.tracker.model.machine import Hardware, Machine, Site
+from regtrack.tracker.model.machine import Hardware, Machine, TrialHost
 
 _ISAS = ("amx_tile", "avx512_bf16", "avx512_vnni", "avx512f", "avx2", "sve2", "sve", "asimd")
 _DEVICES = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd")
@@ -78,7 +78,7 @@ def cores() -> int:
     return max(1, math.ceil(min([allowed or 1, *quotas])))
 
 
-def site() -> Site:
+def site() -> TrialHost:
     found = hardware()
     flags = set(_read("/proc/cpuinfo").split())
     machine = Machine(
@@ -88,4 +88,4 @@ def site() -> Site:
         ", ".join(sorted({gpu.name for gpu in found.gpus})),
         found.driver or found.rocm or "",
     )
-    return Site(machine, found, machine_variables(), memory())
+    return TrialHost(machine, found, machine_variables(), memory())

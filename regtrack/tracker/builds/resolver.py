@@ -15,7 +15,7 @@ from regtrack.tracker.builds.cache import Cache
 from regtrack.tracker.builds.channels import USUAL_CUDA, why_held_back
 from regtrack.tracker.builds.index import THIS_PYTHON, is_remote, local_wheel
 from regtrack.tracker.builds.interpreter import active_interpreter, interpreter_at, own_build
-from regtrack.tracker.builds.listings import Listing
+from regtrack.tracker.builds.listings import IndexListing
 from regtrack.tracker.builds.sources import Offers, Sources, with_python
 from regtrack.tracker.builds.uv import installed_pythons
 from regtrack.tracker.model.build import Build, Candidate, Wheel, public
@@ -175,7 +175,7 @@ class Resolver:
             w for w in wheels if sources.may_supply(w) and wanted in (None, w.python)
         )
 
-    def _check(self, listings: Sequence[Listing | None], fallback: Offers) -> None:
+    def _check(self, listings: Sequence[IndexListing | None], fallback: Offers) -> None:
         for listing in listings:
             if listing and listing.outage:
                 if not fallback:

@@ -14,7 +14,7 @@ from regtrack.support.progress import Progress
 from regtrack.support.settings import OFF, Settings
 from regtrack.tracker.builds.channels import channels
 from regtrack.tracker.builds.index import DEFAULT_INDEX, THIS_PYTHON, is_remote, pythons
-from regtrack.tracker.builds.listings import Listing
+from regtrack.tracker.builds.listings import IndexListing
 from regtrack.tracker.model.build import Build, Wheel, public
 from regtrack.tracker.model.machine import Hardware
 from regtrack.tracker.model.names import day_of, order
@@ -39,8 +39,8 @@ class Sources:
         self._progress = progress
         self._hardware = hardware
         self._override = channel or settings.channel
-        self._listings: dict[str, Listing] = {}
-        self._others: list[Listing] = []  # channels for the days beyond the chosen one
+        self._listings: dict[str, IndexListing] = {}
+        self._others: list[IndexListing] = []  # channels for the days beyond the chosen one
         self.nightly_index = settings.nightly_index or f"{PYTORCH}/nightly/{{channel}}"
         self.release_index = settings.release_index or (
             DEFAULT_INDEX if settings.nightly_index else f"{PYTORCH}/{{channel}}"
@@ -50,13 +50,13 @@ class Sources:
     def channels(self) -> list[str]:
         return [self._override] if self._override else channels(self._hardware())
 
-    def _listing(self, index: str, channel: str) -> Listing:
+    def _listing(self, index: str, channel: str) -> IndexListing:
         root = index.replace("{channel}", channel)
         if root not in self._listings:
-            self._listings[root] = Listing(self._settings.home, root)
+            self._listings[root] = IndexListing(self._settings.home, root)
         return self._listings[root]
 
-    def _per_channel(self, index: str) -> Iterable[Listing]:
+    def _per_channel(self, index: str) -> Iterable[IndexListing]:
         channels = self.channels if "{channel}" in index else self.channels[:1]
         for channel in channels:
             listing = self._listing(index, channel)
@@ -65,7 +65,7 @@ class Sources:
                 return
 
     @cached_property
-    def nightly_listing(self) -> Listing | None:
+    def nightly_listing(self) -> IndexListing | None:
         """The best channel that still gets nightlies."""
         if self.nightly_index == OFF:
             return None
@@ -90,14 +90,14 @@ class Sources:
             return
         self._others = [each for each in self._per_channel(self.nightly_index) if each.wheels]
 
-        def days(listing: Listing) -> int:
+        def days(listing: IndexListing) -> int:
             found = {day_of(public(wheel)) for wheel in listing.wheels}
             return sum(day is not None and first <= day <= last for day in found)
 
         self.nightly_listing = max([self.nightly_listing, *self._others], key=days)
 
     @cached_property
-    def release_listings(self) -> list[Listing]:
+    def release_listings(self) -> list[IndexListing]:
         if self.release_index == OFF:
             return []
         listings = list(self._per_channel(self.release_index))

@@ -17,7 +17,7 @@ from regtrack.tracker.model.signatures import Signature
 from regtrack.tracker.model.trial import Trial
 
 
-class Reading(NamedTuple):
+class Settled(NamedTuple):
     """What some trials of one experiment came to."""
 
     trial: Trial  # one that shows the bug, if any does
@@ -52,14 +52,14 @@ class Experimenter:
         count = min(owed, self.trials.width(request))
         return self.trials.try_out(self.build, [replace(request, instruments=asked)] * count)
 
-    def _reading(self, ran: Sequence[Trial], needed: int) -> Reading:
+    def _reading(self, ran: Sequence[Trial], needed: int) -> Settled:
         outcomes = [self.outcome(trial) for trial in ran]
         if "bug" not in outcomes:
-            return Reading(ran[0], outcomes[0] != "pass" or outcomes.count("pass") >= needed)
+            return Settled(ran[0], outcomes[0] != "pass" or outcomes.count("pass") >= needed)
         if "pass" in outcomes:
             self._bugs += outcomes.count("bug")
             self._runs += outcomes.count("bug") + outcomes.count("pass")
-        return Reading(ran[outcomes.index("bug")], True)
+        return Settled(ran[outcomes.index("bug")], True)
 
     def _until_shown(self, request: Request, ran: list[Trial], needed: int) -> list[Trial]:
         while {self.outcome(trial) for trial in ran} == {"pass"}:
@@ -68,7 +68,7 @@ class Experimenter:
             ran += self._more(request, needed - len(ran))
         return ran
 
-    def baseline(self, request: Request, first: Sequence[Trial]) -> Reading:
+    def baseline(self, request: Request, first: Sequence[Trial]) -> Settled:
         """The script as it is written. If it has the bug, this also learns how often that shows."""
         ran = self._until_shown(request, list(first), odds.PASSES_IF_UNSEEN)
         while {"bug", "pass"} <= {self.outcome(trial) for trial in ran}:
@@ -77,7 +77,7 @@ class Experimenter:
             ran += self._more(request, odds.RATE_TRIALS - len(ran))
         return self._reading(ran, odds.PASSES_IF_UNSEEN)
 
-    def settle(self, request: Request, first: Trial) -> Reading:
+    def settle(self, request: Request, first: Trial) -> Settled:
         """Add to a first trial until one shows the bug, or enough pass to rule it out."""
         needed = self.passes_needed
         return self._reading(self._until_shown(request, [first], needed), needed)

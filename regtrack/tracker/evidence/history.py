@@ -35,7 +35,7 @@ class Column(NamedTuple):
     nightly: bool
 
 
-class Change(NamedTuple):
+class OutcomeChange(NamedTuple):
     """Two columns between which the outcome changes."""
 
     before: int  # columns
@@ -118,13 +118,13 @@ class History:
         return adjacent(first.version, last.version) and not is_skipping
 
 
-def changes_in(line: str) -> list[Change]:
+def changes_in(line: str) -> list[OutcomeChange]:
     found = []
     before = None
     for place, cell in enumerate(line):
         if cell == NOT_RUN:
             continue
         if before is not None and cell != line[before]:
-            found.append(Change(before, place, OUTCOMES[line[before]], OUTCOMES[cell]))
+            found.append(OutcomeChange(before, place, OUTCOMES[line[before]], OUTCOMES[cell]))
         before = place
     return found

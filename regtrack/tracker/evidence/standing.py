@@ -14,9 +14,9 @@ from regtrack.tracker.evidence.history import (
     NOT_RUN,
     OTHER,
     PASS,
-    Change,
     Column,
     History,
+    OutcomeChange,
     changes_in,
 )
 from regtrack.tracker.evidence.ledger import Ledger, Standard
@@ -58,7 +58,7 @@ class Standing:
     since: int | None  # where the state began
     before: int | None  # the last with evidence before that
     newest: int | None  # the newest with an outcome
-    changes: list[Change]
+    changes: list[OutcomeChange]
     is_confirmed: bool  # false for a transition that rests on too few trials
     is_placed: bool  # the state began in one known build, as against after one and by another
     doubt: Doubt | None  # only of one that is fixed

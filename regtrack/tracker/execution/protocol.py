@@ -4,7 +4,7 @@ from collections.abc import Generator, Sequence
 from typing import NamedTuple, Protocol
 
 from regtrack.tracker.model.build import Build
-from regtrack.tracker.model.machine import Site
+from regtrack.tracker.model.machine import TrialHost
 from regtrack.tracker.model.request import TrialSpec
 from regtrack.tracker.model.trial import Trial
 
@@ -21,7 +21,7 @@ class Executor(Protocol):
     """Runs trials somewhere: on this machine, or on a cluster."""
 
     @property
-    def site(self) -> Site: ...
+    def site(self) -> TrialHost: ...
 
     @property
     def width(self) -> int:

@@ -76,7 +76,7 @@ class Hardware(msgspec.Struct, frozen=True):
     may_have_gpu: bool = False
 
 
-class Site(msgspec.Struct, frozen=True):
+class TrialHost(msgspec.Struct, frozen=True):
     """Where an executor's trials run."""
 
     machine: Machine

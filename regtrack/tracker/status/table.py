@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from regtrack.tracker.evidence.history import NOT_RUN, OUTCOMES, PASS, SKIP, Change, Column
+from regtrack.tracker.evidence.history import NOT_RUN, OUTCOMES, PASS, SKIP, Column, OutcomeChange
 from regtrack.tracker.evidence.standing import Standing
 from regtrack.tracker.model.findings import Findings
 from regtrack.tracker.model.repro import Repro
@@ -106,7 +106,7 @@ class Row:
         return self.standing.newest
 
     @property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[OutcomeChange]:
         return self.standing.changes
 
     @property
@@ -178,10 +178,10 @@ class Status:
     def history(self, line: Track) -> list[str]:
         return [f"{run.outcome} {self.span(run.first, run.last)}" for run in line.runs()]
 
-    def news(self, row: Row) -> list[Change]:
+    def news(self, row: Row) -> list[OutcomeChange]:
         return [change for change in row.changes if self.since is None or change.after > self.since]
 
-    def describe(self, change: Change) -> str:
+    def describe(self, change: OutcomeChange) -> str:
         before = self.columns[change.before].short
         after = self.columns[change.after].short
         return f"{change.was} on {before}, {change.now} on {after}"

@@ -6,10 +6,10 @@ from packaging.version import Version
 
 from regtrack.support.text import one_line
 from regtrack.tracker.upkeep.result import Containing
-from regtrack.tracker.upstream.checkout import Checkout, Entry
+from regtrack.tracker.upstream.checkout import Checkout, LogEntry
 
 
-def _events(checkout: Checkout, change: Entry, revision: str) -> list[tuple[str, bool]]:
+def _events(checkout: Checkout, change: LogEntry, revision: str) -> list[tuple[str, bool]]:
     """The commits up to `revision` that land (True) or revert (False) this change."""
     number = change.pull_request
     marks = [change.sha, *([f"#{number}", f"/pull/{number}"] if number else [])]

@@ -20,7 +20,7 @@ _GENERATED = ("torch/version.py", "torch/testing/_internal/generated/")
 _FILE_MODES = ("100644", "100755", "000000")
 
 
-class Entry(NamedTuple):
+class LogEntry(NamedTuple):
     """One commit in a log."""
 
     sha: str
@@ -104,7 +104,7 @@ class Checkout:
     def tags(self, pattern: str) -> list[str]:
         return (self._git("tag", "--list", pattern) or "").split()
 
-    def log(self, *arguments: str, files: bool = False) -> list[Entry]:
+    def log(self, *arguments: str, files: bool = False) -> list[LogEntry]:
         """Oldest first, along first parents."""
         options = ["--name-only", "--no-renames", "-m"] if files else []
         layout = "--format=%x01%H%x02%s%x02%b%x02"
@@ -122,12 +122,12 @@ class Checkout:
         )
         records = (record.split("\x02") for record in (text or "").split("\x01")[1:])
         return [
-            Entry(r[0], r[1], r[2], [path for path in r[-1].split("\n") if path])
+            LogEntry(r[0], r[1], r[2], [path for path in r[-1].split("\n") if path])
             for r in records
             if len(r) >= 4
         ]
 
-    def entry(self, sha: str) -> Entry:
+    def entry(self, sha: str) -> LogEntry:
         return self.log("-1", sha, files=True)[0]
 
     def is_ancestor(self, older: str, newer: str) -> bool:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from regtrack.tools.explain.spectrum import Part, Side, Spectrum
+from regtrack.tools.explain.spectrum import Part, Spectrum, TracedBuild
 from regtrack.tracker.grafting.modules import Place, Tree
 from regtrack.tracker.grafting.transplant import Donor
 
@@ -29,7 +29,7 @@ def spectrum(tmp_path):
             {FILE: [4 * place + line for place, ran in enumerate(RAN.values()) for line in ran[n]]}
             for n in (0, 1)
         )
-        return Side(Tree(tmp_path / name), repro, control)
+        return TracedBuild(Tree(tmp_path / name), repro, control)
 
     failing, passing = side("old", dict.fromkeys(CHANGES, (0, 1))), side("new", CHANGES)
     places = [Place(FILE, name) for name in CHANGES]

@@ -9,7 +9,15 @@ import pytest
 from regtrack.tools.hunt import scripts
 from regtrack.tools.hunt.causes import Failing, why_intended
 from regtrack.tools.hunt.memory import KnownCause
-from regtrack.tools.hunt.parts import MARKED, MODES, PRODUCERS, STEPS, Operator, Sample, Tensor
+from regtrack.tools.hunt.parts import (
+    MARKED,
+    MODES,
+    PRODUCERS,
+    STEPS,
+    Operator,
+    OperatorSample,
+    Tensor,
+)
 from regtrack.tools.hunt.programs import programs, simpler
 from regtrack.tools.scripts.syntax import code_lines
 from regtrack.tracker.model.failures import Failure, Link
@@ -17,7 +25,7 @@ from regtrack.tracker.model.frames import Stack
 from regtrack.tracker.model.symbols import Unbacked
 
 TENSORS = tuple(Tensor(shape, "torch.float32", -1.0, 1.0) for shape in ((5, 3), (3,)))
-ADD = Operator("add", (Sample("torch.add({0}, {1})", TENSORS),), True, False)
+ADD = Operator("add", (OperatorSample("torch.add({0}, {1})", TENSORS),), True, False)
 
 
 def drawn(seed):
@@ -37,7 +45,7 @@ def test_a_seed_gives_the_same_short_programs_of_every_kind():
 
 def test_an_operator_that_reaches_code_of_its_own_comes_first_and_most_often():
     def reaching(name, reached):
-        return Operator(name, (Sample("{0}", TENSORS, reaches=(reached,)),), True, False)
+        return Operator(name, (OperatorSample("{0}", TENSORS, reaches=(reached,)),), True, False)
 
     aliases = [reaching(f"alias{number}", "aten.add") for number in range(9)]
     some = [*programs([*aliases, reaching("own", "aten.own")], "cpu", 0, only_these=True)]

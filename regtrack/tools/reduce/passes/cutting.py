@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from regtrack.tools.reduce.passes.tidying import unused_assignments
-from regtrack.tools.scripts.script import Edit, Script
+from regtrack.tools.scripts.script import Script, TreeEdit
 from regtrack.tools.scripts.syntax import (
     Changes,
     Definition,
@@ -51,27 +51,29 @@ def _never_run(script: Script) -> list[ast.stmt]:
     return found
 
 
-def wholesale(script: Script) -> Iterator[Edit]:
+def wholesale(script: Script) -> Iterator[TreeEdit]:
     """Everything of a kind at once."""
-    yield Edit("annotations", FIRST + 4, _annotations(script))
+    yield TreeEdit("annotations", FIRST + 4, _annotations(script))
 
     talk = [node for node in nodes_of(script.tree, ast.Expr) if called(node.value) in _CHATTER]
-    yield Edit("chatter", FIRST + 3, dict.fromkeys(talk))
+    yield TreeEdit("chatter", FIRST + 3, dict.fromkeys(talk))
 
     dead = _never_run(script)
-    yield Edit("never run", FIRST + 2, dict.fromkeys(dead))
+    yield TreeEdit("never run", FIRST + 2, dict.fromkeys(dead))
 
     # A function without any value may only have been traced, so the next edit leaves it alone.
     untaken = [n for n in dead if not script.values.keys().isdisjoint(ast.walk(script.scope(n)))]
-    yield Edit("branches never taken", FIRST + 1, dict.fromkeys(untaken))
-    yield Edit("never read", FIRST, {node: None for _, node in unused_assignments(script.tree)})
+    yield TreeEdit("branches never taken", FIRST + 1, dict.fromkeys(untaken))
+    yield TreeEdit("never read", FIRST, {node: None for _, node in unused_assignments(script.tree)})
 
 
-def together(edits: Sequence[Edit]) -> Iterator[Edit]:
+def together(edits: Sequence[TreeEdit]) -> Iterator[TreeEdit]:
     """The likely edits in one trial, since trials are dearest while the script is long."""
     likely = sorted((edit for edit in edits if edit.gain > FIRST * 0.9), key=lambda e: e.gain)
     if len(likely) > 1:
-        yield Edit("together", 2 * FIRST, {n: new for e in likely for n, new in e.changes.items()})
+        yield TreeEdit(
+            "together", 2 * FIRST, {n: new for e in likely for n, new in e.changes.items()}
+        )
 
 
 def _may_be_deleted(statement: ast.stmt, owner: ast.AST) -> bool:
@@ -96,31 +98,31 @@ def _chunks(statements: list[ast.stmt]) -> Iterator[list[ast.stmt]]:
         width //= 2
 
 
-def _bare_calls(script: Script, statement: ast.stmt) -> Iterator[Edit]:
+def _bare_calls(script: Script, statement: ast.stmt) -> Iterator[TreeEdit]:
     """Keep a call, without what assigns, returns, checks or prints its result."""
     if isinstance(statement, ast.Assign | ast.Return | ast.Assert):
         value = statement.test if isinstance(statement, ast.Assert) else statement.value
         if isinstance(value, ast.Call):
-            yield Edit(script.key("only call", statement), 1, {statement: ast.Expr(value)})
+            yield TreeEdit(script.key("only call", statement), 1, {statement: ast.Expr(value)})
     if isinstance(statement, ast.Expr | ast.Assert):
         for call in script.expressions:
             if isinstance(call, ast.Call) and script.statement(call) is statement:
                 key = script.key("only", statement, ast.unparse(call))
-                yield Edit(key, script.saving(statement, call) - 6, {statement: ast.Expr(call)})
+                yield TreeEdit(key, script.saving(statement, call) - 6, {statement: ast.Expr(call)})
 
 
-def deletions(script: Script) -> Iterator[Edit]:
+def deletions(script: Script) -> Iterator[TreeEdit]:
     for owner, block in blocks(script.tree):
         for chunk in _chunks([each for each in block if _may_be_deleted(each, owner)]):
             last = ast.unparse(chunk[-1]) if len(chunk) > 1 else ""
             key = script.key("delete", chunk[0], last)
             gain = sum(map(script.saving, chunk)) / len(chunk) ** 0.5
-            yield Edit(key, gain, dict.fromkeys(chunk), cascade=True)
+            yield TreeEdit(key, gain, dict.fromkeys(chunk), cascade=True)
     for statement in nodes_of(script.tree, ast.stmt):
         yield from _bare_calls(script, statement)
 
 
-def early_returns(script: Script) -> Iterator[Edit]:
+def early_returns(script: Script) -> Iterator[TreeEdit]:
     """Return a variable as soon as it is assigned, in the place of each of the results."""
     for function in functions_of(script.tree):
         *body, last = function.body
@@ -134,7 +136,7 @@ def early_returns(script: Script) -> Iterator[Edit]:
                 result = ast.Tuple([value] * count, ast.Load()) if count else value
                 changes: Changes = {**dict.fromkeys(rest), last: ast.Return(result)}
                 gain = sum(map(script.saving, rest)) / 2
-                yield Edit(script.key("return after", node), gain, changes)
+                yield TreeEdit(script.key("return after", node), gain, changes)
 
 
 def _firsts(loop: ast.For) -> Iterator[list[ast.stmt]]:
@@ -168,16 +170,16 @@ def _bodies(node: ast.stmt) -> list[list[ast.stmt]]:
     return []
 
 
-def unwrapping(script: Script) -> Iterator[Edit]:
+def unwrapping(script: Script) -> Iterator[TreeEdit]:
     for node in ast.walk(script.tree):
         if isinstance(node, ast.ListComp):
-            yield Edit(script.key("once", node), 150, _first_item_only(node))
+            yield TreeEdit(script.key("once", node), 150, _first_item_only(node))
         elif isinstance(node, ast.stmt):
             for number, body in enumerate(_bodies(node)):
                 gain = size(node) - sum(map(size, body))
                 if isinstance(node, ast.For):  # each turn of a loop costs time in every trial
                     gain += 200
-                yield Edit(script.key("unwrap", node, str(number)), gain + 20, {node: body})
+                yield TreeEdit(script.key("unwrap", node, str(number)), gain + 20, {node: body})
 
 
 def _operands(node: ast.AST, depth: int) -> Iterator[tuple[ast.expr, int]]:
@@ -191,7 +193,7 @@ def _operands(node: ast.AST, depth: int) -> Iterator[tuple[ast.expr, int]]:
             yield from _operands(child, depth + 1 if is_operand else depth)
 
 
-def bypasses(script: Script) -> Iterator[Edit]:
+def bypasses(script: Script) -> Iterator[TreeEdit]:
     """Put an operand in the place of an operation, or an input in the place of a layer."""
     for node in script.expressions:
         ours = script.values.get(node, {})
@@ -204,7 +206,7 @@ def bypasses(script: Script) -> Iterator[Edit]:
             if text not in seen and ((alike and ours) or near):
                 seen.add(text)
                 gain = script.saving(node, part) * (1.5 if alike else 0.4)
-                yield Edit(script.key("bypass", node, text), gain, {node: part})
+                yield TreeEdit(script.key("bypass", node, text), gain, {node: part})
 
 
 def _is_worth_keeping(item: ast.AST) -> bool:
@@ -230,16 +232,16 @@ def _spare_items(script: Script, node: ast.AST) -> Iterator[tuple[str, ast.AST]]
                 yield f"{field} {number}", item
 
 
-def trimming(script: Script) -> Iterator[Edit]:
+def trimming(script: Script) -> Iterator[TreeEdit]:
     """Keywords, arguments, items, decorators and bases."""
     for node in ast.walk(script.tree):
         for place, item in _spare_items(script, node):
-            yield Edit(script.key("drop", node, place), script.saving(item) / 2, {item: None})
+            yield TreeEdit(script.key("drop", node, place), script.saving(item) / 2, {item: None})
         if isinstance(node, ast.Dict):
             for key, value in zip(node.keys, node.values, strict=True):
                 if key:
                     changes: Changes = {key: None, value: None}
-                    yield Edit(script.key("drop", value), script.saving(value), changes)
+                    yield TreeEdit(script.key("drop", value), script.saving(value), changes)
 
 
 def _calls_by_callee(script: Script) -> dict[str, list[ast.Call]]:
@@ -284,7 +286,7 @@ def _arguments_for(
     return [direct, *with_one_more, [*direct, *chain.from_iterable(indirect)]]
 
 
-def parameters(script: Script) -> Iterator[Edit]:
+def parameters(script: Script) -> Iterator[TreeEdit]:
     """Drop one that is unused, with its argument in the calls that may be of that function."""
     calls = _calls_by_callee(script)
     for function in functions_of(script.tree):
@@ -304,4 +306,4 @@ def parameters(script: Script) -> Iterator[Edit]:
                 if parameter in defaults:
                     changes[defaults[parameter]] = None
                 key = script.key("unpass", parameter, f"{number} {len(arguments)}")
-                yield Edit(key, sum(map(script.saving, arguments)) / (1 + number) + 2, changes)
+                yield TreeEdit(key, sum(map(script.saving, arguments)) / (1 + number) + 2, changes)

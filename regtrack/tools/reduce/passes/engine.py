@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 from regtrack.tools.reduce.passes import cutting, inlining, isolating, values
 from regtrack.tools.reduce.passes.cutting import FIRST
 from regtrack.tools.reduce.passes.tidying import applied
-from regtrack.tools.scripts.script import Edit, Script
+from regtrack.tools.scripts.script import Script, TreeEdit
 
-_PASSES: tuple[Callable[[Script], Iterator[Edit]], ...] = (
+_PASSES: tuple[Callable[[Script], Iterator[TreeEdit]], ...] = (
     cutting.wholesale,
     cutting.deletions,
     cutting.early_returns,
@@ -70,7 +70,7 @@ class Engine:
         self._failed: set[str] = set()  # keys, for this round
         self._banned: set[str] = set()
         self._running: set[str] = set()
-        self._queue: list[Edit] | None = None
+        self._queue: list[TreeEdit] | None = None
         self._tally = Counter[tuple[str, bool]]()  # by the kind of edit, and whether it worked
         self._round = 0
         self._round_start = start.size
@@ -87,7 +87,7 @@ class Engine:
     def best(self) -> Script:
         return self._steps[-1].script
 
-    def _promise(self, edit: Edit) -> float:
+    def _promise(self, edit: TreeEdit) -> float:
         """Its gain, by how often edits of its kind have worked on this script."""
         kind = edit.key.partition(" ")[0]
         worked = self._tally[kind, True]

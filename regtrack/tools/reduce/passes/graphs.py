@@ -10,7 +10,7 @@ from typing import Any
 from regtrack.tools.reduce.passes.isolating import compile_options, settings_of
 from regtrack.tools.reduce.passes.tidying import applied
 from regtrack.tools.reduce.passes.values import tensor_makers
-from regtrack.tools.scripts.script import Edit, Script
+from regtrack.tools.scripts.script import Script, TreeEdit
 from regtrack.tools.scripts.syntax import fresh, undefined
 
 _IMPORTS = "import math\nimport operator\nimport torch\nfrom math import inf, nan\n"
@@ -78,6 +78,6 @@ def graph_scripts(script: Script, code: str, inputs: Mapping[str, Any]) -> Itera
         head = [_IMPORTS, *settings, ast.unparse(function), *_inputs(function, values)]
         for use in uses[: 2 if "assert_close" in script.source else 1]:
             made = Script("\n".join([*head, use]))
-            tidy = applied(made, Edit("tidy", 0, {}), thorough=False)
+            tidy = applied(made, TreeEdit("tidy", 0, {}), thorough=False)
             if tidy and not undefined(tidy.tree):
                 yield tidy.source

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
-from regtrack.tools.scripts.script import Edit, Script
+from regtrack.tools.scripts.script import Script, TreeEdit
 from regtrack.tools.scripts.syntax import (
     Changes,
     Function,
@@ -87,7 +87,7 @@ def _only_call(script: Script, function: ast.FunctionDef, is_method: bool) -> as
     return None
 
 
-def functions(script: Script) -> Iterator[Edit]:
+def functions(script: Script) -> Iterator[TreeEdit]:
     """A function that is called once, and leaves only at its end, goes where it is called."""
     for function in nodes_of(script.tree, ast.FunctionDef):
         is_method = isinstance(script.scope(function), ast.ClassDef)
@@ -106,7 +106,7 @@ def functions(script: Script) -> Iterator[Edit]:
         changes[call] = result or ast.Constant(None)
         changes[statement] = [*body, statement]
         changes[function] = None
-        yield Edit(script.key("inline", function), 40, changes)
+        yield TreeEdit(script.key("inline", function), 40, changes)
 
 
 def _attribute_stores(statements: Sequence[ast.stmt]) -> Changes:
@@ -159,18 +159,18 @@ def _dissolved(
     return rewritten(ast.Module(parts, []), changes).body, names["forward"]
 
 
-def modules(script: Script) -> Iterator[Edit]:
+def modules(script: Script) -> Iterator[TreeEdit]:
     for cls in nodes_of(script.tree, ast.ClassDef):
         calls = [call for call in nodes_of(script.tree, ast.Call) if called(call) == cls.name]
         if calls and (found := _dissolved(script, cls, calls[0])):
             body, name = found
             changes: Changes = dict.fromkeys(calls, _named(name))
-            yield Edit(script.key("dissolve", cls), 45, changes | {cls: body})
+            yield TreeEdit(script.key("dissolve", cls), 45, changes | {cls: body})
 
             later = script.top(calls[0])  # its arguments may be defined only there
             if later is not script.top(cls):
                 moved: Changes = {cls: None, later: [*body, later]}
-                yield Edit(script.key("dissolve later", cls), 44, changes | moved)
+                yield TreeEdit(script.key("dissolve later", cls), 44, changes | moved)
 
 
 def _layers(value: ast.expr) -> tuple[list[ast.expr], set[str]]:
@@ -196,7 +196,7 @@ def _as_one_layer(script: Script, use: ast.expr) -> Changes:
     return {}
 
 
-def stacks(script: Script) -> Iterator[Edit]:
+def stacks(script: Script) -> Iterator[TreeEdit]:
     """A list of layers becomes one layer, and each loop over it one pass."""
     for node in nodes_of(script.tree, ast.Assign):
         target = node.targets[0]
@@ -210,7 +210,7 @@ def stacks(script: Script) -> Iterator[Edit]:
                 if last_name(use) == last_name(target) and use is not target:
                     changes |= _as_one_layer(script, use)
             changes[node.value] = item
-            yield Edit(script.key("one layer", node, str(number)), 300, changes)
+            yield TreeEdit(script.key("one layer", node, str(number)), 300, changes)
 
 
 def _stores(node: ast.AST, name: str) -> bool:
@@ -224,7 +224,7 @@ def _inlined(
     name: str,
     loads: list[ast.Name],
     assignments: list[ast.Assign | ast.AugAssign],
-) -> Edit | None:
+) -> TreeEdit | None:
     """The variable's value in the place of its uses, up to the next assignment in the text."""
     scope = script.scope(node)
     value = node.value
@@ -243,10 +243,10 @@ def _inlined(
         if len(uses) > 1 or len(line) + len(ast.unparse(value)) - len(name) > _WIDTH:
             return None
     changes: Changes = {**dict.fromkeys(uses, value), node: None}
-    return Edit(script.key("inline", node), 30 if is_cheap else 3, changes)
+    return TreeEdit(script.key("inline", node), 30 if is_cheap else 3, changes)
 
 
-def variables(script: Script) -> Iterator[Edit]:
+def variables(script: Script) -> Iterator[TreeEdit]:
     for scope in (script.tree, *functions_of(script.tree)):
         loads = [*reads(scope)]
         used = {name.id for name in loads}
@@ -256,7 +256,7 @@ def variables(script: Script) -> Iterator[Edit]:
                 case ast.Assign([ast.Tuple(targets)], ast.Tuple(values)):
                     pairs = zip(targets, values, strict=False)
                     needed = [assign(*pair) for pair in pairs if last_name(pair[0]) in used]
-                    yield Edit(script.key("unpack", node), 10, {node: needed})
+                    yield TreeEdit(script.key("unpack", node), 10, {node: needed})
                 case ast.Assign([ast.Name(name)]):
                     if edit := _inlined(script, node, name, loads, assignments):
                         yield edit
@@ -272,7 +272,7 @@ def _without_item(tuples: Sequence[ast.Tuple], number: int) -> Changes:
     return changes
 
 
-def results(script: Script) -> Iterator[Edit]:
+def results(script: Script) -> Iterator[TreeEdit]:
     """Drop one of several results, both where they are returned and where they are unpacked."""
     returned = []
     unpacked = []
@@ -293,4 +293,4 @@ def results(script: Script) -> Iterator[Edit]:
             for number, item in enumerate(source.elts):
                 key = script.key("one result", source, f"{way} {number}")
                 changes = _without_item([source, *group], number)
-                yield Edit(key, script.saving(item) + 15, changes, cascade=True)
+                yield TreeEdit(key, script.saving(item) + 15, changes, cascade=True)

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from regtrack.tools.reduce.passes.cutting import FIRST
 from regtrack.tools.reduce.passes.tidying import registers
 from regtrack.tools.reduce.passes.values import literal_of, tensor_makers
-from regtrack.tools.scripts.script import Edit, Script
+from regtrack.tools.scripts.script import Script, TreeEdit
 from regtrack.tools.scripts.syntax import (
     Changes,
     Definition,
@@ -232,7 +232,7 @@ def _computes(script: Script, nodes: list[ast.stmt], outside: _Outside) -> bool:
     )
 
 
-def functions_alone(script: Script) -> Iterator[Edit]:
+def functions_alone(script: Script) -> Iterator[TreeEdit]:
     if "torch.compile" not in script.source:
         return
     for function in ast.walk(script.tree):
@@ -249,10 +249,10 @@ def functions_alone(script: Script) -> Iterator[Edit]:
                 alone = _alone(script, function, part, outside, script)
                 if size(alone) < script.size * _MOST_KEPT:
                     gain = 3 * FIRST + sum(map(size, nodes))
-                    yield Edit(script.key("alone", nodes[0]), gain, {script.tree: alone})
+                    yield TreeEdit(script.key("alone", nodes[0]), gain, {script.tree: alone})
 
 
-def up_to_line(library: Script, line: int, caller: Script) -> Iterator[Edit]:
+def up_to_line(library: Script, line: int, caller: Script) -> Iterator[TreeEdit]:
     """The library's function in which tracing stopped, alone and as far as it was traced.
 
     The longest part comes first. A shorter one begins later, with more recorded values.
@@ -271,4 +271,4 @@ def up_to_line(library: Script, line: int, caller: Script) -> Iterator[Edit]:
                     alone = _alone(library, function, slice(start, end), outside, caller)
                     if "torch" not in bound(alone):
                         alone.body[:0] = statements("import torch")
-                    yield Edit(f"up to {line} from {start}", FIRST, {library.tree: alone})
+                    yield TreeEdit(f"up to {line} from {start}", FIRST, {library.tree: alone})

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 
 from regtrack.tools.reduce.passes.tidying import applied
-from regtrack.tools.scripts.script import Edit, Script
+from regtrack.tools.scripts.script import Script, TreeEdit
 from regtrack.tools.scripts.syntax import Changes, Function, assign, bound, reads, rewritten
 
 _NUMBERED = re.compile(r"([A-Za-z]\w*?)(?:_\d+)+")
@@ -34,7 +34,7 @@ def _without_aliases(script: Script) -> Script:
             case ast.Assign([ast.Name(alias)], ast.Name(name)):
                 if stores.count(alias) == 1 and stores.count(name) <= 1:
                     uses = [use for use in reads(script.scope(node)) if use.id == alias]
-                    edit = Edit("alias", 0, {**dict.fromkeys(uses, node.value), node: None})
+                    edit = TreeEdit("alias", 0, {**dict.fromkeys(uses, node.value), node: None})
                     if shorter := applied(script, edit, thorough=False):
                         return _without_aliases(shorter)
     return script

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from regtrack.tools.scripts.script import Edit, Script
+from regtrack.tools.scripts.script import Script, TreeEdit
 from regtrack.tools.scripts.syntax import (
     Changes,
     Definition,
@@ -109,7 +109,7 @@ def _has_effect(node: ast.AST) -> bool:
     return any(_THE_POINT.search(call) and "optim" not in call for call in calls)
 
 
-def applied(script: Script, edit: Edit, *, thorough: bool) -> Script | None:
+def applied(script: Script, edit: TreeEdit, *, thorough: bool) -> Script | None:
     """None where the result could not even start. `thorough` drops assignments that fall idle."""
     try:
         result = Script(ast.unparse(rewritten(script.tree, edit.changes)))

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from regtrack.tools.reduce.passes.cutting import FIRST
-from regtrack.tools.scripts.script import Edit, Script
+from regtrack.tools.scripts.script import Script, TreeEdit
 from regtrack.tools.scripts.syntax import (
     Changes,
     assign,
@@ -44,7 +44,7 @@ def _is_setting(script: Script, node: ast.expr) -> bool:
     return any(isinstance(each, ast.Attribute | ast.Subscript) for each in inner)
 
 
-def literals(script: Script) -> Iterator[Edit]:
+def literals(script: Script) -> Iterator[TreeEdit]:
     settings: Changes = {}
     constants: Changes = {}
     by_text: dict[str, Changes] = defaultdict(dict)
@@ -56,10 +56,10 @@ def literals(script: Script) -> Iterator[Edit]:
             settings[node] = literal
         if isinstance(node, ast.Name) and node.id.isupper():
             constants[node] = literal
-    yield Edit("settings", FIRST - 1, settings)
-    yield Edit("constants", FIRST - 2, constants)
+    yield TreeEdit("settings", FIRST - 1, settings)
+    yield TreeEdit("constants", FIRST - 2, constants)
     for key, changes in by_text.items():
-        yield Edit(key, script.saving(next(iter(changes))) + len(changes), changes)
+        yield TreeEdit(key, script.saving(next(iter(changes))) + len(changes), changes)
 
 
 def _rounded(values: Any) -> Any:
@@ -92,7 +92,7 @@ def tensor_makers(value: dict[str, Any]) -> Iterator[str]:
         yield f"torch.full({shape}, {value.get('low', 0)}{options})"
 
 
-def tensors(script: Script) -> Iterator[Edit]:
+def tensors(script: Script) -> Iterator[TreeEdit]:
     """Inside a function the tensor becomes a global, which the compiler takes as an input."""
     for node in script.expressions:
         leaves = [name for name in nodes_of(node, ast.Name) if name.id != "torch"]
@@ -115,10 +115,10 @@ def tensors(script: Script) -> Iterator[Edit]:
             lifted: Changes = {node: ast.Name(name, ast.Load()), top: [assign(name, maker), top]}
             changes: Changes = {node: maker} if script.scope(node) is script.tree else lifted
             gain = (script.saving(node, maker) + freed) / (1 + number)
-            yield Edit(script.key("tensor", node, str(number)), gain, changes)
+            yield TreeEdit(script.key("tensor", node, str(number)), gain, changes)
 
 
-def batches(script: Script) -> Iterator[Edit]:
+def batches(script: Script) -> Iterator[TreeEdit]:
     """What is unpacked from a data loader becomes tensors like the first that it gave."""
     for node in ast.walk(script.tree):
         if isinstance(node, ast.For):
@@ -136,7 +136,7 @@ def batches(script: Script) -> Iterator[Edit]:
             new = [assign(name, value) for name, value in made.items() if value]
             source = node.iter if isinstance(node, ast.For) else node.value
             changes: Changes = {node: [*new, *getattr(node, "body", ())]}
-            yield Edit(script.key("batch", node), script.saving(source) + 200, changes)
+            yield TreeEdit(script.key("batch", node), script.saving(source) + 200, changes)
 
 
 def _maker(script: Script, node: ast.expr) -> ast.expr | None:
@@ -153,7 +153,7 @@ def _before(script: Script, statement: ast.stmt) -> list[ast.stmt]:
     return block[: block.index(statement)] if statement in block else []
 
 
-def smaller_numbers(script: Script) -> Iterator[Edit]:
+def smaller_numbers(script: Script) -> Iterator[TreeEdit]:
     """Sizes must agree with each other, so every use of a number changes together."""
     uses: dict[int, list[ast.AST]] = defaultdict(list)
     for node in ast.walk(script.tree):
@@ -162,4 +162,4 @@ def smaller_numbers(script: Script) -> Iterator[Edit]:
     for value, nodes in uses.items():
         for new in (n for n in (2, 4, 8, value // 2) if n < value):
             gain = 0.5 / new + (FIRST / 2 if value > 200 else 0)
-            yield Edit(f"shrink {value} {new}", gain, dict.fromkeys(nodes, ast.Constant(new)))
+            yield TreeEdit(f"shrink {value} {new}", gain, dict.fromkeys(nodes, ast.Constant(new)))

@@ -11,7 +11,7 @@ import msgspec
 
 from regtrack.support.errors import ToolError
 from regtrack.support.text import size
-from regtrack.tracker.execution.local.reports import Report
+from regtrack.tracker.execution.local.reports import RankReport
 from regtrack.tracker.execution.local.supervisor import Watched
 from regtrack.tracker.model import simulation
 from regtrack.tracker.model.conduct import Conduct
@@ -50,7 +50,7 @@ def _printed_error(log: str, status: int, rank: int | None) -> Failure:
     return exited
 
 
-def _ending(spec: TrialSpec, watched: Watched, reports: list[Report]) -> Failure | None:
+def _ending(spec: TrialSpec, watched: Watched, reports: list[RankReport]) -> Failure | None:
     def rank(number: int) -> int | None:
         return number if len(reports) > 1 else None
 
@@ -89,7 +89,7 @@ def _ending(spec: TrialSpec, watched: Watched, reports: list[Report]) -> Failure
     return None
 
 
-def _conduct(spec: TrialSpec, reports: list[Report]) -> Conduct:
+def _conduct(spec: TrialSpec, reports: list[RankReport]) -> Conduct:
     return Conduct(
         compiled=sum(len(report.work) for report in reports),
         questions=tuple(question for report in reports for question in report.questions),
@@ -107,13 +107,13 @@ def _conduct(spec: TrialSpec, reports: list[Report]) -> Conduct:
     )
 
 
-def _places(spec: TrialSpec, report: Report) -> Places:
+def _places(spec: TrialSpec, report: RankReport) -> Places:
     folders = (spec.build.torch_folder, Path(spec.build.facts.file).parent)
     torch = {f"{form(folder)}/" for folder in folders for form in (os.fspath, os.path.realpath)}
     return Places(tuple(torch), report.installed, str(spec.request.repro.path))
 
 
-def failure_of(spec: TrialSpec, watched: Watched, reports: list[Report]) -> Failure | None:
+def failure_of(spec: TrialSpec, watched: Watched, reports: list[RankReport]) -> Failure | None:
     """None for a script that ended well, and did nothing that a rule could object to."""
     ending = _ending(spec, watched, reports)
     conduct = _conduct(spec, reports)
@@ -149,12 +149,12 @@ def raise_machine_trouble(failure: Failure | None, watched: Watched) -> None:
         raise ToolError(trouble.cause, trouble.tip)
 
 
-def speed_up_failed(reports: list[Report]) -> bool:
+def speed_up_failed(reports: list[RankReport]) -> bool:
     faults = (name for report in reports for name in report.faults)
     return any(name in TABLE and TABLE[name].role == "speed-up" for name in faults)
 
 
-def raise_hook_trouble(spec: TrialSpec, failure: Failure | None, reports: list[Report]) -> None:
+def raise_hook_trouble(spec: TrialSpec, failure: Failure | None, reports: list[RankReport]) -> None:
     """A trial that lacked a hook which it needed, or in which the worker itself failed."""
     problems = {name: reason for report in reports for name, reason in report.faults.items()}
     for report in reports:

@@ -22,7 +22,7 @@ from regtrack.tracker.execution.local.runner import Runner
 from regtrack.tracker.execution.local.views import Views
 from regtrack.tracker.execution.protocol import Finished
 from regtrack.tracker.model.build import Build
-from regtrack.tracker.model.machine import Site
+from regtrack.tracker.model.machine import TrialHost
 from regtrack.tracker.model.request import TrialSpec
 
 _TRIAL_MEMORY = 2 * 2**30  # what one trial or warm parent is assumed to take
@@ -51,7 +51,7 @@ class LocalExecutor:
         scratch.sweep(settings.home)
 
     @cached_property
-    def site(self) -> Site:
+    def site(self) -> TrialHost:
         return machine.site()
 
     @cached_property

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 
-from regtrack.tracker.execution.local.reports import Report
+from regtrack.tracker.execution.local.reports import RankReport
 from regtrack.tracker.model.request import TrialSpec
 from regtrack.worker.observe.reads import TOO_MANY, stamp
 
@@ -23,7 +23,7 @@ def _opened_natively(spec: TrialSpec, opened: Sequence[str], started: float) -> 
 
 
 def inputs_of(
-    spec: TrialSpec, reports: Sequence[Report], opened: Sequence[str] | None, started: float
+    spec: TrialSpec, reports: Sequence[RankReport], opened: Sequence[str] | None, started: float
 ) -> dict[str, str]:
     """`opened` are the files that the keeper saw opened, or None if it may have missed some."""
     if opened is None:

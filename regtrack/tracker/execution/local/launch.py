@@ -18,7 +18,7 @@ import msgspec
 
 from regtrack.support.scratch import kept_folder, scratch
 from regtrack.tracker.execution.local.parents import WarmParent
-from regtrack.tracker.execution.local.reports import Report, read_reports
+from regtrack.tracker.execution.local.reports import RankReport, read_reports
 from regtrack.tracker.execution.local.spawning import declared_variables, own_folders, start_worker
 from regtrack.tracker.execution.local.supervisor import Watched, ask_who_speaks, watch
 from regtrack.tracker.execution.local.views import View
@@ -156,7 +156,7 @@ class Attempt:
     """What came back from one."""
 
     watched: Watched
-    reports: list[Report]
+    reports: list[RankReport]
     seed: int
     kept: str = ""
 

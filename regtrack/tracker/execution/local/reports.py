@@ -26,7 +26,7 @@ class Loaded(msgspec.Struct, frozen=True):
     file: Text
 
 
-class Report(msgspec.Struct, forbid_unknown_fields=True):
+class RankReport(msgspec.Struct, forbid_unknown_fields=True):
     """All that one rank, and the processes that it started, observed."""
 
     started: bool = False
@@ -69,7 +69,7 @@ class Report(msgspec.Struct, forbid_unknown_fields=True):
     malformed: bool = False
 
 
-def _note_for_test(report: Report, event: Report) -> None:
+def _note_for_test(report: RankReport, event: RankReport) -> None:
     """Put an event down to the test that is running."""
     name = event.test or report.test
     run = report.test_runs.setdefault(name, TestRun(name))
@@ -81,13 +81,13 @@ def _note_for_test(report: Report, event: Report) -> None:
         run.ended, run.reason = event.test_ended
 
 
-def _read(text: str) -> Report:
-    report = Report()
+def _read(text: str) -> RankReport:
+    report = RankReport()
     *lines, _ = text.split("\n", _MAX_EVENTS)  # a kill may have cut the last one short
     for line in lines:
         try:
             given: dict[str, Any] = msgspec.json.decode(line, type=dict)
-            event = msgspec.convert(given, Report)
+            event = msgspec.convert(given, RankReport)
         except (msgspec.MsgspecError, RecursionError, OverflowError):
             report.malformed = True
             continue
@@ -110,6 +110,6 @@ def _read(text: str) -> Report:
     return report
 
 
-def read_reports(texts: list[str], ranks: int) -> list[Report]:
+def read_reports(texts: list[str], ranks: int) -> list[RankReport]:
     """Each rank's events, merged so that later ones win."""
     return [_read(text) for text in [*texts, *[""] * ranks][:ranks]]

@@ -26,13 +26,13 @@ from regtrack.tracker.execution.local.launch import Attempt, Manner, attempt
 from regtrack.tracker.execution.local.leases import GpuPool
 from regtrack.tracker.execution.local.parents import Parents
 from regtrack.tracker.execution.local.priming import primer
-from regtrack.tracker.execution.local.reports import Report
+from regtrack.tracker.execution.local.reports import RankReport
 from regtrack.tracker.execution.local.views import Views
 from regtrack.tracker.model.build import Build
 from regtrack.tracker.model.devices import Device
 from regtrack.tracker.model.failures import Failure
 from regtrack.tracker.model.judging import grave_links, is_grave, text_of
-from regtrack.tracker.model.machine import Site
+from regtrack.tracker.model.machine import TrialHost
 from regtrack.tracker.model.measurements import reported_in, with_limits
 from regtrack.tracker.model.needs import gpus_needed
 from regtrack.tracker.model.request import TrialSpec
@@ -46,7 +46,7 @@ class StoppedError(Exception):
     """The trial was cut short from outside, and says nothing."""
 
 
-def _check_loaded(build: Build, report: Report) -> None:
+def _check_loaded(build: Build, report: RankReport) -> None:
     file = report.torch.file if report.torch else report.would_load
     version = report.torch.version if report.torch else build.facts.version
     expected = os.path.realpath(build.torch_folder / "__init__.py")
@@ -82,7 +82,7 @@ def _check(spec: TrialSpec, done: Attempt) -> None:
             raise InputError(cause, "--fixes applies only those that fit.")
 
 
-def _of_kernels(reports: list[Report]) -> list[str]:
+def _of_kernels(reports: list[RankReport]) -> list[str]:
     """A note on how far a simulated trial went."""
     if reason := max(report.kernel_not_run for report in reports):
         return [f"{reason}, so it is evidence only of errors in compiling"]
@@ -111,7 +111,7 @@ class Runner:
     def __init__(
         self,
         home: Path,
-        site: Site,
+        site: TrialHost,
         parents: Parents,
         views: Views,
         pool: GpuPool | None,
@@ -199,7 +199,7 @@ class Runner:
             self._weigh_rounding(spec, manner, done.reports[0])
         return done, reason
 
-    def _weigh_rounding(self, spec: TrialSpec, manner: Manner, report: Report) -> None:
+    def _weigh_rounding(self, spec: TrialSpec, manner: Manner, report: RankReport) -> None:
         """Where a report is about a difference, even a small one is worth a note."""
         if not report.rounding or spec.request.repro.header.symptom != "wrong-value":
             return
@@ -232,7 +232,7 @@ class Runner:
         trial = msgspec.structs.replace(trial, started=started, inputs=inputs)
         return trial, done.watched.log.text()
 
-    def _gpu_used(self, spec: TrialSpec, failure: Failure | None, reports: list[Report]) -> str:
+    def _gpu_used(self, spec: TrialSpec, failure: Failure | None, reports: list[RankReport]) -> str:
         """Its name, or an empty string for a trial that stayed on the CPU."""
         if named := next((report.gpu for report in reports if report.gpu), ""):
             return named

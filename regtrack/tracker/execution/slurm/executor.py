@@ -24,7 +24,7 @@ from regtrack.tracker.execution.slurm import job
 from regtrack.tracker.execution.slurm.cluster import Cluster
 from regtrack.tracker.execution.slurm.tickets import Ticket, Tickets
 from regtrack.tracker.model.build import Build
-from regtrack.tracker.model.machine import Site
+from regtrack.tracker.model.machine import TrialHost
 from regtrack.tracker.model.request import TrialSpec
 
 _POLL = 0.2  # seconds between looks at the files
@@ -49,7 +49,7 @@ class SlurmExecutor:
         self.width = settings.slurm_width * settings.slurm_cpus
 
     @cached_property
-    def site(self) -> Site:
+    def site(self) -> TrialHost:
         """A job looks at a compute node, since wheels are chosen for its GPU and not for ours."""
         settings = self._settings
         key = digest(
@@ -74,7 +74,7 @@ class SlurmExecutor:
                 self._cluster.cancel([] if path.exists() else jobs)
         if not path.exists():
             raise self._lost(jobs[0])
-        return msgspec.json.decode(path.read_bytes(), type=Site)
+        return msgspec.json.decode(path.read_bytes(), type=TrialHost)
 
     def _lost(self, name: str) -> ToolError:
         tip = (
