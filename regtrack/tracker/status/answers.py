@@ -48,11 +48,12 @@ def answers(status: Status) -> list[tuple[str, list[Answer]]]:
             text += f"; {status.headline(row, short=True)}"
         return text
 
+    def broken(row: Row) -> str:
+        text = status.describe(row.changes[-1])
+        return text if row.standing.is_confirmed else f"{text} (unconfirmed)"
+
     found = [
-        (
-            BROKE,
-            [answer(row, status.describe(row.changes[-1])) for row in status.broke()],
-        ),
+        (BROKE, [answer(row, broken(row)) for row in status.broke()]),
         (
             f"Can be closed ({OPEN_BUT_FIXED})",
             [

@@ -95,6 +95,14 @@ def test_the_first_lines_answer_the_triagers_questions(world):
     assert "returned" in back and "returned, twin" in twins
 
 
+@pytest.mark.parametrize(("outcomes", "is_confirmed"), [("pb", False), ("PB", True)])
+def test_what_broke_says_whether_that_is_confirmed(world, outcomes, is_confirmed):
+    add(world, "mine", outcomes)
+    line = world.run("status").stdout.split("\n")[1]
+    assert "pass on 2.9.0, bug on 2.10.0" in line
+    assert line.endswith("(unconfirmed)") != is_confirmed
+
+
 def test_an_issue_is_not_closable_while_another_device_fails(world):
     add(world, "mine", "BP", 'issue_state = "open"')
     add(world, "mine", "bb", 'issue_state = "open"', device="cuda")
