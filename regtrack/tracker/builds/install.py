@@ -4,13 +4,12 @@ import shutil
 import subprocess
 import zipfile
 from collections.abc import Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import SpecifierSet
+from packaging.requirements import InvalidRequirement
 
 from regtrack.support.errors import RegtrackError, UnusableBuildError
 from regtrack.support.files import digest
@@ -63,27 +62,14 @@ class _Environment:
         require_space(self.home, size, f"Installing torch {self.wheel.version}")
         return size
 
-    def _add_sympy(self, versions: SpecifierSet) -> None:
-        """Of what torch requires, it is the slowest to compile. A donor would lend the bytecode."""
-        add_dependencies(self.home, self.wheel, self.python, [Requirement(f"sympy{versions}")])
-        env = base_environment(self.home, str(self.python))
-        command: list[str | Path] = [self.python, "-c", "import numpy, sympy"]
-        subprocess.run(command, env=env, cwd=self.python.parent, capture_output=True)
-
-    def _start_early(self, arrival: Arrival, installer: Executor) -> object:
-        """Unpack during the download. Returns the contents, or None where that did not work.
-
-        The hash is not known yet, so of the packages that the wheel names only sympy is installed.
-        """
+    def _start_early(self, arrival: Arrival) -> object:
+        """Unpack during the download. Returns the contents, or None where that did not work."""
         with (
             suppress(NoRangesError, RegtrackError, InvalidRequirement, OSError),
             arrival.opened() as archive,
             arrival.opened() as for_large,
         ):
             self._require_space(archive)
-            for item in requirements_of(archive):
-                if item.name == "sympy" and not (item.marker or self.donors):
-                    installer.submit(self._add_sympy, item.specifier)
             unpack(archive, self._scratch / "packages", self.donors, for_large)
             return _contents(archive)
         return None
@@ -100,10 +86,9 @@ class _Environment:
         arrival = Arrival(wheel, downloads.so_far(wheel))
         with ExitStack() as stack:
             stack.callback(shutil.rmtree, self._scratch, ignore_errors=True)
-            installer = stack.enter_context(ThreadPoolExecutor(1))  # one uv at a time
-            unpacker = stack.enter_context(ThreadPoolExecutor(1))
+            beside = stack.enter_context(ThreadPoolExecutor(2))
             stack.callback(arrival.end, None)
-            early = unpacker.submit(self._start_early, arrival, installer)
+            early = beside.submit(self._start_early, arrival)
             path, sha256 = downloads.take(wheel)
             arrival.end(path)
             stack.callback(path.unlink, missing_ok=True)
@@ -111,7 +96,7 @@ class _Environment:
                 raise zipfile.BadZipFile("its hash is not the one that the index lists")
             archive = stack.enter_context(zipfile.ZipFile(path))
             size = self._require_space(archive)
-            added = installer.submit(self._add_metadata_and_dependencies, archive)
+            added = beside.submit(self._add_metadata_and_dependencies, archive)
             if early.result() != _contents(archive):
                 unpack(archive, packages, self.donors, archive)
             added.result()
@@ -131,6 +116,16 @@ class _Environment:
         raise UnusableBuildError(cause, "Try another.")
 
 
+def _compiling_sympy(home: Path, python: Path) -> subprocess.Popen[bytes]:
+    """Nearly every trial imports it, though `import torch` does not."""
+    return subprocess.Popen(
+        [python, "-c", "import sympy"],
+        env=base_environment(home, str(python)),
+        cwd=python.parent,
+        stderr=subprocess.DEVNULL,
+    )
+
+
 def install(
     home: Path, wheel: Wheel, folder: Path, downloads: Downloads, donors: Sequence[Build]
 ) -> Build:
@@ -141,6 +136,7 @@ def install(
     sha256, unpacked = environment.fill(downloads)
     for donor in theirs:
         borrow_bytecode(environment.site_packages, donor)
-    facts = wheel_facts(home, wheel, str(python), folder)
+    with nullcontext() if donors else _compiling_sympy(home, python):  # a donor lends its bytecode
+        facts = wheel_facts(home, wheel, str(python), folder)
     key = digest(wheel.version, wheel.python, sha256)
     return Build(key, wheel.version, str(python), str(folder), facts, wheel, unpacked)

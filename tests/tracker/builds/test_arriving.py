@@ -77,8 +77,8 @@ def test_a_transfer_that_breaks_off_gives_the_same_build(world, index, wheel, ra
     _assert_installed(world, wheel)
 
 
-def test_of_a_wheel_with_the_wrong_hash_only_sympy_is_installed(world, index, monkeypatch):
-    wheel = torch_wheel(world.folder, VERSION, requires=["sidecar", "sympy[dev]>=1.13"])
+def test_of_a_wheel_with_the_wrong_hash_no_requirement_is_installed(world, index, monkeypatch):
+    wheel = torch_wheel(world.folder, VERSION, requires=["sidecar", "sympy>=1.13"])
     index.add(wheel.name, wheel)
     asked = []
     monkeypatch.setattr(install, "add_dependencies", lambda *given: asked.extend(given[-1]))
@@ -87,7 +87,7 @@ def test_of_a_wheel_with_the_wrong_hash_only_sympy_is_installed(world, index, mo
     downloads = Downloads(world.home, Progress())
     with closing(downloads), pytest.raises(UnusableBuildError, match="hash"):
         install.install(world.home, wrong, world.home / "build", downloads, [])
-    assert set(map(str, asked)) <= {"sympy>=1.13"}
+    assert not asked
 
 
 def test_an_interrupt_does_not_wait_for_the_rest(world, index, wheel, gate):
