@@ -37,6 +37,12 @@ def _contents(archive: zipfile.ZipFile) -> list[tuple[str, int, int, int]]:
     return [(e.filename, e.file_size, e.CRC, e.external_attr) for e in archive.infolist()]
 
 
+def _size(archive: zipfile.ZipFile) -> int:
+    """Once it is installed."""
+    has_cuda = any("nvidia" in item.name for item in requirements_of(archive))
+    return unpacked_size(archive) + (_CUDA_LIBRARIES if has_cuda else 0)
+
+
 @dataclass(frozen=True)
 class _Environment:
     """A new environment, and the steps that put one wheel and its dependencies into it."""
@@ -54,13 +60,8 @@ class _Environment:
     def _scratch(self) -> Path:
         return self.python.parents[2] / "unpacking"
 
-    def _require_space(self, archive: zipfile.ZipFile) -> int:
-        """Returns how much."""
-        size = unpacked_size(archive)
-        if any("nvidia" in item.name for item in requirements_of(archive)):
-            size += _CUDA_LIBRARIES
-        require_space(self.home, size, f"Installing torch {self.wheel.version}")
-        return size
+    def _require_space(self, archive: zipfile.ZipFile) -> None:
+        require_space(self.home, _size(archive), f"Installing torch {self.wheel.version}")
 
     def _start_early(self, arrival: Arrival) -> object:
         """Unpack during the download. Returns the contents, or None where that did not work."""
@@ -95,7 +96,9 @@ class _Environment:
             if wheel.sha256 not in (None, sha256):
                 raise zipfile.BadZipFile("its hash is not the one that the index lists")
             archive = stack.enter_context(zipfile.ZipFile(path))
-            size = self._require_space(archive)
+            size = _size(archive)
+            if not packages.exists():  # or the early start has found room, and has taken some of it
+                self._require_space(archive)
             added = beside.submit(self._add_metadata_and_dependencies, archive)
             if early.result() != _contents(archive):
                 unpack(archive, packages, self.donors, archive)

@@ -13,7 +13,7 @@ from regtrack.support.errors import UnusableBuildError
 from regtrack.support.files import digest, file_digest
 from regtrack.support.progress import Progress
 from regtrack.tracker.builds import install
-from regtrack.tracker.builds.index import list_wheels
+from regtrack.tracker.builds.index import THIS_PYTHON, list_wheels
 from regtrack.tracker.builds.prefetch import Downloads
 from tests.support.wheels import torch_wheel
 from tests.support.world import wait_for
@@ -127,3 +127,23 @@ def test_a_wheel_that_is_replaced_meanwhile_is_installed_as_it_was_downloaded(
     world.run("builds", "add", "nightly")
     _assert_installed(world, wheel)
     assert not [*world.home.glob("builds/*/env/lib/*/site-packages/torch/other.py")]
+
+
+def test_what_was_unpacked_early_needs_no_room_a_second_time(
+    world, index, wheel, gate, monkeypatch
+):
+    folder = world.home / "build"
+
+    def require_space(*_):
+        assert not (folder / "unpacking/packages").exists()
+
+    def open_gate():
+        wait_for((folder / "unpacking/packages").exists)
+        gate.set()
+
+    monkeypatch.setattr(install, "require_space", require_space)
+    threading.Thread(target=open_gate).start()
+    (listed,) = list_wheels(index.root, "torch")
+    chosen = msgspec.structs.replace(listed, python=THIS_PYTHON)
+    with closing(Downloads(world.home, Progress())) as downloads:
+        assert install.install(world.home, chosen, folder, downloads, []).version == VERSION
