@@ -60,6 +60,7 @@ class WheelIndex(Server):
         super().__init__()
         self.root = f"{self.url}/whl/nightly/cpu"
         self._wheels = {}  # by channel and file name: its path, or a function that makes it
+        self._making = threading.Lock()
         self.unlisted = set()
         self.faults = {}  # by file name or "page": what its next requests get; the last one stays
 
@@ -92,10 +93,11 @@ class WheelIndex(Server):
             return fault, {}, b""
         if found[3]:
             return self._page(channel, name)
-        if (wheel := self._wheels.get((channel, name))) is None:
+        with self._making:  # a download and its range requests come at once
+            if callable(wheel := self._wheels.get((channel, name))):
+                wheel = self._wheels[channel, name] = wheel()
+        if wheel is None:
             return 403, {}, b""
-        if callable(wheel):
-            wheel = self._wheels[channel, name] = wheel()
         size = wheel.stat().st_size
         if method == "HEAD":
             return 200, {"Content-Length": size, "Accept-Ranges": "bytes"}, b""
