@@ -13,12 +13,12 @@ from packaging.requirements import InvalidRequirement
 
 from regtrack.support.errors import RegtrackError, UnusableBuildError
 from regtrack.support.files import digest
+from regtrack.tracker.builds import ranges
 from regtrack.tracker.builds.arrival import Arrival
 from regtrack.tracker.builds.dependencies import add_dependencies, requirements_of
 from regtrack.tracker.builds.download import require_space
 from regtrack.tracker.builds.prefetch import Downloads
 from regtrack.tracker.builds.probe import wheel_facts
-from regtrack.tracker.builds.ranges import DAMAGED, NoRangesError
 from regtrack.tracker.builds.runtime import base_environment
 from regtrack.tracker.builds.unpacking import (
     borrow_bytecode,
@@ -30,7 +30,7 @@ from regtrack.tracker.builds.uv import UvRefusal, create_environment, run_uv
 from regtrack.tracker.model.build import Build, Wheel
 
 _CUDA_LIBRARIES = 4 * 2**30  # unpacked; spared when another build has them already
-_INVALID: tuple[type[Exception], ...] = (*DAMAGED, InvalidRequirement, UvRefusal)
+_INVALID: tuple[type[Exception], ...] = (*ranges.DAMAGED, InvalidRequirement, UvRefusal)
 
 
 def _contents(archive: zipfile.ZipFile) -> list[tuple[str, int, int, int]]:
@@ -65,12 +65,16 @@ class _Environment:
 
     def _start_early(self, arrival: Arrival) -> object:
         """Unpack during the download. Returns the contents, or None where that did not work."""
+        if not self.wheel.remote:
+            return None
         with (
-            suppress(NoRangesError, RegtrackError, InvalidRequirement, OSError),
-            arrival.opened() as archive,
-            arrival.opened() as for_large,
+            suppress(ranges.NoRangesError, RegtrackError, InvalidRequirement, OSError),
+            ranges.opened(self.wheel) as archive,
+            ranges.opened(self.wheel) as for_large,
         ):
-            self._require_space(archive)
+            self._require_space(archive)  # by ranges, since a wheel's metadata comes last
+            ranges.read_the_rest_from(archive, arrival.read)
+            ranges.read_the_rest_from(for_large, arrival.read)
             unpack(archive, self._scratch / "packages", self.donors, for_large)
             return _contents(archive)
         return None
@@ -84,7 +88,7 @@ class _Environment:
     def _fill_once(self, downloads: Downloads) -> tuple[str, int]:
         wheel = self.wheel
         packages = self._scratch / "packages"
-        arrival = Arrival(wheel, downloads.so_far(wheel))
+        arrival = Arrival(downloads.so_far(wheel))
         with ExitStack() as stack:
             stack.callback(shutil.rmtree, self._scratch, ignore_errors=True)
             beside = stack.enter_context(ThreadPoolExecutor(2))

@@ -45,7 +45,7 @@ def _place(
         shutil.copyfileobj(source, file, _LARGE)
 
 
-def entries_of(archive: zipfile.ZipFile, *, metadata: bool) -> list[zipfile.ZipInfo]:
+def _entries(archive: zipfile.ZipFile, *, metadata: bool) -> list[zipfile.ZipInfo]:
     files = {entry.filename: entry for entry in archive.infolist() if not entry.is_dir()}
     for name in files:
         if name.startswith("/") or ".." in name.split("/"):
@@ -61,7 +61,7 @@ def emptied(archive: zipfile.ZipFile, target: Path) -> Path:
     """A wheel of all but its packages."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(target, "w") as small:
-        for entry in entries_of(archive, metadata=True):
+        for entry in _entries(archive, metadata=True):
             small.writestr(entry.filename, archive.read(entry))
     return target
 
@@ -79,7 +79,7 @@ def unpack(
     """
     shutil.rmtree(packages, ignore_errors=True)
     packages.mkdir(parents=True, exist_ok=True)
-    entries = sorted(entries_of(archive, metadata=False), key=lambda entry: entry.header_offset)
+    entries = sorted(_entries(archive, metadata=False), key=lambda entry: entry.header_offset)
     for parent in {os.path.dirname(entry.filename) for entry in entries}:
         (packages / parent).mkdir(parents=True, exist_ok=True)
 

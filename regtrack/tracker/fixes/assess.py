@@ -25,14 +25,25 @@ from regtrack.tracker.store.store import Store
 
 
 class _Pair(NamedTuple):
-    """One repro's latest trials on one build, without a fix and with it."""
+    """One repro's trials on one build, without a fix and with it."""
 
     repro: Repro
-    stock: Trial
-    patched: Trial
+    without_fix: list[Trial]
+    with_fix: list[Trial]
     status: FixResult
     outcomes: tuple[str, str]
-    owed: cures.Owed
+
+    @property
+    def stock(self) -> Trial:
+        return self.without_fix[-1]
+
+    @property
+    def patched(self) -> Trial:
+        return self.with_fix[-1]
+
+    @property
+    def owed(self) -> cures.Owed:
+        return cures.owed(self.without_fix, self.with_fix, self.repro.signature)
 
 
 class _Verdict(NamedTuple):
@@ -68,9 +79,7 @@ def _pairs(
         for key, (cell, status) in patched.items():
             if (stock := (*key, "")) in cells:
                 outcomes = verdicts[stock], verdicts[cell]
-                owed = cures.owed(cells[stock], cells[cell], repro.signature)
-                latest = cells[stock][-1], cells[cell][-1]
-                pairs[key].append(_Pair(repro, *latest, status, outcomes, owed))
+                pairs[key].append(_Pair(repro, cells[stock], cells[cell], status, outcomes))
     return pairs
 
 
@@ -181,6 +190,8 @@ def _owed(bench: Bench, build: Build, stock: Sequence[Request], fix: FixFile) ->
 def _confirm(bench: Bench, build: Build, stock: Sequence[Request], fix: FixFile) -> None:
     """Twice at most, since the first trials may turn the verdict into another."""
     for _ in range(2):
-        if requests := _owed(bench, build, stock, fix):
-            bench.progress.say(f"Confirming what {fix.name} does on {build.label}")
-            list(bench.trials.run(build, requests))
+        requests = _owed(bench, build, stock, fix)
+        if not requests:
+            return
+        bench.progress.say(f"Confirming what {fix.name} does on {build.label}")
+        list(bench.trials.run(build, requests))
